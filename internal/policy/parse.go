@@ -1,0 +1,218 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/paddock/paddock/internal/text"
+)
+
+// Parse reads one layer from TOML. Every value's Origin holds layer, source and
+// the value's own line.
+func Parse(data []byte, layer, source string) (*Policy, error) {
+	data, err := normalizeFile(data, source)
+	if err != nil {
+		return nil, err
+	}
+	// The parser below has positions, but only the decoder knows all of TOML's
+	// rules, such as that no key is defined twice.
+	if err := toml.Unmarshal(data, new(map[string]any)); err != nil {
+		return nil, syntaxError(err, source)
+	}
+	p := new(Policy)
+	d := decoder{fields: p.fields(), layer: layer, source: source}
+	for offset, b := range data {
+		if b == '\n' {
+			d.newlines = append(d.newlines, uint32(offset))
+		}
+	}
+	if err := d.document(data); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func syntaxError(err error, source string) error {
+	where := Origin{Source: source}
+	if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
+		where.Line, _ = decodeErr.Position()
+	}
+	return fmt.Errorf("%s: not valid TOML: %s\ncorrect the line; a string needs quotes, and a key may appear only once",
+		text.Escape(where.String()), text.Escape(strings.TrimPrefix(err.Error(), "toml: ")))
+}
+
+// decoder walks a valid TOML document and stores its values by the schema.
+type decoder struct {
+	fields        []field
+	layer, source string
+	newlines      []uint32
+}
+
+// position is how far a key's parts have led into the schema.
+type position struct {
+	key string
+	// field is set once key is a policy key, and entry once a table's entry is named.
+	field *field
+	entry *string
+	line  int
+}
+
+func (d *decoder) document(data []byte) error {
+	var parser unstable.Parser
+	parser.Reset(data)
+	var header position
+	for parser.NextExpression() {
+		var err error
+		if node := parser.Expression(); node.Kind == unstable.KeyValue {
+			err = d.keyValue(header, node)
+		} else {
+			header, err = d.header(node)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := parser.Error(); err != nil {
+		return syntaxError(err, d.source)
+	}
+	return nil
+}
+
+func (d *decoder) header(node *unstable.Node) (position, error) {
+	at, err := d.descend(position{}, node)
+	if err == nil && (node.Kind == unstable.ArrayTable || !at.isTable()) {
+		err = d.wrongType(at, node)
+	}
+	return at, err
+}
+
+func (at position) isTable() bool {
+	return at.field == nil || at.field.shape == table && at.entry == nil
+}
+
+// descend follows the parts of node's key.
+func (d *decoder) descend(at position, node *unstable.Node) (position, error) {
+	for parts := node.Key(); parts.Next(); {
+		part := string(parts.Node().Data)
+		at.line = d.line(parts.Node())
+		if at.field != nil && at.field.shape == table {
+			if at.entry != nil {
+				return at, d.errorf(at, "%s: a dot in a bare name starts a table\nput the name in quotes: %s = %s", at.key, at.key, at.field.example)
+			}
+			at.entry = &part
+			continue
+		}
+		// A quoted "network.allow" is a single key, and not the policy's.
+		if strings.Contains(part, ".") {
+			part = "'" + part + "'"
+		}
+		if at.key != "" {
+			part = at.key + "." + part
+		}
+		at.key = part
+		if f, ok := findField(d.fields, at.key); ok {
+			at.field = &f
+		} else if !isSection(d.fields, at.key) {
+			return at, d.errorf(at, "%w", unknownKey(d.fields, at.key))
+		}
+	}
+	return at, nil
+}
+
+func (d *decoder) keyValue(at position, node *unstable.Node) error {
+	at, err := d.descend(at, node)
+	if err != nil {
+		return err
+	}
+	value := node.Value()
+	each, container := d.store, unstable.Array
+	switch {
+	case at.isTable():
+		each, container = d.keyValue, unstable.InlineTable
+	case at.field.shape != list:
+		return d.store(at, value)
+	}
+	if value.Kind != container {
+		return d.wrongType(at, value)
+	}
+	for children := value.Children(); children.Next(); {
+		if err := each(at, children.Node()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// store adds one string, integer or boolean to its key.
+func (d *decoder) store(at position, node *unstable.Node) error {
+	if node.Raw.Length > 0 {
+		at.line = d.line(node)
+	}
+	value := string(node.Data)
+	var given valueType
+	switch node.Kind {
+	case unstable.String:
+		given = stringType
+	case unstable.Bool:
+		given = boolType
+	case unstable.Integer:
+		given = integerType
+		if n, err := strconv.ParseInt(value, 0, 64); err == nil {
+			value = strconv.FormatInt(n, 10)
+		}
+	}
+	if given&at.field.types == 0 {
+		return d.wrongType(at, node)
+	}
+	var name string
+	if at.entry != nil {
+		name = *at.entry
+	}
+	if err := at.field.add(name, value, Origin{d.layer, d.source, at.line}); err != nil {
+		return d.errorf(at, "%s: %w", at.key, err)
+	}
+	return nil
+}
+
+func (d *decoder) wrongType(at position, node *unstable.Node) error {
+	if at.field == nil {
+		return d.errorf(at, "%s is a section, but is given %s\nwrite [%s] on a line of its own, with its keys below", at.key, describe(node.Kind), at.key)
+	}
+	name := at.key[strings.LastIndex(at.key, ".")+1:]
+	return d.errorf(at, "%s cannot take %s here\nwrite it like this: %s = %s", at.key, describe(node.Kind), name, at.field.example)
+}
+
+func describe(kind unstable.Kind) string {
+	switch kind {
+	case unstable.String:
+		return "a string"
+	case unstable.Bool:
+		return "a boolean"
+	case unstable.Integer:
+		return "an integer"
+	case unstable.Float:
+		return "a decimal number"
+	case unstable.Array:
+		return "a list"
+	case unstable.Table, unstable.InlineTable:
+		return "a table"
+	case unstable.ArrayTable:
+		return "a list of tables"
+	}
+	return "a date or time"
+}
+
+func (d *decoder) line(node *unstable.Node) int {
+	before, _ := slices.BinarySearch(d.newlines, node.Raw.Offset)
+	return before + 1
+}
+
+func (d *decoder) errorf(at position, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", text.Escape(d.source), at.line, fmt.Errorf(format, args...))
+}
