@@ -1,0 +1,137 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"time"
+
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// dialTime bounds resolving and dialling together.
+const dialTime = 30 * time.Second
+
+// Connect serves a captured connection to host, which is a name or an IP
+// literal just as the guest gave it. It blocks, and closes conn.
+func (g *Gateway) Connect(conn Conn, host string, port uint16) {
+	g.serve(conn, Decision{Kind: KindConnect, Target: joinPort(show(host), port)}, func(s *session) {
+		server, r := s.open(host, port)
+		if r != nil {
+			s.record(r)
+			s.tell(s.sniff(), r)
+			return
+		}
+		s.tunnel(server)
+	})
+}
+
+// open judges a destination and connects to it.
+func (s *session) open(unsafeHost string, port uint16) (*end, *refusal) {
+	if r := s.decide(unsafeHost, port); r != nil {
+		return nil, r
+	}
+	return s.dial()
+}
+
+// decide normalises the destination, once, and judges it by name.
+func (s *session) decide(unsafeHost string, port uint16) *refusal {
+	host, err := policy.NormalizeHost(unsafeHost)
+	if err == nil && port == 0 {
+		err = errors.New("0 is not a port")
+	}
+	if err != nil {
+		s.decision.Target = joinPort(show(unsafeHost), port)
+		return denied("not a valid destination: "+err.Error(), "correct the address that the command uses")
+	}
+	s.host, s.port, s.decision.Target = host, port, joinPort(host, port)
+	s.decision.Verdict = s.g.opts.Network.Decide(host, port)
+	if !s.decision.Allowed {
+		return &refusal{Verdict: s.decision.Verdict}
+	}
+	return nil
+}
+
+// dial connects to a destination that decide has allowed.
+func (s *session) dial() (*end, *refusal) {
+	ctx, cancel := context.WithTimeout(s.g.ctx, dialTime)
+	defer cancel()
+	routes, r := s.routes(ctx)
+	if r != nil {
+		return nil, r
+	}
+	conn, taken, err := s.g.dialFirst(ctx, routes)
+	if err != nil {
+		return nil, dialFailure(err, "check that the server is up, and that the host can reach it")
+	}
+	s.decision.Addr, s.decision.Verdict = taken.addr, taken.verdict
+	return s.adopt(conn), nil
+}
+
+// tunnel relays a connection, provided that its first bytes name no other site.
+func (s *session) tunnel(server *end) {
+	in := &inspector{check: s.checkName}
+	r := relay(s.client, server, func() error {
+		defer s.sent()
+		if err := inspect(server, s.client, in); err != nil {
+			return err
+		}
+		s.record(nil)
+		return pump(server, s.client)
+	}, func() error {
+		return pump(s.client, server)
+	})
+	s.record(r)
+	if r != nil {
+		s.tell(in.protocol, r)
+	}
+}
+
+// inspect copies from src to dst until the inspector is done or src has ended.
+func inspect(dst io.Writer, src io.Reader, in *inspector) error {
+	buf := make([]byte, 4096)
+	for !in.done {
+		n, err := src.Read(buf)
+		ended := err == io.EOF
+		if err != nil && !ended {
+			return err
+		}
+		cleared, r := in.feed(buf[:n], ended)
+		if r != nil {
+			return r
+		}
+		if _, err := dst.Write(cleared); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkName judges a name that the client gave inside the stream. Many sites
+// share an address, so that name chooses the site as much as the address does.
+func (s *session) checkName(what, unsafeName string) *refusal {
+	network := s.g.opts.Network
+	name, err := policy.NormalizeHost(unsafeName)
+	if _, notAddr := netip.ParseAddr(s.host); notAddr != nil {
+		if err == nil && name == s.host {
+			return nil
+		}
+		fix := "make the client name the host that it connects to"
+		if err == nil {
+			fix += ", or connect by that name with --allow " + text.Shell(name)
+		}
+		return denied(fmt.Sprintf(`its %s names another site, "%s"`, what, show(unsafeName)), fix)
+	}
+	if err != nil && len(network.Deny) > 0 {
+		return denied(fmt.Sprintf(`its %s "%s" cannot be checked against the deny rules: %v`, what, show(unsafeName), err),
+			"make the client send a valid host name")
+	}
+	if verdict, ok := network.Denied(name, s.port); ok {
+		verdict.Reason = fmt.Sprintf("its %s is %s, and %s", what, name, verdict.Reason)
+		return &refusal{Verdict: verdict}
+	}
+	return nil
+}

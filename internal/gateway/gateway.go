@@ -1,0 +1,163 @@
+// Package gateway carries a sandbox's connections on the host side. It decides
+// on each, resolves its name, dials the address that it checked and relays the
+// bytes. Nothing that the guest sends is trusted.
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/paddock/paddock/internal/policy"
+)
+
+// drainTime is how long Close lets the sandbox's last bytes travel.
+const drainTime = 500 * time.Millisecond
+
+// Conn is one connection from or into the sandbox. A *net.TCPConn or a
+// *net.UnixConn is spliced, and any other type is copied. A type with a method
+// Reset() error has it called in place of Close when its stream is cut short.
+type Conn interface {
+	net.Conn
+	CloseWrite() error
+}
+
+// Resolver looks up a normalised name, as *net.Resolver does.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// Dialer opens connections on the host, as *net.Dialer does.
+type Dialer interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Options configure a Gateway.
+type Options struct {
+	Network policy.Network
+	// Getenv gives HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY, in either
+	// case. Nil means no upstream proxy.
+	Getenv func(string) string
+	// Sockets are the resolved paths of the relayed host sockets.
+	Sockets []string
+	// ExtraRoots holds PEM certificates that are trusted, beside the system's,
+	// for an https upstream proxy.
+	ExtraRoots []byte
+	// Resolver and Dialer default to the host's own.
+	Resolver Resolver
+	Dialer   Dialer
+	// Record, if set, is called once for each connection, from many goroutines.
+	Record func(Decision)
+}
+
+// Gateway serves one sandbox. Its methods may be called concurrently.
+type Gateway struct {
+	opts     Options
+	upstream upstream
+	own      ownAddrs
+	limit    int
+
+	denials, failures ledger
+
+	// ctx ends, and with it every connection, once Close has drained them.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// sending counts the connections on which the sandbox may still have bytes.
+	sending, running sync.WaitGroup
+
+	mu        sync.Mutex
+	closed    bool
+	open      int
+	listeners []net.Listener
+}
+
+// New checks the options. It opens nothing and starts nothing.
+func New(opts Options) (*Gateway, error) {
+	if opts.Resolver == nil {
+		opts.Resolver = hostResolver{}
+	}
+	if opts.Dialer == nil {
+		opts.Dialer = new(net.Dialer)
+	}
+	upstream, err := newUpstream(opts)
+	if err != nil {
+		return nil, err
+	}
+	g := &Gateway{opts: opts, upstream: upstream, limit: connectionLimit()}
+	g.own.list = net.InterfaceAddrs
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	return g, nil
+}
+
+// connectionLimit keeps a sandbox from using up the descriptors that its own
+// supervisor needs. A connection holds two, and more while it dials.
+func connectionLimit() int {
+	const reserved, each, least, most = 128, 3, 8, 8192
+	files := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // The usual value stands in.
+	return max((int(min(files.Cur, reserved+each*most))-reserved)/each, least)
+}
+
+// Denials lists what the policy refused, in the order first seen.
+func (g *Gateway) Denials() []Denial { return g.denials.list() }
+
+// Failures lists what was allowed but not reached, in the order first seen.
+func (g *Gateway) Failures() []Denial { return g.failures.list() }
+
+// Close ends every listener and connection, and waits for them. It first gives
+// bytes that the sandbox has already written a short time to leave. A connection
+// that arrives later is reset.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	g.closed = true
+	listeners := g.listeners
+	g.listeners = nil
+	g.mu.Unlock()
+	for _, listener := range listeners {
+		_ = listener.Close()
+	}
+	timer := time.AfterFunc(drainTime, g.cancel)
+	g.sending.Wait()
+	timer.Stop()
+	g.cancel()
+	g.running.Wait()
+	pipes.closeIdle()
+}
+
+// serve runs handle as a session that counts against the limit and that Close
+// waits for, then closes conn.
+func (g *Gateway) serve(conn net.Conn, decision Decision, handle func(*session)) {
+	s := &session{g: g, decision: decision}
+	s.client = s.adopt(conn)
+	defer s.closeEnds()
+
+	g.mu.Lock()
+	if g.closed {
+		g.mu.Unlock()
+		return
+	}
+	g.open++
+	full := g.open > g.limit
+	g.sending.Add(1)
+	g.running.Add(1)
+	g.mu.Unlock()
+
+	s.sent = sync.OnceFunc(g.sending.Done)
+	if full {
+		s.record(denied(fmt.Sprintf("the sandbox already has %d connections open", g.limit),
+			"open fewer at once, or raise the limit on open files (ulimit -Hn)"))
+	} else {
+		handle(s)
+	}
+	s.closeEnds()
+	s.sent()
+
+	g.mu.Lock()
+	g.open--
+	g.mu.Unlock()
+	g.running.Done()
+}

@@ -1,0 +1,71 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	"github.com/paddock/paddock/internal/policy"
+)
+
+// HostPort connects conn to the host's localhost, if the policy lists the port.
+// It blocks, and closes conn.
+func (g *Gateway) HostPort(conn Conn, port uint16) {
+	g.serve(conn, Decision{Kind: KindHostPort, Target: joinPort("localhost", port)}, func(s *session) {
+		s.port = port
+		if s.decision.Verdict = g.opts.Network.DecideHostPort(port); !s.decision.Allowed {
+			r := &refusal{Verdict: s.decision.Verdict}
+			s.record(r)
+			s.tell(s.sniff(), r)
+			return
+		}
+		ctx, cancel := context.WithTimeout(g.ctx, dialTime)
+		defer cancel()
+		server, taken, err := g.dialFirst(ctx, []route{
+			{host: "127.0.0.1", addr: netip.AddrFrom4([4]byte{127, 0, 0, 1}), port: port},
+			{host: "::1", addr: netip.IPv6Loopback(), port: port},
+		})
+		if err != nil {
+			s.record(dialFailure(err, fmt.Sprintf("start the server on the host's port %d", port)))
+			return
+		}
+		s.decision.Addr = taken.addr
+		s.join(s.client, s.adopt(server))
+	})
+}
+
+// Socket connects conn to Options.Sockets[index]. Only bytes cross, never
+// descriptors or credentials. It blocks, and closes conn.
+func (g *Gateway) Socket(conn Conn, index int) {
+	known := index >= 0 && index < len(g.opts.Sockets)
+	target := fmt.Sprintf("socket %d", index)
+	if known {
+		target = show(g.opts.Sockets[index])
+	}
+	g.serve(conn, Decision{Kind: KindSocket, Target: target}, func(s *session) {
+		if !known {
+			s.record(denied("the policy relays no such socket", "relay it with --socket PATH"))
+			return
+		}
+		s.decision.Verdict = policy.Verdict{Allowed: true, Rule: "network.sockets " + target}
+		ctx, cancel := context.WithTimeout(g.ctx, dialTime)
+		defer cancel()
+		server, err := g.opts.Dialer.DialContext(ctx, "unix", g.opts.Sockets[index])
+		if err != nil {
+			s.record(dialFailure(err, "check that the socket's server is running on the host"))
+			return
+		}
+		s.join(s.client, s.adopt(server))
+	})
+}
+
+// join relays a connection that needs no inspection.
+func (s *session) join(inside, outside *end) {
+	s.record(nil)
+	_ = relay(inside, outside, func() error { // Only an inspection can refuse.
+		defer s.sent()
+		return pump(outside, inside)
+	}, func() error {
+		return pump(inside, outside)
+	})
+}

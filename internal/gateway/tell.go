@@ -1,0 +1,59 @@
+package gateway
+
+import (
+	"fmt"
+	"io"
+	"time"
+)
+
+const (
+	// A client that may be waiting for the server to speak gets a brief wait.
+	// On the web's ports the client always speaks first, however slowly.
+	briefWait = 300 * time.Millisecond
+	webWait   = 5 * time.Second
+
+	alertAccessDenied  = 49
+	alertInternalError = 80
+)
+
+// sniff reads from a refused client until its protocol is known.
+func (s *session) sniff() protocol {
+	wait := briefWait
+	if s.port == 80 || s.port == 443 {
+		wait = webWait
+	}
+	_ = s.client.conn.SetReadDeadline(time.Now().Add(wait))
+	in := &inspector{check: func(_, _ string) *refusal { return nil }}
+	_ = inspect(io.Discard, s.client, in) // However it ends, the protocol is all that matters.
+	return in.protocol
+}
+
+// tell explains a refusal in the client's protocol. In any other it says
+// nothing, and the client is reset.
+func (s *session) tell(p protocol, r *refusal) {
+	status, verb, alert := "403 Forbidden", "denied", byte(alertAccessDenied)
+	if r.failed {
+		status, verb, alert = "502 Bad Gateway", "could not reach", alertInternalError
+	}
+	switch p {
+	case protocolTLS:
+		const fatal = 2
+		s.farewell([]byte{recordAlert, 3, 3, 0, 2, fatal, alert})
+	case protocolHTTP:
+		s.farewell(httpReply(status, fmt.Sprintf("paddock: %s %s: %s\n         %s\n", verb, s.decision.Target, r.Reason, r.Fix)))
+	}
+}
+
+func httpReply(status, body string) []byte {
+	return fmt.Appendf(nil, "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\n"+
+		"Cache-Control: no-store\r\nConnection: close\r\n\r\n%s", status, len(body), body)
+}
+
+// farewell sends a last message. It then reads on for a while, because closing
+// with bytes unread would reset the client, which could lose the message.
+func (s *session) farewell(message []byte) {
+	_ = s.client.conn.SetDeadline(time.Now().Add(lastWords))
+	if _, err := s.client.Write(message); err == nil && s.client.closeWrite() == nil {
+		_, _ = io.Copy(io.Discard, s.client)
+	}
+}
