@@ -1,0 +1,108 @@
+package hostpath
+
+import (
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// QuoteGlob returns a pattern that matches only s.
+func QuoteGlob(s string) string {
+	var out strings.Builder
+	for i := range len(s) {
+		if strings.IndexByte(globCharacters, s[i]) >= 0 {
+			out.WriteByte('\\')
+		}
+		out.WriteByte(s[i])
+	}
+	return out.String()
+}
+
+// Glob returns what a clean, absolute pattern matches, leaving out whatever lies
+// beneath another match. Only "**" walks the tree, and it follows no link. A
+// malformed pattern matches nothing.
+func (r *Resolver) Glob(pattern string) ([]string, error) {
+	if !doublestar.ValidatePattern(pattern) {
+		return nil, nil
+	}
+	base, rest := splitPattern(pattern)
+	options := []doublestar.GlobOption{doublestar.WithFailOnIOErrors()}
+	if strings.Contains(rest, "**") {
+		options = append(options, doublestar.WithNoFollow())
+	}
+	names, err := doublestar.Glob(globFS{r, base}, rest, options...)
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range names {
+		names[i] = absolute(base, name)
+	}
+	slices.Sort(names)
+	kept := Tree[bool]{}
+	return slices.DeleteFunc(names, func(path string) bool {
+		if kept.Holds(path) {
+			return true
+		}
+		kept[path] = true
+		return false
+	}), nil
+}
+
+// splitPattern parts the directories before the first wildcard, unquoted, from
+// the rest.
+func splitPattern(pattern string) (base, rest string) {
+	var plain []byte
+	for i := 0; i < len(pattern); i++ {
+		switch pattern[i] {
+		case '*', '?', '[', '{':
+			return base, rest
+		case '\\':
+			i++
+		case '/':
+			base, rest = string(plain)+"/", pattern[i+1:]
+		}
+		plain = append(plain, pattern[i])
+	}
+	return base, rest
+}
+
+// globFS differs from os.DirFS in taking names that are not UTF-8, in listing a
+// directory once for all rules, and in which errors mean "nothing there".
+type globFS struct {
+	resolver *Resolver
+	base     string
+}
+
+func (g globFS) Open(name string) (fs.File, error) { return os.Open(absolute(g.base, name)) }
+
+func (g globFS) Stat(name string) (fs.FileInfo, error) {
+	path := absolute(g.base, name)
+	info, err := os.Stat(path)
+	if err != nil && absent(err, Parent(path)) {
+		return nil, fs.ErrNotExist
+	}
+	return info, err
+}
+
+func (g globFS) ReadDir(name string) ([]fs.DirEntry, error) {
+	return g.resolver.List(absolute(g.base, name))
+}
+
+// List returns a directory's entries by name, and none if it is missing.
+func (r *Resolver) List(dir string) ([]fs.DirEntry, error) {
+	if known, ok := r.listings[dir]; ok {
+		return known, nil
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !absent(err, dir) {
+		return nil, err
+	}
+	if r.listings == nil {
+		r.listings = map[string][]fs.DirEntry{}
+	}
+	r.listings[dir] = entries
+	return entries, nil
+}

@@ -1,0 +1,128 @@
+// Package hostpath follows paths on the host while recording every symbolic
+// link on the way, and expands the paths that policy rules are written with.
+package hostpath
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// maxLinks is the kernel's own limit for one lookup.
+const maxLinks = 40
+
+// Link is a symbolic link. Its Path passes through no other link.
+type Link struct {
+	Path, Target string
+}
+
+// Resolved is where a path leads.
+type Resolved struct {
+	// Path passes through no symbolic link, whether or not it exists.
+	Path string
+	// Links are those followed to reach Path, in order.
+	Links  []Link
+	Exists bool
+	Mode   fs.FileMode
+}
+
+// Resolver asks the host about each path once, so that a long list of rules
+// stays cheap. The zero value is ready. It is not safe for concurrent use.
+type Resolver struct {
+	entries  map[string]entry
+	listings map[string][]fs.DirEntry
+}
+
+type entry struct {
+	exists bool
+	mode   fs.FileMode
+	target string
+}
+
+// Resolve follows an absolute path. A missing path is not an error.
+func (r *Resolver) Resolve(path string) (Resolved, error) {
+	root := entry{exists: true, mode: fs.ModeDir}
+	at, current := "/", root
+	var links []Link
+	for rest := path; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		switch name {
+		case "", ".":
+			continue
+		case "..":
+			at = Parent(at)
+			if current.exists {
+				current = root
+			}
+			continue
+		}
+		next := strings.TrimSuffix(at, "/") + "/" + name
+		if !current.mode.IsDir() {
+			at, current = next, entry{}
+			continue
+		}
+		found, err := r.lstat(next)
+		if err != nil {
+			return Resolved{}, err
+		}
+		if found.mode&fs.ModeSymlink == 0 {
+			at, current = next, found
+			continue
+		}
+		if links = append(links, Link{next, found.target}); len(links) > maxLinks {
+			return Resolved{}, &fs.PathError{Op: "follow", Path: path, Err: syscall.ELOOP}
+		}
+		if filepath.IsAbs(found.target) {
+			at = "/"
+		}
+		rest = found.target + "/" + rest
+	}
+	return Resolved{Path: at, Links: links, Exists: current.exists, Mode: current.mode}, nil
+}
+
+// Forget drops what is known of the host, after the caller has changed it.
+func (r *Resolver) Forget() {
+	clear(r.entries)
+	clear(r.listings)
+}
+
+func (r *Resolver) lstat(path string) (entry, error) {
+	if known, ok := r.entries[path]; ok {
+		return known, nil
+	}
+	var found entry
+	info, err := os.Lstat(path)
+	if err == nil {
+		found = entry{exists: true, mode: info.Mode()}
+		if found.mode&fs.ModeSymlink != 0 {
+			found.target, err = os.Readlink(path)
+		}
+	}
+	if err != nil {
+		if !absent(err, Parent(path)) {
+			return entry{}, err
+		}
+		found = entry{}
+	}
+	if r.entries == nil {
+		r.entries = make(map[string]entry, 128)
+	}
+	r.entries[path] = found
+	return found, nil
+}
+
+// absent reports whether an error from looking in dir means that a sandbox
+// would find nothing there either. A locked directory of the user's own does
+// not count: one run could lock it to slip past a rule, and the next unlock it.
+func absent(err error, dir string) bool {
+	if errors.Is(err, fs.ErrPermission) {
+		var stat syscall.Stat_t
+		return syscall.Stat(dir, &stat) == nil && int(stat.Uid) != os.Geteuid()
+	}
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) ||
+		errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.ELOOP)
+}
