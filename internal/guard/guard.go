@@ -1,0 +1,234 @@
+// Package guard protects the paths of a live checkout that the host would later
+// trust or run. It decides which covers a sandbox needs, and watches from the
+// host for what a mount cannot do: paths that appear, and files that are replaced.
+//
+// One function, reconcile, does both. It runs at the start, on every relevant
+// change and at the end, and compares what it finds with what it found last time.
+package guard
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// Rule is one path from the policy.
+type Rule struct {
+	// Path is absolute and expanded. It may be missing, or pass through symbolic links.
+	Path   string
+	Origin policy.Origin
+}
+
+// Config says what to guard.
+type Config struct {
+	Workspace, Home string
+	Getenv          func(string) string
+	// Repo is nil outside a repository.
+	Repo *gitrepo.Repo
+	// StateDir is this workspace's state directory. It need not exist.
+	StateDir string
+	// Writable lists the real host paths that are writable inside.
+	Writable []string
+	// Readonly and Hide are the user's rules.
+	Readonly, Hide []Rule
+	// Unprotect lifts the built-in guards at or beneath each path.
+	Unprotect []Rule
+	// Trusted lists files that the host relies on. They are read-only whatever
+	// Unprotect says.
+	Trusted []string
+	// Fixed are the caller's own covers. They are restored like any other, and
+	// their paths are never quarantined.
+	Fixed []plan.Cover
+	// Notify shows a message to the user. It must not call the Guard.
+	Notify func(message string)
+}
+
+// Guard protects one workspace for one run. It is safe for concurrent use.
+type Guard struct {
+	cfg Config
+	// grace is how long the host may take between removing a guarded file and
+	// writing its successor.
+	grace time.Duration
+
+	mu sync.Mutex
+	// held has every real path that is or was covered.
+	held map[string]*holding
+	// absent has the real paths, on the way to a guarded one, that a sandbox could create.
+	absent map[string]bool
+	covers []plan.Cover
+	// traps are the guarded paths that were missing at the last pass.
+	traps []string
+
+	// gitDirs are the git directories that predate the run. Others are vetted.
+	gitDirs map[string]*gitDir
+	// sites are the places where git looks for a .git, and whether that predates the run.
+	sites map[string]bool
+	// stamps identify indexes and to-do lists as they were at the start.
+	stamps map[string]string
+
+	lifts  []lift
+	lifted map[string]bool
+	env    envFiles
+
+	strikes map[string]int
+	moved   int
+	// aside has what had to be quarantined beside its old name.
+	aside  map[string]bool
+	copies []fileCopy
+
+	said   map[string]bool
+	record *record
+	// crashed marks a Guard that stands in for a run that never closed.
+	crashed bool
+	// hidesChecked is set once hide rules have been compared with the index.
+	hidesChecked bool
+
+	restore func([]plan.Cover) error
+	stop    func(error)
+	events  *notifier
+	done    chan struct{}
+	stopped bool
+	closed  bool
+}
+
+// New cleans up after any run that crashed, and works out the covers. The caller
+// must call Close, even if no sandbox starts.
+func New(cfg Config) (*Guard, error) {
+	workspace, err := filepath.EvalSymlinks(cfg.Workspace)
+	if err != nil {
+		return nil, failure("open the workspace", cfg.Workspace, err, "check that it exists")
+	}
+	cfg.Workspace = workspace
+	if cfg.Getenv == nil {
+		cfg.Getenv = os.Getenv
+	}
+	if !filepath.IsAbs(cfg.StateDir) {
+		return nil, fmt.Errorf("the state directory %q is not an absolute path\nset HOME or XDG_STATE_HOME", cfg.StateDir)
+	}
+	if err := recoverCrashes(cfg); err != nil {
+		return nil, err
+	}
+	g := newGuard(cfg)
+	g.planLifts()
+	if p := g.reconcile(starting, nil); p.err != nil {
+		return nil, p.err
+	}
+	if err := g.checkLifts(); err != nil {
+		return nil, err
+	}
+	if g.record, err = createRecord(cfg.StateDir, g.snapshot()); err != nil {
+		return nil, stateFailure(cfg.StateDir, err)
+	}
+	g.warnOfTrackedHides(smallIndex)
+	return g, nil
+}
+
+func newGuard(cfg Config) *Guard {
+	return &Guard{
+		cfg:     cfg,
+		grace:   500 * time.Millisecond,
+		held:    map[string]*holding{},
+		absent:  make(map[string]bool, 48),
+		gitDirs: map[string]*gitDir{},
+		sites:   map[string]bool{},
+		stamps:  map[string]string{},
+		lifted:  map[string]bool{},
+		strikes: map[string]int{},
+		aside:   map[string]bool{},
+		said:    map[string]bool{},
+		done:    make(chan struct{}),
+	}
+}
+
+// Covers returns what the sandbox needs, with each parent before what it holds.
+// Pins come first, apart from those beneath another kind of cover, which are left out.
+func (g *Guard) Covers() []plan.Cover {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Clone(g.covers)
+}
+
+// Hidden returns the existing paths whose content is hidden, without Config.Fixed.
+func (g *Guard) Hidden() []string { return g.paths(plan.Hide, plan.Replace) }
+
+// Protected returns the existing paths that are read-only, without Config.Fixed.
+func (g *Guard) Protected() []string { return g.paths(plan.ReadOnly) }
+
+func (g *Guard) paths(kinds ...plan.CoverKind) []string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	var paths []string
+	for _, cover := range g.covers {
+		if slices.Contains(kinds, cover.Kind) && !g.held[cover.Path].fixed {
+			paths = append(paths, cover.Path)
+		}
+	}
+	return paths
+}
+
+// Close makes a last pass and reports what the run left behind. Call it once
+// every process of the sandbox is dead. It restores nothing.
+func (g *Guard) Close() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return
+	}
+	g.closed = true
+	close(g.done)
+	if g.events != nil {
+		// The pass below sees every change. Only a passing config.lock would be lost.
+		events, _ := g.events.drain()
+		g.sift(events)
+		g.events.interrupt()
+	}
+	p := g.reconcile(ending, nil)
+	g.finishCopies()
+	p.report()
+	g.warnOfTrackedHides(anyIndex)
+	if p.err != nil {
+		g.say("%s", p.err)
+	}
+	// A record that stays makes the next start try again.
+	g.record.close(p.err == nil)
+}
+
+func (g *Guard) say(format string, args ...any) {
+	if g.cfg.Notify != nil {
+		g.cfg.Notify(fmt.Sprintf(format, args...))
+	}
+}
+
+func (g *Guard) sayOnce(format string, args ...any) {
+	if message := fmt.Sprintf(format, args...); !g.said[message] {
+		g.said[message] = true
+		g.say("%s", message)
+	}
+}
+
+// short returns a path as the user would type it in the workspace.
+func (g *Guard) short(path string) string {
+	if workspace := g.cfg.Workspace; path != workspace && workspace != "/" && gitrepo.Within(path, workspace) {
+		return path[len(workspace)+1:]
+	}
+	return path
+}
+
+// show returns a path for a message.
+func (g *Guard) show(path string) string { return text.Escape(g.short(path)) }
+
+func failure(action, path string, err error, next string) error {
+	return fmt.Errorf("cannot %s %s: %s\n%s", action, text.Escape(path), text.Escape(err.Error()), next)
+}
+
+func stateFailure(stateDir string, err error) error {
+	return failure("keep state in", stateDir, err, "make it writable, or point XDG_STATE_HOME elsewhere")
+}
