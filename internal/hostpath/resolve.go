@@ -84,12 +84,6 @@ func (r *Resolver) Resolve(path string) (Resolved, error) {
 	return Resolved{Path: at, Links: links, Exists: current.exists, Mode: current.mode}, nil
 }
 
-// Forget drops what is known of the host, after the caller has changed it.
-func (r *Resolver) Forget() {
-	clear(r.entries)
-	clear(r.listings)
-}
-
 func (r *Resolver) lstat(path string) (entry, error) {
 	if known, ok := r.entries[path]; ok {
 		return known, nil

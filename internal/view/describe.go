@@ -1,0 +1,85 @@
+package view
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/policy"
+)
+
+const maxDescription = 16 << 10
+
+// describe returns PADDOCK_POLICY_JSON. It is put together by hand, which lets
+// it stop at the size limit and spares the start reflection over a struct.
+func (b *builder) describe() string {
+	var read, write, ports, sockets []string
+	for _, mount := range b.orderedMounts() {
+		switch {
+		case mount.Kind == plan.Tmpfs || mount.Writable:
+			write = append(write, mount.Path)
+		case mount.Kind == plan.Bind:
+			read = append(read, mount.Path)
+		}
+	}
+	for _, port := range b.Policy.Network.HostPorts {
+		ports = append(ports, strconv.Itoa(int(port.Value)))
+	}
+	for _, socket := range b.Sockets {
+		sockets = append(sockets, socket.Inside)
+	}
+	network := b.Policy.Network
+
+	var d description
+	d.out = []byte(`{"version":1,"workspace":` + quoteJSON(b.workspace))
+	d.list(`,"files":{"write":`, write, quoteJSON)
+	d.list(`,"read":`, read, quoteJSON)
+	d.list(`,"readonly":`, b.Guard.Protected(), quoteJSON)
+	d.list(`,"hide":`, b.hidden, quoteJSON)
+	d.out = append(d.out, `},"network":{"mode":`+quoteJSON(string(network.Mode.Value))...)
+	d.list(`,"allow":`, hostRules(network.Allow), quoteJSON)
+	d.list(`,"deny":`, hostRules(network.Deny), quoteJSON)
+	d.list(`,"host_ports":`, ports, func(port string) string { return port })
+	d.list(`,"sockets":`, sockets, quoteJSON)
+	return string(d.out) + `},"truncated":` + strconv.FormatBool(d.truncated) + "}"
+}
+
+type description struct {
+	out       []byte
+	lists     int
+	truncated bool
+}
+
+// list adds as many items as fit, leaving some room for each list still to come.
+func (d *description) list(key string, items []string, encode func(string) string) {
+	const lists, reservedPerList, closing = 8, 1 << 10, 128
+	d.lists++
+	limit := maxDescription - closing - (lists-d.lists)*reservedPerList
+	d.out = append(d.out, key+"["...)
+	for i, item := range items {
+		item = encode(item)
+		if i > 0 {
+			item = "," + item
+		}
+		if len(d.out)+len(item) > limit {
+			d.truncated = true
+			break
+		}
+		d.out = append(d.out, item...)
+	}
+	d.out = append(d.out, ']')
+}
+
+func quoteJSON(s string) string {
+	quoted, _ := json.Marshal(s) // a string always encodes
+	return string(quoted)
+}
+
+func hostRules(rules []policy.Setting[policy.HostRule]) []string {
+	var names []string
+	for _, rule := range rules {
+		names = append(names, rule.Value.String())
+	}
+	return slices.Compact(names)
+}

@@ -1,0 +1,83 @@
+package view
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/hostpath"
+)
+
+// addGitConfig gives git the few of the user's settings that a commit needs.
+func (b *builder) addGitConfig() error {
+	// The repository's own config is left out. A sandbox may have written it, and
+	// could name any file of the host's as the list of ignores.
+	loader := gitrepo.Loader{Home: b.hostHome, Repo: b.repo}
+	user, err := loader.Load(gitrepo.UserFiles(b.hostHome, b.getenv)...)
+	if err != nil {
+		b.Notify(fmt.Sprintf("git may not know your name inside: %s\ncheck your settings with git config --list", cause(err)))
+	}
+
+	var config strings.Builder
+	set := func(key, value string) {
+		if section, name, _ := strings.Cut(key, "."); value != "" {
+			fmt.Fprintf(&config, "[%s]\n\t%s = %s\n", section, name, quoteGitValue(value))
+		}
+	}
+	// Git stops at an include that it may not read.
+	if system, err := b.paths.Resolve("/etc/gitconfig"); err == nil && b.shows(system) && system.Mode&0o004 != 0 {
+		set("include.path", "/etc/gitconfig")
+	}
+	for _, key := range []string{"user.name", "user.email", "init.defaultBranch"} {
+		set(key, user.Get(key))
+	}
+	set("push.default", "current")
+	set("core.excludesFile", b.addFile("gitignore", b.gitIgnores(user.Get("core.excludesFile"))))
+	b.provided["GIT_CONFIG_SYSTEM"] = b.addFile("gitconfig", []byte(config.String()))
+
+	if b.repo != nil {
+		b.noteAlternates()
+	}
+	return nil
+}
+
+// gitIgnores returns the user's global ignores and the hidden paths, so that
+// "git add -A" neither fails on a hidden file nor commits its mask.
+func (b *builder) gitIgnores(file string) []byte {
+	if file == "" {
+		dir := b.getenv("XDG_CONFIG_HOME")
+		if !filepath.IsAbs(dir) {
+			dir = b.hostHome + "/.config"
+		}
+		file = dir + "/git/ignore"
+	}
+	ignores := append(b.readOptional(gitrepo.ExpandHome(file, b.hostHome)), '\n')
+
+	top := b.workspace // where "git init" would put one
+	if b.repo != nil {
+		top = b.repo.Top
+	}
+	add := func(path string) {
+		if hostpath.Within(hostpath.Parent(path), top) {
+			ignores = append(ignores, quoteGitPattern(path[len(top):])+"\n"...)
+		}
+	}
+	for _, path := range b.hidden {
+		add(path)
+	}
+	for _, dir := range b.own {
+		add(dir.Path)
+	}
+	return ignores
+}
+
+func quoteGitValue(value string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value) + `"`
+}
+
+// quoteGitPattern returns a pattern for one path. A line break cannot be
+// written in one, so a wildcard stands in for it.
+func quoteGitPattern(path string) string {
+	return strings.NewReplacer(" ", `\ `, "\n", "?", "\r", "?").Replace(hostpath.QuoteGlob(path))
+}

@@ -1,0 +1,205 @@
+// Package view decides what a command sees. It turns a policy and the state of
+// the host into a mount plan and an environment.
+package view
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/guard"
+	"github.com/paddock/paddock/internal/hostpath"
+	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/state"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// Config is what Build works from.
+type Config struct {
+	Policy *policy.Policy
+	// Workspace is as the user has it. Build resolves it.
+	Workspace string
+	// Environ is the host's environment.
+	Environ []string
+	// Name becomes PADDOCK_NAME.
+	Name string
+	// AllowHome accepts a workspace that holds home, or is a system directory.
+	AllowHome bool
+	// Trusted are the files that the next run relies on: the policy and the binary.
+	Trusted []string
+	// Notify, if set, receives notices for the user.
+	Notify func(message string)
+}
+
+// Socket is a host socket that is relayed into the sandbox.
+type Socket struct {
+	// Host passes through no symbolic link.
+	Host string
+	// Inside is where the guest listens.
+	Inside string
+}
+
+// View is everything that one sandbox sees. The caller closes its Guard.
+type View struct {
+	Plan    plan.Plan
+	Env     []string
+	Guard   *guard.Guard
+	Sockets []Socket
+	// Home is $HOME inside.
+	Home string
+
+	mounts hostpath.Tree[plan.Mount]
+	// masked holds the paths whose content a cover takes away.
+	masked hostpath.Tree[bool]
+	// hidden are the masked paths that are worth telling the user about.
+	hidden      []string
+	privateHome bool
+}
+
+// builder holds one Build's work in progress. Its paths are resolved, except
+// where a comment says otherwise.
+type builder struct {
+	Config
+	View
+	paths   hostpath.Resolver
+	hostEnv map[string]string
+	uid     int
+	account account
+
+	workspace string
+	// hostHome is the user's own home, or "". namedHome is how $HOME spells it.
+	hostHome, namedHome string
+	repo                *gitrepo.Repo
+
+	// dirs is not resolved. own is the same directories, resolved.
+	dirs state.Dirs
+	own  []ownDir
+	// stateDir is this workspace's, or "" until it is made.
+	stateDir string
+
+	system, writable hostpath.Tree[bool]
+	// granted holds what read and write rules name.
+	granted hostpath.Tree[policy.Origin]
+	// worked remembers the answers of wasWorkspace.
+	worked map[string]bool
+	// toolRoots holds the directories of toolchain managers.
+	toolRoots map[string]bool
+
+	readonly, hide, unprotect []guard.Rule
+	hiddenByRule              hostpath.Tree[policy.Origin]
+	fixed                     []plan.Cover
+	// provided holds the variables that point at what Paddock has set up.
+	provided map[string]string
+	// javaOptions is added to JAVA_TOOL_OPTIONS.
+	javaOptions string
+}
+
+// Build resolves a policy against the host. It creates the workspace's private
+// home, and changes nothing in the workspace.
+func Build(config Config) (*View, error) {
+	b := newBuilder(config)
+	restricted := make(chan []string, 1)
+	if b.uid == 0 {
+		go func() { restricted <- notWorldReadable("/etc") }()
+	} else {
+		restricted <- nil
+	}
+
+	// Every writable area is known before anything else follows a link, because
+	// a link in one of them is not to be trusted.
+	steps := []func() error{
+		b.locateHome, b.addSystem, b.addWorkspace, b.addRepository, b.addGrants, b.addHome,
+		b.addToolchains, b.addRestrictions, b.addSockets, b.addCertificates, b.replaceEtc,
+		b.settleMounts, b.maskOuterEnvFiles, b.hideOwnDirs,
+		func() error { return b.hideRestricted(<-restricted) },
+		b.startGuard, b.addGitConfig, b.buildEnv,
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			if b.Guard != nil {
+				b.Guard.Close()
+			}
+			return nil, err
+		}
+	}
+	b.Plan.Workspace = b.workspace
+	b.Plan.Mounts = b.orderedMounts()
+	view := b.View
+	return &view, nil
+}
+
+func newBuilder(config Config) *builder {
+	if config.Notify == nil {
+		config.Notify = func(string) {}
+	}
+	b := &builder{
+		Config:       config,
+		View:         View{mounts: hostpath.Tree[plan.Mount]{}, masked: hostpath.Tree[bool]{}},
+		hostEnv:      make(map[string]string, len(config.Environ)),
+		uid:          os.Getuid(),
+		system:       hostpath.Tree[bool]{},
+		writable:     hostpath.Tree[bool]{},
+		granted:      hostpath.Tree[policy.Origin]{},
+		hiddenByRule: hostpath.Tree[policy.Origin]{},
+		worked:       map[string]bool{},
+		provided:     map[string]string{},
+	}
+	for _, entry := range slices.Backward(config.Environ) { // the first one wins, as in getenv
+		if name, value, ok := strings.Cut(entry, "="); ok && name != "" {
+			b.hostEnv[name] = value
+		}
+	}
+	return b
+}
+
+func (b *builder) getenv(name string) string { return b.hostEnv[name] }
+
+// Shows reports whether an absolute path leads to the host's file inside too.
+func (v *View) Shows(hostPath string) bool {
+	found, err := new(hostpath.Resolver).Resolve(hostPath)
+	return err == nil && v.shows(found)
+}
+
+func (v *View) shows(found hostpath.Resolved) bool {
+	for _, link := range found.Links {
+		if v.masked.Holds(link.Path) || !v.fromHost(link.Path) && v.mounts[link.Path].Kind != plan.Symlink {
+			return false
+		}
+	}
+	return found.Exists && v.fromHost(found.Path) && !v.masked.Holds(found.Path)
+}
+
+// HiddenHint says in one line what a failed command could not see, and which
+// flags would show it.
+func (v *View) HiddenHint() string {
+	const most = 3
+	var names []string
+	if v.privateHome {
+		names = append(names, "your home directory")
+	}
+	for _, path := range v.hidden[:min(most, len(v.hidden))] {
+		names = append(names, text.Escape(strings.TrimPrefix(path, v.Plan.Workspace+"/")))
+	}
+	if extra := len(v.hidden) - most; extra > 0 {
+		names = append(names, fmt.Sprintf("%d more", extra))
+	}
+	names = append(names, "most environment variables")
+	hint := "hidden from the command: " + strings.Join(names, ", ") + "; show more with --read PATH"
+	if len(v.hidden) > 0 {
+		hint += ", --unprotect PATH"
+	}
+	return hint + " or env.pass"
+}
+
+// cause words an error from the host, without the system call's name.
+func cause(err error) string {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return text.Escape(failed.Path + ": " + failed.Err.Error())
+	}
+	return text.Escape(err.Error())
+}
