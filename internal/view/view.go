@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/paddock/paddock/internal/gitrepo"
 	"github.com/paddock/paddock/internal/guard"
@@ -103,20 +105,27 @@ type builder struct {
 // home, and changes nothing in the workspace.
 func Build(config Config) (*View, error) {
 	b := newBuilder(config)
-	restricted := make(chan []string, 1)
-	if b.uid == 0 {
-		go func() { restricted <- notWorldReadable("/etc") }()
-	} else {
-		restricted <- nil
+	if err := b.locateHome(); err != nil {
+		return nil, err
 	}
+	restricted := sync.OnceValue(func() []string {
+		if b.uid != 0 {
+			return nil
+		}
+		return notWorldReadable("/etc", b.dirs.State+"/v1/etc-listings", time.Now())
+	})
+	if b.uid == 0 {
+		go restricted()
+	}
+	defer restricted() // so that no work outlives a failed Build
 
 	// Every writable area is known before anything else follows a link, because
 	// a link in one of them is not to be trusted.
 	steps := []func() error{
-		b.locateHome, b.addSystem, b.addWorkspace, b.addRepository, b.addGrants, b.addHome,
+		b.addSystem, b.addWorkspace, b.addRepository, b.addGrants, b.addHome,
 		b.addToolchains, b.addRestrictions, b.addSockets, b.addCertificates, b.replaceEtc,
 		b.settleMounts, b.maskOuterEnvFiles, b.hideOwnDirs,
-		func() error { return b.hideRestricted(<-restricted) },
+		func() error { return b.hideRestricted(restricted()) },
 		b.startGuard, b.addGitConfig, b.buildEnv,
 	}
 	for _, step := range steps {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
@@ -81,9 +82,25 @@ func TestNotWorldReadable(t *testing.T) {
 		must(t, os.Chmod(h.path(name), mode))
 	}
 	want := []string{h.path("key"), h.path("private"), h.path("sub/key")}
-	if got := notWorldReadable(h.workspace); !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+	check := func(now time.Time) {
+		t.Helper()
+		if got := notWorldReadable(h.workspace, h.root+"/cache", now); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
+	check(time.Now().Add(time.Hour))
+	if len(loadListings(h.root+"/cache")) != 2 {
+		t.Fatal("the listings were not kept")
+	}
+
+	// Neither a chmod nor a new file may slip past the kept listings.
+	must(t, os.Chmod(h.path("sub/open"), 0o600))
+	want = append(want, h.path("sub/open"))
+	check(time.Now())
+	time.Sleep(20 * time.Millisecond) // a tick of the file system's clock
+	must(t, os.WriteFile(h.path("sub/young"), nil, 0o600))
+	want = append(want, h.path("sub/young"))
+	check(time.Now())
 }
 
 func TestRootDoesNotSeeShadow(t *testing.T) {
