@@ -121,7 +121,8 @@ func (p *pass) decideEnv(name, path string, index map[string]gitrepo.IndexEntry)
 // awaitCheckout reports whether to wait for git, which writes a tracked file
 // before the index that lists it. A mask could not be taken off again.
 func (p *pass) awaitCheckout(name string) bool {
-	if p.cfg.Repo == nil {
+	repo := p.envRepo()
+	if repo == nil {
 		return false
 	}
 	since, seen := p.env.waiting[name]
@@ -129,7 +130,7 @@ func (p *pass) awaitCheckout(name string) bool {
 		since = p.now
 		p.env.waiting[name] = since
 	}
-	index := p.cfg.Repo.GitDir + "/index"
+	index := repo.GitDir + "/index"
 	lock, _ := lstat(index + ".lock")
 	current, _ := lstat(index)
 	busy := lock.exists() || current != p.look(index)
@@ -156,11 +157,19 @@ func (p *pass) rememberEnv(name string) {
 	}
 }
 
+// envRepo returns the workspace's repository, even one that was cloned during the run.
+func (p *pass) envRepo() *gitrepo.Repo {
+	if dir := gitrepo.Join(p.cfg.Workspace, ".git"); p.vetted[dir] {
+		return &gitrepo.Repo{Top: p.cfg.Workspace, GitDir: dir, CommonDir: dir}
+	}
+	return p.cfg.Repo
+}
+
 // stagedEnv returns the index's entries for .env files in the workspace's root.
 // An index that cannot be read tracks nothing, so everything is hidden.
 func (p *pass) stagedEnv() map[string]gitrepo.IndexEntry {
 	staged := map[string]gitrepo.IndexEntry{}
-	repo := p.cfg.Repo
+	repo := p.envRepo()
 	if repo == nil {
 		return staged
 	}

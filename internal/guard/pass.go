@@ -47,6 +47,8 @@ type holding struct {
 	node  node
 	// original is set while the cover that the sandbox started with is in place.
 	original bool
+	// born marks a directory that the sandbox may have made.
+	born bool
 	// gone is when the path was first found missing.
 	gone time.Time
 	// digest identifies the content, once that has been read.
@@ -116,7 +118,7 @@ func (p *pass) settle(touched map[string]bool) {
 			continue
 		}
 		// A cover that is no longer needed cannot be taken off, but is not kept up either.
-		if n, _ := lstat(path); n.exists() && !p.absent[path] {
+		if n, _ := lstat(path); old.born || n.exists() && !p.absent[path] {
 			delete(p.held, path)
 		} else {
 			old.gone, old.original = p.now, false

@@ -112,8 +112,13 @@ func (p *pass) protect(t target) step {
 			p.want(s.path, s.node, t.kind)
 			delete(p.absent, s.path)
 		case !p.movable(s.path):
-		case s.node.isLink(), s.node.isDir() && (covered || !p.absent[s.path] || p.cameBack(s)):
+		case s.node.isLink(), s.node.isDir() && (!p.absent[s.path] || p.cameBack(s)):
 			p.want(s.path, s.node, plan.Pin)
+			delete(p.absent, s.path)
+		case s.node.isDir() && covered:
+			// It stays absent, since it can be swapped for a link until the pin is on.
+			p.want(s.path, s.node, plan.Pin).born = true
+		case p.wanted[s.path] != nil && !s.node.isDir(): // a file in the way, with a cover of its own
 		case !t.inPlace:
 			p.absent[s.path] = true
 			if last {
@@ -127,6 +132,9 @@ func (p *pass) protect(t target) step {
 // evict quarantines the first thing on the way to t that appeared during the run
 // and matters: a link, or t itself. It returns the way as it is afterwards.
 func (p *pass) evict(t target, steps []step) []step {
+	if p.phase == starting {
+		return steps
+	}
 	for range maxLinks {
 		end := steps[len(steps)-1]
 		i := slices.IndexFunc(steps, func(s step) bool {
@@ -146,7 +154,7 @@ func (p *pass) evict(t target, steps []step) []step {
 // A sandbox cannot remove a covered path, but it could create one that is gone.
 func (p *pass) cameBack(s step) bool {
 	old := p.held[s.path]
-	if old == nil || old.gone.IsZero() {
+	if old == nil || old.gone.IsZero() || old.born {
 		return false
 	}
 	if p.now.Sub(old.gone) < p.grace {

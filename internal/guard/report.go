@@ -45,12 +45,12 @@ func (p *pass) report() {
 			continue
 		}
 		p.reportTodo(path + todoList)
-		if tops[path] != "" && p.changed(path+"/index") {
+		if tops[path] != "" {
 			p.reportNested(path, tops[path], seen)
 		}
 	}
 	// A name that was staged ahead of its file must not make the user's next secret visible.
-	if repo := p.cfg.Repo; repo != nil && p.changed(repo.GitDir+"/index") {
+	if repo := p.envRepo(); repo != nil && p.changed(repo.GitDir+"/index") {
 		visible := p.visibleEnv()
 		for name := range p.stagedEnv() {
 			if !slices.Contains(visible, name) {
@@ -88,13 +88,7 @@ func (p *pass) reportNested(gitDir, top string, seen map[string]bool) {
 		return
 	}
 	seen[gitDir] = true
-	repo := gitrepo.Repo{Top: top, GitDir: gitDir, CommonDir: gitrepo.CommonDirOf(gitDir)}
-	names, err := repo.Gitlinks()
-	if err != nil {
-		p.say("cannot check what is staged in %s: %s\nlook for nested repositories that you did not make before you run git there",
-			text.Escape(top), text.Escape(err.Error()))
-	}
-	for _, name := range names {
+	for _, name := range p.gitlinks(gitDir, top) {
 		tree := p.end(gitrepo.Join(top, name))
 		if !tree.node.isDir() || !p.look(tree.path+"/.git").exists() {
 			continue
@@ -113,6 +107,29 @@ func (p *pass) reportNested(gitDir, top string, seen map[string]bool) {
 	}
 }
 
+// gitlinks returns the staged repositories. It reads only an index that the run
+// changed, but remembers the answer: one run could stage a repository, and the next arm it.
+func (p *pass) gitlinks(gitDir, top string) []string {
+	memo := fmt.Sprintf("%s/gitlinks/%x", p.cfg.StateDir, sha256.Sum256([]byte(gitDir)))
+	data, _ := gitrepo.ReadFile(memo, 16*maxContent)
+	known, _ := decodeFields(data)
+	if !p.changed(gitDir + "/index") {
+		return known["name"]
+	}
+	repo := gitrepo.Repo{Top: top, GitDir: gitDir, CommonDir: gitrepo.CommonDirOf(gitDir)}
+	names, err := repo.Gitlinks()
+	if err != nil {
+		p.say("cannot check what is staged in %s: %s\nlook for nested repositories that you did not make before you run git there",
+			text.Escape(top), text.Escape(err.Error()))
+	}
+	if !slices.Equal(names, known["name"]) {
+		if err := writeState(memo, fields{"name": names}.encode()); err != nil {
+			p.fail(stateFailure(p.cfg.StateDir, err))
+		}
+	}
+	return names
+}
+
 // firstReport keeps a repository of the user's own from being reported after every run.
 func (p *pass) firstReport(tree string, found hazard) bool {
 	sum := sha256.Sum256([]byte(tree + "\x00" + found.path + "\x00" + p.look(found.path).stamp()))
@@ -125,7 +142,7 @@ func (p *pass) firstReport(tree string, found hazard) bool {
 }
 
 // warnOfTrackedHides does its work once, and only on an index of at most limit
-// bytes, so that a large one can wait until the command has started.
+// bytes, so that a large one can wait until the run is over.
 func (g *Guard) warnOfTrackedHides(limit int64) {
 	repo := g.cfg.Repo
 	if g.hidesChecked || repo == nil || len(g.cfg.Hide) == 0 {

@@ -116,7 +116,7 @@ type step struct {
 // resolve follows path as the kernel would, and returns every component on the
 // way. The last is where it leads. Missing directories are walked as if empty.
 func (p *pass) resolve(path string) []step {
-	steps := make([]step, 0, 12)
+	steps := make([]step, 0, strings.Count(path, "/"))
 	at := step{"/", node{format: unix.S_IFDIR}}
 	for links := 0; path != ""; {
 		var name string
