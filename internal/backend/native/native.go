@@ -1,0 +1,17 @@
+// Package native isolates a guest with Linux namespaces. It needs no privilege,
+// daemon, image or helper program.
+package native
+
+import "github.com/paddock/paddock/internal/backend"
+
+// Backend is the native back end.
+type Backend struct {
+	// Guest is the real path of the paddock binary.
+	Guest string
+}
+
+// Name returns "native".
+func (Backend) Name() string { return "native" }
+
+// Features returns every feature.
+func (Backend) Features() backend.Features { return backend.Features{HostPaths: true, Covers: true} }

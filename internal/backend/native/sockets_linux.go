@@ -1,0 +1,53 @@
+package native
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/confine"
+	"github.com/paddock/paddock/internal/plan"
+)
+
+// coverHostSockets hides the host's sockets that lie in what a plan shows. A
+// read-only mount does not stop a connect, and only a recent Landlock does.
+func coverHostSockets(p plan.Plan) ([]plan.Cover, error) {
+	if confine.LandlockABI() >= confine.ABISockets {
+		return nil, nil
+	}
+	table, err := os.ReadFile("/proc/net/unix")
+	if err != nil {
+		return nil, fmt.Errorf("list the host's sockets: %w\nmount /proc", err)
+	}
+	mounts := map[string]plan.Mount{}
+	for _, m := range p.Mounts {
+		mounts[m.Path] = m
+	}
+	shown := func(path string) bool {
+		for ; path != "/"; path = filepath.Dir(path) {
+			if m, ok := mounts[path]; ok {
+				return m.Kind == plan.Bind && m.Source == m.Path
+			}
+		}
+		return false
+	}
+	var covers []plan.Cover
+	seen := map[string]bool{}
+	for line := range strings.SplitSeq(string(table), "\n") {
+		// The path is the last column, and the only one with a slash.
+		start := strings.IndexByte(line, '/')
+		if start < 1 || line[start-1] != ' ' || seen[line[start:]] {
+			continue
+		}
+		seen[line[start:]] = true
+		path, err := filepath.EvalSymlinks(line[start:])
+		if err != nil || !shown(path) {
+			continue
+		}
+		if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSocket != 0 {
+			covers = append(covers, plan.Cover{Kind: plan.Hide, Path: path})
+		}
+	}
+	return covers, nil
+}

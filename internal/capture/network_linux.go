@@ -1,0 +1,108 @@
+package capture
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Network is the network of a namespace that has only a loopback interface.
+type Network struct {
+	// Listeners receive outbound connections: redirected ones, or, if NoCapture
+	// is set, those of clients that follow the proxy variables.
+	Listeners []*net.TCPListener
+	// NoCapture says why the kernel would not redirect traffic.
+	NoCapture error
+
+	names    names
+	refusals *refusals
+	// rules stays open because closing it waits for the kernel's clean-up.
+	rules interface{ CloseLasting() error }
+}
+
+// Open sets the network up. It needs CAP_NET_ADMIN, and CAP_NET_RAW for Refused.
+func Open() (*Network, error) {
+	n := &Network{}
+	ipv6, err := addRoutes()
+	if err != nil {
+		return nil, err
+	}
+	// The namespace is the sandbox's own, so its servers may use port 80. Where
+	// /proc/sys is read-only they cannot, and nothing else changes.
+	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
+
+	dns, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: dnsPort})
+	if err != nil {
+		return nil, fmt.Errorf("serve DNS: %w", err)
+	}
+	go n.names.serveDNS(dns)
+
+	if n.Listeners, err = ListenLoopback(0, ipv6); err != nil {
+		return nil, err
+	}
+	n.rules, n.NoCapture = redirect(n.Port(), ipv6)
+	n.refusals = watchRefusals()
+	return n, nil
+}
+
+// Port is the port of the Listeners.
+func (n *Network) Port() uint16 { return portOf(n.Listeners[0]) }
+
+func portOf(listener *net.TCPListener) uint16 {
+	address, _ := listener.Addr().(*net.TCPAddr)
+	return address.AddrPort().Port()
+}
+
+// ListenLoopback listens on 127.0.0.1 and, where there is IPv6, on ::1.
+func ListenLoopback(port uint16, ipv6 bool) ([]*net.TCPListener, error) {
+	first, err := listen("tcp4", netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)
+	if err != nil {
+		return nil, err
+	}
+	listeners := []*net.TCPListener{first}
+	if !ipv6 {
+		return listeners, nil
+	}
+	second, err := listen("tcp6", netip.IPv6Loopback(), portOf(first))
+	if errors.Is(err, unix.EAFNOSUPPORT) || errors.Is(err, unix.EADDRNOTAVAIL) {
+		return listeners, nil
+	}
+	return append(listeners, second), err
+}
+
+// Destination returns where a redirected connection was going.
+func (n *Network) Destination(conn *net.TCPConn) (host string, port uint16, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return "", 0, err
+	}
+	local, _ := conn.LocalAddr().(*net.TCPAddr)
+	level, start, end := unix.SOL_IPV6, 8, 24
+	if local.IP.To4() != nil {
+		level, start, end = unix.SOL_IP, 4, 8
+	}
+	var sockaddr [unix.SizeofSockaddrInet6]byte
+	size := uint32(len(sockaddr))
+	var errno unix.Errno
+	err = raw.Control(func(fd uintptr) {
+		_, _, errno = unix.Syscall6(unix.SYS_GETSOCKOPT, fd, uintptr(level), unix.SO_ORIGINAL_DST,
+			uintptr(unsafe.Pointer(&sockaddr)), uintptr(unsafe.Pointer(&size)), 0)
+	})
+	if err != nil {
+		return "", 0, err
+	}
+	if errno != 0 {
+		return "", 0, errno
+	}
+	address, _ := netip.AddrFromSlice(sockaddr[start:end])
+	if address.IsLoopback() {
+		return "", 0, errors.New("the connection was made to the listener itself")
+	}
+	return n.names.host(address), binary.BigEndian.Uint16(sockaddr[2:]), nil
+}

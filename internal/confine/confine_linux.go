@@ -1,0 +1,64 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+	"kernel.org/pub/linux/libs/security/libcap/psx"
+)
+
+// Process confines every thread, and returns the Landlock ABI in force, or 0.
+//
+// Call it on a locked thread, and start commands only from that thread. It alone
+// has its bounding set emptied, because that takes a call for each capability.
+// The others cannot use theirs: they hold nothing, and may gain nothing.
+func Process(writable []string) (int, error) {
+	// Commands have the same uid, so this is what keeps them out of our memory
+	// and descriptors.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return 0, fmt.Errorf("forbid tracing: %w", err)
+	}
+	if err := dropCapabilities(); err != nil {
+		return 0, fmt.Errorf("drop capabilities: %w", err)
+	}
+	// Installing the seccomp filter passes this on to the other threads.
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return 0, fmt.Errorf("set no_new_privs: %w", err)
+	}
+	abi, err := restrictFiles(writable)
+	if err != nil {
+		return 0, fmt.Errorf("apply Landlock: %w", err)
+	}
+	if err := Filter(rules()); err != nil {
+		return 0, fmt.Errorf("apply seccomp: %w", err)
+	}
+	return abi, nil
+}
+
+func dropCapabilities() error {
+	for capability := uintptr(0); ; capability++ {
+		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
+		if errors.Is(err, unix.EINVAL) && capability > 0 {
+			break // past the last one that this kernel knows
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// Emptying the permitted set empties the ambient one too.
+	header := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	none := &[2]unix.CapUserData{}
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(header)
+	pinner.Pin(none)
+	// Unlike syscall.AllThreadsSyscall, psx also works in a binary built with cgo.
+	_, _, errno := psx.Syscall3(unix.SYS_CAPSET, uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(none)), 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}

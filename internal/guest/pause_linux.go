@@ -1,0 +1,53 @@
+package guest
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// pause stops every process, or continues those that it stopped. Jobs that were
+// already stopped stay so.
+func (g *guest) pause(paused bool) error {
+	if !paused {
+		// Children first, so that no shell wakes to find its job stopped.
+		for _, pid := range slices.Backward(g.paused) {
+			_ = unix.Kill(pid, unix.SIGCONT) // it may have been killed since
+		}
+		g.paused = nil
+		return nil
+	}
+	_, stoppedBefore, err := processes()
+	if err != nil {
+		return err
+	}
+	if err := unix.Kill(-1, unix.SIGSTOP); err != nil && !errors.Is(err, unix.ESRCH) {
+		return err
+	}
+	// Listed again, for those that were born in between.
+	all, _, err := processes()
+	g.paused = append(g.paused, slices.DeleteFunc(all, func(pid int) bool { return stoppedBefore[pid] })...)
+	return err
+}
+
+// processes lists the other processes in the order of their IDs.
+func processes() (all []int, stopped map[int]bool, err error) {
+	entries, err := os.ReadDir("/proc")
+	stopped = map[int]bool{}
+	for _, entry := range entries {
+		pid, _ := strconv.Atoi(entry.Name())
+		if pid <= 1 {
+			continue
+		}
+		all = append(all, pid)
+		// The state follows the name, which is in brackets and may hold anything.
+		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
+		stopped[pid] = bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T"))
+	}
+	slices.Sort(all)
+	return all, stopped, err
+}
