@@ -1,0 +1,88 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock/internal/policy"
+)
+
+// policyFlags are the flags that shape a policy.
+type policyFlags struct {
+	files []string
+	// given holds the other flags in the order of the command line.
+	given []givenFlag
+}
+
+type givenFlag struct{ flag, key, value string }
+
+// keyFlags lists the flags that stand for a policy key.
+var keyFlags = []struct{ name, key, usage string }{
+	{"allow", "network.allow", "allow connections to `HOST`: a name, *.name or CIDR, with an optional :port"},
+	{"deny", "network.deny", "refuse connections to `HOST`, whatever allows it"},
+	{"network", "network.mode", "network `MODE`: none, allowlist, ask (default) or open"},
+	{"pin", "network.hosts", "resolve a name to an address, as `NAME=ADDR`; this does not allow it"},
+	{"publish", "network.publish", "let the host reach a `PORT` inside, as [address:]host port[:sandbox port]"},
+	{"host-port", "network.host_ports", "let the command reach the host's localhost:`PORT`"},
+	{"socket", "network.sockets", "relay the host's Unix socket at `PATH`, or in '$VARIABLE'"},
+	{"read", "files.read", "show `PATH`, read-only"},
+	{"write", "files.write", "show `PATH`, writable"},
+	{"readonly", "files.readonly", "keep `PATH` read-only inside something writable"},
+	{"hide", "files.hide", "make `PATH` neither readable nor writable"},
+	{"unprotect", "files.unprotect", "lift the built-in guard on `PATH`, such as .env or .git/config"},
+	{"env", "env.pass", "pass the variable `NAME`, or set it with NAME=VALUE"},
+	{"env-file", "env.files", "set the variables in a dotenv `FILE`"},
+	{"time", "limits.time", "end the sandbox after `DURATION`, such as 90s or 30m"},
+}
+
+func (f *policyFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.files, "policy", nil, "read the policy in `FILE`; flags come on top of it")
+	for _, flag := range keyFlags {
+		flags.Func(flag.name, flag.usage, func(value string) error {
+			f.given = append(f.given, givenFlag{"--" + flag.name, flag.key, value})
+			return nil
+		})
+	}
+	modes := cobra.FixedCompletions([]string{"none", "allowlist", "ask", "open"}, cobra.ShellCompDirectiveNoFileComp)
+	// These fail only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("network", modes)
+	_ = cmd.MarkFlagFilename("policy", "toml")
+	for _, name := range []string{"allow", "deny", "pin", "publish", "host-port", "env", "time"} {
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
+	}
+}
+
+// load returns the policy that the flags describe.
+func (f *policyFlags) load() (*policy.Policy, error) {
+	layers := []*policy.Policy{policy.Default()}
+	for _, file := range f.files {
+		if file == "" {
+			return nil, errors.New("--policy is empty\ngive it the path of a policy file")
+		}
+		layer, err := policy.Load(file)
+		if err != nil {
+			return nil, err
+		}
+		layers = append(layers, layer)
+	}
+	top := &policy.Policy{}
+	for _, given := range f.given {
+		key, values := given.key, []string{given.value}
+		switch {
+		case key == "env.pass" && strings.Contains(given.value, "="):
+			key = "env.set"
+		case key == "network.allow" || key == "network.deny":
+			values = strings.Split(given.value, ",")
+		}
+		for _, value := range values {
+			if err := top.Set(key, value, policy.Origin{Layer: "flag", Source: given.flag}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return policy.Merge(append(layers, top)...), nil
+}

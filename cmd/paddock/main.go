@@ -1,0 +1,75 @@
+// Paddock runs commands in a sandbox. Re-executed inside one, it is the guest.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock/internal/guest"
+)
+
+// Paddock's own exit statuses. Every other one is the command's.
+const (
+	statusTimeLimit = 124
+	statusFailure   = 125
+)
+
+// exitStatus ends the program with a status, when all has been said.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func main() {
+	run := guest.Role(os.Args)
+	if run == nil {
+		run = newRoot().Execute
+	}
+	err := run()
+	var status exitStatus
+	if err != nil && !errors.As(err, &status) {
+		say(err.Error())
+		status = statusFailure
+	}
+	os.Exit(int(status))
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "paddock",
+		Short: "A sandbox for coding agents",
+		Long: `Paddock runs a command with your project and your toolchains, but without the
+rest of your home directory, your keys or the open network. It says what it
+refused, and how to allow it.`,
+		Example: `  paddock run --allow registry.npmjs.org -- npm install
+  paddock run -- bash
+  paddock doctor`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Args:          noSuchCommand,
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+
+		SuggestionsMinimumDistance: 2,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nsee %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(newRun())
+	return root
+}
+
+func noSuchCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q\ndid you mean %s %s?", args[0], cmd.CommandPath(), near[0])
+	}
+	return fmt.Errorf("unknown command %q\nto run a program, use paddock run -- COMMAND; see %s --help", args[0], cmd.CommandPath())
+}

@@ -1,0 +1,171 @@
+// Package foreground runs a command in a sandbox in this process's place: with
+// its standard streams, its terminal, its signals and its job control.
+package foreground
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/sandbox"
+	"github.com/paddock/paddock/internal/terminal"
+)
+
+// A command that stops this long after the last key was not stopped by the user.
+const keyWindow = 5 * time.Second
+
+// Signals starts catching the signals that Run passes on. Those that the caller
+// ignores, as nohup does, stay ignored.
+func Signals() <-chan os.Signal {
+	signals := make(chan os.Signal, 16)
+	for _, s := range []os.Signal{
+		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1,
+		syscall.SIGUSR2, syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGPIPE,
+	} {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	return signals
+}
+
+// job is a running command.
+type job struct {
+	box     *sandbox.Sandbox
+	command *link.Command
+	relay   *terminal.Relay // nil without a terminal
+	// stopAsked is when this process last got SIGTSTP.
+	stopAsked time.Time
+}
+
+// Run runs a command to its end, and then ends the sandbox with whatever the
+// command has left behind.
+func Run(box *sandbox.Sandbox, args []string, signals <-chan os.Signal) (*link.Exited, error) {
+	defer box.Close()
+	streams, err := openStreams([3]*os.File{os.Stdin, os.Stdout, os.Stderr})
+	if err == nil {
+		err = streams.prepare()
+	}
+	if err != nil {
+		return nil, err
+	}
+	j := &job{box: box, command: box.Command()}
+	if err := j.start(args, streams); err != nil {
+		var failed *link.Failed
+		if errors.As(err, &failed) && failed.Status != 0 {
+			return nil, err
+		}
+		return nil, box.Explain(err)
+	}
+	streams.start()
+	if j.relay != nil {
+		j.relay.Start()
+		defer j.relay.Close()
+	}
+
+	exited, err := j.supervise(signals)
+	// From here on nothing reads the signals, and output may wait for a reader.
+	box.Close()
+	lost := streams.finish()
+	if err != nil {
+		return nil, box.Explain(err)
+	}
+	return exited, errors.Join(box.Err(), lost)
+}
+
+func (j *job) start(args []string, s *streams) error {
+	if len(s.terminals) > 0 {
+		master, err := j.command.OpenTerminal()
+		if err != nil {
+			return err
+		}
+		shared := s.kinds[0] != link.Terminal || s.kinds[1] != link.Terminal
+		in, out := s.terminals[0], s.terminals[len(s.terminals)-1]
+		if j.relay, err = terminal.NewRelay(in, out, master, shared); err != nil {
+			return err
+		}
+	}
+	return j.command.Start(&link.Exec{Args: args, Env: j.box.Env(), Dir: j.box.Dir(), Streams: s.kinds}, s.attached...)
+}
+
+func (j *job) supervise(signals <-chan os.Signal) (*link.Exited, error) {
+	var exited *link.Exited
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		exited, err = j.command.Wait()
+		done <- err
+	}()
+	expired := j.box.Expired()
+	for {
+		select {
+		case err := <-done:
+			return exited, err
+		case received := <-signals:
+			number, _ := received.(syscall.Signal)
+			j.pass(number)
+		case <-j.command.Stopped():
+			j.stopped()
+		case <-expired:
+			expired = nil
+			j.signal(syscall.SIGTERM, true)
+		}
+	}
+}
+
+// signal may fail only when the sandbox has ended, which Wait reports.
+func (j *job) signal(number syscall.Signal, wholeJob bool) { _ = j.command.Signal(number, wholeJob) }
+
+func (j *job) pass(number syscall.Signal) {
+	switch number {
+	case syscall.SIGPIPE:
+		// Caught only so that it does not end this process.
+	case syscall.SIGWINCH:
+		if j.relay != nil {
+			j.relay.Resize()
+		}
+	case syscall.SIGTSTP:
+		if j.relay == nil {
+			j.suspend(false)
+			return
+		}
+		// The command may want to tidy the screen first, or not stop at all.
+		j.stopAsked = time.Now()
+		j.signal(number, true)
+	case syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP:
+		j.signal(number, true) // as a terminal sends them
+	default:
+		j.signal(number, false)
+	}
+}
+
+// stopped follows a command that job control has stopped. While this process is
+// stopped it guards nothing, so a command cannot choose that moment by itself.
+func (j *job) stopped() {
+	asked := time.Since(j.stopAsked) < keyWindow
+	if j.relay != nil && (asked || time.Since(j.relay.LastKey()) < keyWindow) {
+		j.suspend(!asked)
+	}
+	j.stopAsked = time.Time{}
+	j.signal(syscall.SIGCONT, true)
+}
+
+// suspend stops the whole sandbox and then this process, until the shell
+// continues it.
+func (j *job) suspend(wholeJob bool) {
+	if j.box.Pause(true) != nil {
+		return // the sandbox has ended, which Wait reports
+	}
+	if j.relay != nil {
+		time.Sleep(30 * time.Millisecond) // for the output that restores the screen
+		j.relay.Release()
+	}
+	stopSelf(wholeJob)
+	if j.relay != nil {
+		j.relay.Reclaim()
+	}
+	_ = j.box.Pause(false)
+}

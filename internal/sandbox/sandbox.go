@@ -1,0 +1,134 @@
+// Package sandbox is the host side of one sandbox. It joins a policy, a back end,
+// the gateway and the checkout's guard, and owns their lifetimes.
+package sandbox
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/gateway"
+	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/view"
+)
+
+// ErrTimeLimit reports that limits.time has passed.
+var ErrTimeLimit = errors.New("the time limit has passed")
+
+// grace is how long commands have to end by themselves after the time limit.
+const grace = 2 * time.Second
+
+// Sandbox is a running sandbox.
+type Sandbox struct {
+	view     *view.View
+	instance backend.Instance
+	client   *link.Client
+	gateway  *gateway.Gateway
+	ready    *link.Ready
+	env      []string
+	expired  chan struct{}
+	closed   chan struct{}
+	closing  sync.Once
+
+	mu  sync.Mutex
+	err error
+}
+
+// Command prepares a command.
+func (s *Sandbox) Command() *link.Command { return s.client.Command() }
+
+// Env is the environment for commands.
+func (s *Sandbox) Env() []string { return s.env }
+
+// Dir is the workspace.
+func (s *Sandbox) Dir() string { return s.view.Plan.Workspace }
+
+// View is what commands see.
+func (s *Sandbox) View() *view.View { return s.view }
+
+// Gateway holds the record of what was denied.
+func (s *Sandbox) Gateway() *gateway.Gateway { return s.gateway }
+
+// Guest is what the guest said of its protections when it started.
+func (s *Sandbox) Guest() link.Ready { return *s.ready }
+
+// Expired is closed when the time limit passes. The sandbox ends shortly after.
+func (s *Sandbox) Expired() <-chan struct{} { return s.expired }
+
+// Pause stops every process inside, or lets them go on. Either way the checkout
+// is checked while nothing runs, since this process may be stopped in between.
+func (s *Sandbox) Pause(paused bool) error {
+	if !paused {
+		s.view.Guard.Check()
+		return s.client.Pause(false)
+	}
+	err := s.client.Pause(true)
+	s.view.Guard.Check()
+	return err
+}
+
+// Err says why the host side has ended the sandbox, if it has.
+func (s *Sandbox) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
+
+// Explain returns the best account of an error that the link has given. It ends
+// the sandbox.
+func (s *Sandbox) Explain(err error) error {
+	if cause := s.Err(); cause != nil {
+		return cause
+	}
+	return s.instance.Explain(err)
+}
+
+func (s *Sandbox) fail(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+// abort ends every process at once. The owner still calls Close.
+func (s *Sandbox) abort(err error) {
+	s.fail(err)
+	s.instance.Stop()
+}
+
+func (s *Sandbox) limitTime(limit time.Duration) {
+	select {
+	case <-s.closed:
+		return
+	case <-time.After(limit):
+	}
+	s.fail(ErrTimeLimit)
+	close(s.expired)
+	select {
+	case <-s.closed:
+	case <-time.After(grace):
+		s.instance.Stop()
+	}
+}
+
+// Close ends every process and connection, and makes the guard's last check.
+func (s *Sandbox) Close() {
+	s.closing.Do(func() {
+		close(s.closed)
+		if s.instance != nil {
+			s.instance.Stop()
+		}
+		if s.client != nil {
+			<-s.client.Done()
+		}
+		// The guard first: the gateway may take a moment to deliver last bytes.
+		if s.view != nil {
+			s.view.Guard.Close()
+		}
+		if s.gateway != nil {
+			s.gateway.Close()
+		}
+	})
+}

@@ -1,0 +1,230 @@
+package terminal
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A shell sends no signal when it brings a running job to the front.
+const recheckInterval = 200 * time.Millisecond
+
+// Relay copies between the user's terminal and the master side of a command's.
+//
+// When the command has the terminal to itself, the user's is made raw and the
+// command's does all the work. When it is shared, as in "cmd | less", the user's
+// keeps its mode until the command changes its own, and then follows that.
+type Relay struct {
+	in, out, master *os.File
+	shared          bool
+	// initial is the mode that the command's terminal started in.
+	initial unix.Termios
+	drained chan struct{}
+
+	mu sync.Mutex
+	// saved is the mode to give back, and nil while the user's is in force.
+	saved    *unix.Termios
+	applied  unix.Termios
+	released bool
+	lastKey  time.Time
+}
+
+// NewRelay gives the command's terminal the mode and size of the user's. It
+// takes over master.
+func NewRelay(in, out, master *os.File, shared bool) (*Relay, error) {
+	r := &Relay{in: in, out: out, master: master, shared: shared, drained: make(chan struct{})}
+	mode, err := getMode(master)
+	if err != nil {
+		return nil, errors.Join(err, master.Close())
+	}
+	// A mode that another program has set for itself is not one to start in.
+	if users, err := getMode(in); err == nil && inForeground(in) && (!shared || users.Lflag&unix.ICANON != 0) {
+		mode = users
+	}
+	if shared {
+		// Lines arrive already edited and echoed, and changes of mode are reported.
+		mode.Lflag |= unix.EXTPROC
+		err = control(master, func(fd int) error { return unix.IoctlSetPointerInt(fd, unix.TIOCPKT, 1) })
+	}
+	setMode(master, mode)
+	r.initial, _ = getMode(master)
+	r.Resize()
+	if err != nil {
+		return nil, errors.Join(err, master.Close())
+	}
+	return r, nil
+}
+
+// Start begins copying. Call it once the command holds its terminal.
+func (r *Relay) Start() {
+	r.follow()
+	go r.copyInput()
+	go r.copyOutput()
+}
+
+// Resize gives the command's terminal the size of the user's.
+func (r *Relay) Resize() {
+	_ = control(r.out, func(from int) error {
+		size, err := unix.IoctlGetWinsize(from, unix.TIOCGWINSZ)
+		if err != nil {
+			return err
+		}
+		return control(r.master, func(to int) error { return unix.IoctlSetWinsize(to, unix.TIOCSWINSZ, size) })
+	})
+}
+
+// LastKey is when the user last typed something.
+func (r *Relay) LastKey() time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.lastKey
+}
+
+// Release gives the terminal back in the mode that it had, until Reclaim.
+func (r *Relay) Release() { r.setReleased(true) }
+
+// Reclaim undoes Release.
+func (r *Relay) Reclaim() {
+	r.setReleased(false)
+	r.Resize()
+}
+
+func (r *Relay) setReleased(released bool) {
+	r.mu.Lock()
+	r.released = released
+	r.mu.Unlock()
+	r.follow()
+}
+
+// Close shows the command's last output and restores the terminal. Call it after
+// Start, when no process holds the command's terminal any more.
+func (r *Relay) Close() {
+	<-r.drained
+	r.Release()
+	_ = r.master.Close()
+}
+
+// follow puts the user's terminal in the mode that it should now have, and
+// reports whether what is typed there is meant for the command.
+func (r *Relay) follow() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !inForeground(r.in) {
+		r.saved = nil // the shell has the terminal, and has set its own mode
+		return false
+	}
+	current, err := getMode(r.in)
+	if err != nil {
+		return true // reading will find that it has hung up
+	}
+	wanted, changed := r.wanted(current)
+	if r.released || !changed {
+		if r.saved != nil {
+			current, r.saved = *r.saved, nil
+			setMode(r.in, current)
+		}
+		// Any other mode belongs to a pager or a password prompt beside us.
+		const ordinary = unix.ICANON | unix.ECHO
+		return !r.released && current.Lflag&ordinary == ordinary
+	}
+	if r.saved == nil {
+		r.saved = &current
+		r.Resize() // a job in the background is not told of changes
+	} else if wanted == r.applied {
+		return true
+	}
+	r.applied = wanted
+	setMode(r.in, wanted)
+	return true
+}
+
+// wanted returns the mode that the command needs, if it needs one.
+func (r *Relay) wanted(current unix.Termios) (unix.Termios, bool) {
+	if !r.shared {
+		return raw(current), true
+	}
+	mode, err := getMode(r.master)
+	if err != nil {
+		return current, false
+	}
+	if mode.Lflag&unix.EXTPROC == 0 {
+		mode.Lflag |= unix.EXTPROC
+		setMode(r.master, mode)
+	}
+	// The line's speed and framing are not the command's to change.
+	current.Iflag, current.Oflag, current.Cc = mode.Iflag, mode.Oflag, mode.Cc
+	current.Lflag = mode.Lflag &^ (unix.EXTPROC | unix.TOSTOP)
+	return current, mode != r.initial
+}
+
+func (r *Relay) copyInput() {
+	keys := make([]byte, 4096)
+	for {
+		events := r.poll()
+		select {
+		case <-r.drained:
+			return
+		default:
+		}
+		if events&(unix.POLLHUP|unix.POLLERR|unix.POLLNVAL) != 0 {
+			_ = r.master.Close() // hangs the command's terminal up too
+			return
+		}
+		if ours := r.follow(); events == 0 {
+			continue
+		} else if !ours {
+			time.Sleep(recheckInterval / 4) // let its owner read it
+			continue
+		}
+		n, _ := r.in.Read(keys)
+		if n == 0 {
+			// Ctrl-D at the start of a line.
+			keys[0], n = r.initial.Cc[unix.VEOF], 1
+		}
+		r.mu.Lock()
+		r.lastKey = time.Now()
+		r.mu.Unlock()
+		if _, err := r.master.Write(keys[:n]); err != nil {
+			return
+		}
+	}
+}
+
+// poll waits a while for input, without taking any.
+func (r *Relay) poll() int16 {
+	fds := []unix.PollFd{{Events: unix.POLLIN}}
+	_ = control(r.in, func(fd int) error {
+		fds[0].Fd = int32(fd)
+		_, err := unix.Poll(fds, int(recheckInterval.Milliseconds()))
+		return err
+	})
+	return fds[0].Revents
+}
+
+func (r *Relay) copyOutput() {
+	defer close(r.drained)
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := r.master.Read(buffer)
+		if err != nil {
+			return
+		}
+		output := buffer[:n]
+		if r.shared {
+			// In packet mode a first byte other than 0 reports a change.
+			if output = output[1:]; buffer[0] != 0 {
+				r.follow()
+				continue
+			}
+		}
+		if mode, err := getMode(r.out); err == nil && addsReturns(mode) {
+			output = bytes.ReplaceAll(output, []byte("\r\n"), []byte("\n"))
+		}
+		// After a hang-up the output is dropped, so that the command is not blocked.
+		_, _ = r.out.Write(output)
+	}
+}

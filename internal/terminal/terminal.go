@@ -1,0 +1,79 @@
+// Package terminal joins the user's terminal to a command's own, so that the
+// command never holds a descriptor of the real one.
+package terminal
+
+import (
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// control runs use on a file's descriptor. Unlike Fd, it leaves the blocking
+// mode alone, which the user's shell shares.
+func control(file *os.File, use func(fd int) error) error {
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if controlErr := raw.Control(func(fd uintptr) { err = use(int(fd)) }); controlErr != nil {
+		return controlErr
+	}
+	return err
+}
+
+func getMode(file *os.File) (mode unix.Termios, err error) {
+	err = control(file, func(fd int) error {
+		got, err := unix.IoctlGetTermios(fd, getTermios)
+		if err == nil {
+			mode = *got
+		}
+		return err
+	})
+	return mode, err
+}
+
+// setMode is allowed to fail: the terminal has then hung up, which reading shows.
+func setMode(file *os.File, mode unix.Termios) {
+	_ = control(file, func(fd int) error { return unix.IoctlSetTermios(fd, setTermios, &mode) })
+}
+
+// Is reports whether a file is a terminal.
+func Is(file *os.File) bool {
+	_, err := getMode(file)
+	return err == nil
+}
+
+// inForeground reports whether this process may read the terminal and set its mode.
+func inForeground(file *os.File) bool {
+	front := unix.Getpgrp() // job control applies only to the controlling terminal
+	_ = control(file, func(fd int) error {
+		group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+		if err == nil {
+			front = int(int32(group))
+		}
+		return err
+	})
+	return front == unix.Getpgrp()
+}
+
+func raw(mode unix.Termios) unix.Termios {
+	mode.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
+	mode.Oflag &^= unix.OPOST
+	mode.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
+	mode.Cc[unix.VMIN], mode.Cc[unix.VTIME] = 1, 0
+	return mode
+}
+
+// addsReturns reports whether a terminal turns "\n" into "\r\n".
+func addsReturns(mode unix.Termios) bool {
+	return mode.Oflag&(unix.OPOST|unix.ONLCR) == unix.OPOST|unix.ONLCR
+}
+
+// Print writes lines that look right even on a terminal in raw mode.
+func Print(file *os.File, lines string) {
+	if mode, err := getMode(file); err == nil && !addsReturns(mode) {
+		lines = strings.ReplaceAll(lines, "\n", "\r\n")
+	}
+	_, _ = file.WriteString(lines) // there is nowhere else to say it
+}
