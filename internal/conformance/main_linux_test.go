@@ -1,0 +1,186 @@
+package conformance
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// Addresses that lead to loopback in the suite's network namespace.
+const (
+	// publicAddress is one that the gateway takes for the internet.
+	publicAddress  = "93.184.216.34"
+	privateAddress = "10.1.2.3"
+)
+
+// unprivileged is the uid and gid of the second pass. It needs no account.
+const unprivileged = 54321
+
+const (
+	stageVariable = "PADDOCK_TEST_STAGE"
+	binVariable   = "PADDOCK_TEST_DIR"
+)
+
+var (
+	// binDir holds paddock and probe, and is first on every test's PATH.
+	binDir = os.Getenv(binVariable)
+	// unavailable says why no test can run on this machine.
+	unavailable string
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	switch stage := os.Getenv(stageVariable); stage {
+	case "":
+		err = runPasses()
+	case "tests":
+		os.Exit(m.Run())
+	default:
+		err = enterPass(stage)
+	}
+	if unavailable != "" {
+		os.Exit(m.Run())
+	}
+	if err != nil {
+		fmt.Println("conformance:", err)
+		os.Exit(1)
+	}
+}
+
+func runPasses() error {
+	dir, err := os.MkdirTemp("", "paddock-conformance-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if err := build(dir); err != nil {
+		return err
+	}
+	passes := []string{"user"}
+	if only := os.Getenv("PADDOCK_TEST_USER"); only != "" {
+		passes = []string{only}
+	} else if os.Getuid() == 0 {
+		passes = []string{"root", "user"}
+	}
+	var failures []error
+	for _, pass := range passes {
+		// The go command's own files are out of an unprivileged user's reach.
+		args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool {
+			return strings.HasPrefix(arg, "-test.testlogfile") || strings.HasPrefix(arg, "-test.gocoverdir")
+		})
+		cmd := exec.Command(filepath.Join(dir, "suite"), args...)
+		cmd.Env = append(os.Environ(), stageVariable+"="+pass, binVariable+"="+filepath.Join(dir, "bin"))
+		cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", os.Stdout, os.Stderr, ownNetwork()
+		err := cmd.Run()
+		var exit *exec.ExitError
+		if err != nil && (!errors.As(err, &exit) || exit.ExitCode() == statusRestricted) {
+			unavailable = "this machine restricts namespaces; paddock doctor says how to allow them"
+			return nil
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("the pass as %s failed", pass))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func build(dir string) error {
+	bin := filepath.Join(dir, "bin")
+	cmd := exec.Command("go", "build", "-o", bin+"/", "../../cmd/paddock", "./probe")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build: %w\n%s", err, out)
+	}
+	copies := map[string]string{filepath.Join(dir, "suite"): "/proc/self/exe"}
+	if given := os.Getenv("PADDOCK_TEST_BIN"); given != "" {
+		copies[filepath.Join(bin, "paddock")] = given
+	}
+	for to, from := range copies {
+		data, err := os.ReadFile(from)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(to, data, 0o755); err != nil {
+			return err
+		}
+	}
+	// Whatever the umask, the unprivileged pass must be able to run them.
+	return filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
+		return errors.Join(err, os.Chmod(path, 0o755))
+	})
+}
+
+func ownNetwork() *syscall.SysProcAttr {
+	attr := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
+	if uid, gid := os.Getuid(), os.Getgid(); uid != 0 {
+		attr.Cloneflags |= unix.CLONE_NEWUSER
+		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+		attr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN}
+	}
+	return attr
+}
+
+// statusRestricted is how a pass says that its namespace is of no use.
+const statusRestricted = 77
+
+// enterPass sets up the network, becomes the pass's user, and runs the tests.
+func enterPass(pass string) error {
+	runtime.LockOSThread()
+	if err := addAddresses(); errors.Is(err, os.ErrPermission) {
+		os.Exit(statusRestricted)
+	} else if err != nil {
+		return err
+	}
+	err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
+	if pass == "user" && os.Getuid() == 0 {
+		err = errors.Join(err, syscall.Setgroups(nil), syscall.Setgid(unprivileged), syscall.Setuid(unprivileged))
+	}
+	if err = errors.Join(err, os.Setenv(stageVariable, "tests")); err != nil {
+		return err
+	}
+	unix.Umask(0o022)
+	return unix.Exec(os.Args[0], os.Args, os.Environ())
+}
+
+func addAddresses() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	set := func(name string, request uint, fill func(*unix.Ifreq) error) error {
+		ifreq, err := unix.NewIfreq(name)
+		if err != nil {
+			return err
+		}
+		return errors.Join(fill(ifreq), unix.IoctlIfreq(fd, request, ifreq))
+	}
+	err = set("lo", unix.SIOCSIFFLAGS, func(r *unix.Ifreq) error { r.SetUint16(unix.IFF_UP); return nil })
+	// On loopback a whole subnet is local, so the addresses that tests use are
+	// served here without being the host's own.
+	for i, address := range []string{publicAddress, privateAddress} {
+		neighbour := netip.MustParseAddr(address).Next().AsSlice()
+		err = errors.Join(err, set(fmt.Sprint("lo:", i), unix.SIOCSIFADDR, func(r *unix.Ifreq) error { return r.SetInet4Addr(neighbour) }))
+	}
+	return err
+}
+
+// TestBothUsers says so when the pass as root is left out.
+func TestBothUsers(t *testing.T) {
+	w := newWorld(t)
+	w.sh("id -u").ok().prints(fmt.Sprintln(os.Getuid()))
+	if uid := os.Getuid(); uid != 0 && uid != unprivileged {
+		t.Skip("the pass as root needs root")
+	}
+}

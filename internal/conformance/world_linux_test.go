@@ -1,0 +1,153 @@
+package conformance
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// patience bounds every wait. It catches a hang, and measures nothing.
+const patience = 2 * time.Minute
+
+// world is one test's machine: an empty home, a workspace in it, and a bare
+// environment.
+type world struct {
+	t               *testing.T
+	root            string
+	home, workspace string
+	// dir is where commands start, at first the workspace.
+	dir string
+	env []string
+	// wrapper, if set, is a command line that paddock is run under.
+	wrapper []string
+}
+
+// newWorld also marks the test as parallel.
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	if unavailable != "" {
+		t.Skip(unavailable)
+	}
+	t.Parallel()
+	// Not t.TempDir, whose names are too long for a socket's path.
+	root, err := os.MkdirTemp("", "pdk")
+	must(t, err)
+	root, err = filepath.EvalSymlinks(root)
+	must(t, err)
+	t.Cleanup(func() {
+		// Module caches and some tests leave directories read-only.
+		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
+			if entry != nil && entry.IsDir() {
+				_ = os.Chmod(path, 0o700)
+			}
+			return nil
+		})
+		must(t, os.RemoveAll(root))
+	})
+	w := &world{t: t, root: root, home: root + "/home", workspace: root + "/home/project"}
+	w.dir = w.workspace
+	must(t, os.MkdirAll(w.workspace, 0o755))
+	w.env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=xterm"}
+	w.write("~/.gitconfig", "[user]\n\tname = Test\n\temail = test@example.com\n[init]\n\tdefaultBranch = main\n")
+	return w
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// eventually waits for something that another process is about to do.
+func eventually(t *testing.T, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience / 4); !happened(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// getenv returns a variable of the world's environment.
+func (w *world) getenv(name string) (value string) {
+	for _, variable := range w.env {
+		if v, ok := strings.CutPrefix(variable, name+"="); ok {
+			value = v
+		}
+	}
+	return value
+}
+
+// setenv sets a variable for later commands.
+func (w *world) setenv(name, value string) { w.env = append(w.env, name+"="+value) }
+
+// need puts programs on the world's PATH, and skips the test if one is missing.
+func (w *world) need(programs ...string) {
+	w.t.Helper()
+	for _, program := range programs {
+		if w.hostStatus("command -v "+program).status == 0 {
+			continue
+		}
+		path, err := exec.LookPath(program)
+		if err != nil {
+			w.t.Skipf("needs %s", program)
+		}
+		w.setenv("PATH", w.getenv("PATH")+":"+filepath.Dir(path))
+	}
+}
+
+// path resolves a name that is absolute, under "~/", or relative to the workspace.
+func (w *world) path(name string) string {
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
+		return filepath.Join(w.home, rest)
+	}
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(w.workspace, name)
+}
+
+// write makes a file and its parents on the host, and returns its path. A script
+// is made executable.
+func (w *world) write(name, content string) string {
+	w.t.Helper()
+	path, mode := w.path(name), fs.FileMode(0o644)
+	if strings.HasPrefix(content, "#!") {
+		mode = 0o755
+	}
+	must(w.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(w.t, os.WriteFile(path, []byte(content), mode))
+	return path
+}
+
+// holds checks a file's content on the host.
+func (w *world) holds(name, want string) {
+	w.t.Helper()
+	if got, err := os.ReadFile(w.path(name)); err != nil || string(got) != want {
+		w.t.Fatalf("%s holds %q (%v), want %q", name, got, err, want)
+	}
+}
+
+func (w *world) exists(name string) bool {
+	_, err := os.Lstat(w.path(name))
+	return err == nil
+}
+
+// lacks checks that a file does not exist on the host.
+func (w *world) lacks(name string) {
+	w.t.Helper()
+	if w.exists(name) {
+		w.t.Fatalf("%s exists on the host", name)
+	}
+}
+
+// without makes paddock run as on a kernel that lacks some features, which
+// probe/without_linux.go lists.
+func (w *world) without(features string) {
+	w.wrapper = []string{binDir + "/probe", "without", features}
+}
