@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -106,7 +107,7 @@ func TestHTTP2OverTLS(t *testing.T) {
 	transport := &http.Transport{
 		ForceAttemptHTTP2: true,
 		TLSClientConfig:   &tls.Config{RootCAs: roots},
-		Dial:              func(_, _ string) (net.Conn, error) { return r.connect("example.com", 443), nil },
+		DialContext:       func(context.Context, string, string) (net.Conn, error) { return r.connect("example.com", 443), nil },
 	}
 	defer transport.CloseIdleConnections()
 	expect(t, must((&http.Client{Transport: transport}).Get("https://example.com/")).Body, "HTTP/2.0")

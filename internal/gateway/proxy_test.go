@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bufio"
+	"context"
 	"crypto/tls"
 	"encoding/pem"
 	"io"
@@ -47,8 +48,8 @@ func TestProxyJudgesEachPlainRequest(t *testing.T) {
 	r := newRig(t, "allow=a.test")
 	r.route("11.0.0.1:80", site.Listener.Addr().String())
 	client := http.Client{Transport: &http.Transport{
-		Proxy: http.ProxyURL(must(url.Parse("http://u:p@gateway.test"))),
-		Dial:  func(_, _ string) (net.Conn, error) { return r.client(r.Proxy), nil },
+		Proxy:       http.ProxyURL(must(url.Parse("http://u:p@gateway.test"))),
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return r.client(r.Proxy), nil },
 	}}
 	for _, body := range []io.Reader{strings.NewReader("body"), io.MultiReader(strings.NewReader("bo"), strings.NewReader("dy"))} {
 		expect(t, must(client.Post("http://a.test/p?q", "", body)).Body, "a.test/p?q body")

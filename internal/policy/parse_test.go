@@ -226,3 +226,13 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestHugeFiles(t *testing.T) {
+	const rules = 50000
+	p := mustParse(t, "network.allow = [\n"+strings.Repeat("'a.test',\n", rules)+"]")
+	if got := p.Network.Allow; len(got) != rules || got[rules-1].Origin.Line != rules+1 {
+		t.Errorf("got %d rules", len(got))
+	}
+	_, err := Parse([]byte("a = "+strings.Repeat("[", MaxFileSize-4)), "policy", "p.toml")
+	wantError(t, err, "not valid TOML")
+}
