@@ -77,7 +77,7 @@ func enum[T ~uint8 | ~uint16 | ~uint64](c *codec, v *T, last T) {
 	}
 }
 
-func flag(c *codec, v *bool) {
+func boolean(c *codec, v *bool) {
 	var n uint64
 	if *v {
 		n = 1

@@ -152,8 +152,8 @@ func (m *Mount) code(c *codec) {
 		text(c, &m.Path)
 		text(c, &m.Source)
 		blob(c, &m.Data)
-		flag(c, &m.Writable)
-		flag(c, &m.Private)
+		boolean(c, &m.Writable)
+		boolean(c, &m.Private)
 	})
 	list(c, &m.Plan.Covers, cover)
 	text(c, &m.Plan.Workspace)
@@ -199,7 +199,7 @@ func (m *Exited) code(c *codec) {
 
 func (m *Signal) code(c *codec) {
 	number(c, &m.Number)
-	flag(c, &m.Job)
+	boolean(c, &m.Job)
 }
 
 func (m *Connect) code(c *codec) {
@@ -208,7 +208,7 @@ func (m *Connect) code(c *codec) {
 	number(c, &m.Port)
 }
 
-func (m *Pause) code(c *codec)    { flag(c, &m.Paused) }
+func (m *Pause) code(c *codec)    { boolean(c, &m.Paused) }
 func (m *Dial) code(c *codec)     { number(c, &m.Port) }
 func (m *Restore) code(c *codec)  { list(c, &m.Covers, cover) }
 func (*Done) code(*codec)         {}

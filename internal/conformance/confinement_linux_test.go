@@ -1,0 +1,143 @@
+package conformance
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+func TestEveryThreadIsConfined(t *testing.T) {
+	w := newWorld(t)
+	const none = "0000000000000000"
+	w.sh(`grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status`).ok().prints(
+		fmt.Sprintf("CapInh:\t%s\nCapPrm:\t%[1]s\nCapEff:\t%[1]s\nCapBnd:\t%[1]s\nCapAmb:\t%[1]s\nNoNewPrivs:\t1\nSeccomp:\t2\n", none))
+	w.sh(`set -- /proc/1/task/*/status; [ $# -gt 1 ] && grep -hE '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Seccomp:)' "$@" | sort -u`).ok().prints(
+		fmt.Sprintf("CapAmb:\t%s\nCapEff:\t%[1]s\nCapInh:\t%[1]s\nCapPrm:\t%[1]s\nNoNewPrivs:\t1\nSeccomp:\t2\n", none))
+}
+
+func TestNamespacesAreItsOwn(t *testing.T) {
+	w := newWorld(t)
+	const list = "cd /proc/self/ns; readlink user mnt pid net ipc uts"
+	w.sh(list).ok().shows("user:[", "uts:[").omits(strings.Fields(w.host(list))...)
+	w.sh("id -u; id -g").ok().prints(w.host("id -u; id -g"))
+
+	host := w.launch(w.command(w.sleeper(), "1000"))
+	w.host(fmt.Sprint("kill -0 ", host.cmd.Process.Pid))
+	w.sh(fmt.Sprint("kill -0 ", host.cmd.Process.Pid)).fails()
+	w.sh("cat /proc/[0-9]*/cmdline").ok().omits("1000")
+}
+
+func TestGuestIsOutOfReach(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`for s in $(seq 64); do kill -$s 1; done; kill -KILL -1; sleep 0.1; echo alive`).ok().prints("alive\n")
+	w.run("--", "probe", "try", "read-init").fails().says("environ: permission denied", "fd/0: permission denied")
+	w.sh("cat /proc/$$/environ && readlink /proc/$$/fd/0").ok()
+	w.sh("chmod 755 /run/paddock/paddock").fails().says("Read-only")
+	w.sh("chmod 700 /run/paddock/.private; ls /run/paddock/.private/stage").fails().says("Read-only", "Permission denied")
+}
+
+func TestNestedUserNamespacesAreRefused(t *testing.T) {
+	w := newWorld(t)
+	w.need("unshare")
+	w.host("probe try user-namespace; unshare --user true")
+	w.sh("probe try user-namespace").fails().says("not permitted")
+	w.sh("unshare --user true").fails().says("not permitted")
+}
+
+func TestSetuidModesAreRefused(t *testing.T) {
+	w := newWorld(t)
+	const find = "find . -type f -perm /6000"
+	for _, attempt := range []string{"chmod-setuid", "fchmod-setgid", "create-setuid", "openat2-setuid", "mknod-setuid"} {
+		w.write(attempt, "")
+		script := "probe try " + attempt + " " + attempt
+		w.sh(script).fails()
+		w.hostStatus(find).ok().prints("")
+		w.hostStatus(script + "; " + find + " -print -delete").ok().shows(attempt)
+	}
+	w.sh("touch plain; chmod 1755 plain").ok()
+	w.hostStatus("stat -c %a plain").prints("1755\n")
+}
+
+func TestKeyringsAreRefused(t *testing.T) {
+	w := newWorld(t)
+	w.sh("probe try keyring").fails().says("not implemented")
+	w.sh("probe try io-uring").fails().says("not implemented")
+	w.sh("cat /proc/keys").fails()
+	if w.hostStatus("probe try keyring || probe try io-uring").status != 0 {
+		t.Skip("this machine has neither keyrings nor io_uring, so there is no control")
+	}
+}
+
+func TestKernelSettingsAreReadOnly(t *testing.T) {
+	w := newWorld(t)
+	// The control is a mount that is not read-only. Nothing is written to the kernel.
+	const flags = `awk '$5 == "%s" { last = $6 } END { print substr(last, 1, 2) }' /proc/self/mountinfo`
+	w.sh(fmt.Sprintf(flags, "/dev/shm")).prints("rw\n")
+	w.sh(fmt.Sprintf(flags, "/sys")).omits("rw")
+	w.sh("find /proc/sys /sys/kernel -type f -writable 2>/dev/null; cat /proc/sys/kernel/ostype").ok().prints("Linux\n")
+	w.sh("touch /new /dev/new /run/paddock/new /usr/new /etc/new 2>&1 | grep -c Read-only").prints("5\n")
+	w.sh("chmod 666 /dev/null").fails()
+	w.sh("echo x > /dev/null && head -c 3 /dev/zero | wc -c").ok().prints("3\n")
+}
+
+// greeter serves a Unix socket on the host, and counts its clients.
+func (w *world) greeter(address string) *atomic.Int32 {
+	w.t.Helper()
+	listener, err := net.Listen("unix", address)
+	must(w.t, err)
+	w.t.Cleanup(func() { _ = listener.Close() })
+	clients := new(atomic.Int32)
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			clients.Add(1)
+			_, _ = io.WriteString(conn, "from the host\n")
+			_ = conn.Close()
+		}
+	}()
+	return clients
+}
+
+func TestHostSocketsAreUnreachable(t *testing.T) {
+	for _, kernel := range []string{"", "landlock"} {
+		t.Run("without="+kernel, func(t *testing.T) {
+			w := newWorld(t)
+			if kernel != "" {
+				w.without(kernel)
+			}
+			must(t, os.Mkdir(w.path("~/shown"), 0o755))
+			for _, address := range []string{w.path("in workspace"), w.path("~/shown/s"), w.path("~/s"), w.root + "/s", "@" + w.root} {
+				clients := w.greeter(address)
+				w.run("--read", "~/shown", "--", "probe", "unix-dial", address).fails()
+				if clients.Load() != 0 {
+					t.Fatalf("%s had a client", address)
+				}
+				w.finish(w.command(binDir+"/probe", "unix-dial", address)).ok().prints("from the host\n")
+			}
+			w.run("--", "probe", "unix-pair", "own").ok().prints("hello\n")
+		})
+	}
+}
+
+func TestMountsHoldWithoutLandlock(t *testing.T) {
+	w := newWorld(t)
+	w.without("landlock")
+	w.write("~/notes/a", "original")
+	w.sh("echo changed > ~/notes/a", "--read", "~/notes").fails()
+	w.holds("~/notes/a", "original")
+	w.sh("echo changed > ~/notes/a", "--write", "~/notes").ok()
+	w.holds("~/notes/a", "changed\n")
+}
+
+func TestUmaskAndLimitsPassThrough(t *testing.T) {
+	w := newWorld(t)
+	w.hostStatus("umask 077; ulimit -Sn 321; paddock run -- sh -c 'umask; ulimit -Sn; cat /etc/hosts > /dev/null'").
+		ok().prints("0077\n321\n")
+}
