@@ -9,17 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ErrAppArmor marks a failure that an AppArmor profile for the binary cures.
-var ErrAppArmor = errors.New("AppArmor restricts user namespaces here, as on Ubuntu 24.04")
-
 // host is what can be read of the things that restrict user namespaces.
 type host struct {
-	read   func(path string) string
-	isRoot bool
+	read      func(path string) string
+	isRoot    bool
+	isSandbox bool
 }
 
 func thisHost() host {
-	return host{isRoot: os.Geteuid() == 0, read: func(path string) string {
+	return host{isRoot: os.Geteuid() == 0, isSandbox: os.Getenv("PADDOCK_SANDBOX") == "1", read: func(path string) string {
 		data, _ := os.ReadFile(path) // a setting that is missing restricts nothing
 		return strings.TrimSpace(string(data))
 	}}
@@ -40,13 +38,13 @@ func (h host) diagnose(failure, errno error) error {
 		return with("a limit on namespaces has been reached: end some sandboxes, or raise it (see sysctl user)")
 	case !refused:
 		return with("run paddock doctor")
-	case os.Getenv("PADDOCK_SANDBOX") == "1":
+	case h.isSandbox:
 		return with("this is already a Paddock sandbox, and they do not nest: run the command directly")
 	case strings.Contains(h.read("/proc/self/status"), "Seccomp:\t2"), strings.Contains(failure.Error(), "mount /proc"):
 		return with("user namespaces are restricted by the container or sandbox around this process\n" +
 			"run paddock outside it, or give Docker --security-opt seccomp=unconfined " +
 			"--security-opt apparmor=unconfined --security-opt systempaths=unconfined")
-	case !h.isRoot && h.read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
+	case !h.isRoot && h.read(AppArmorSetting) == "1":
 		return fmt.Errorf("%w\n%w\nrun paddock doctor --fix to install an AppArmor profile for this binary", failure, ErrAppArmor)
 	case !h.isRoot && h.read("/proc/sys/kernel/unprivileged_userns_clone") == "0":
 		return with("user namespaces are turned off: run sudo sysctl kernel.unprivileged_userns_clone=1")

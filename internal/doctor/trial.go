@@ -1,0 +1,195 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/sandbox"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/view"
+)
+
+// patience bounds each wait, so that a hang becomes a failed check.
+const patience = 20 * time.Second
+
+// The trial's files, under its throw-away home.
+const (
+	secretFile  = ".ssh/key"
+	shownFile   = "shown/file"
+	plainFile   = "project/file"
+	guardedFile = "project/.envrc"
+)
+
+// trial is one sandbox, in a home of its own that also holds Paddock's state.
+type trial struct {
+	ctx          context.Context
+	binary, home string
+	server       *server
+	box          *sandbox.Sandbox
+}
+
+func newTrial(ctx context.Context, binary string) (*trial, error) {
+	home, err := os.MkdirTemp("", "paddock-doctor-")
+	if err != nil {
+		return nil, err
+	}
+	t := &trial{ctx: ctx, binary: binary, home: home}
+	if err := t.furnish(); err != nil {
+		return nil, errors.Join(err, t.close())
+	}
+	return t, nil
+}
+
+func (t *trial) furnish() error {
+	home, err := filepath.Abs(t.home)
+	if err == nil {
+		home, err = filepath.EvalSymlinks(home)
+	}
+	if err != nil {
+		return err
+	}
+	t.home = home
+	for _, name := range []string{secretFile, shownFile, plainFile, guardedFile} {
+		if err := t.replace(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trial) path(name string) string { return filepath.Join(t.home, name) }
+
+// replace writes a file as editors do, by renaming a new one over it.
+func (t *trial) replace(name string) error {
+	path := t.path(name)
+	return errors.Join(
+		os.MkdirAll(filepath.Dir(path), 0o700),
+		os.WriteFile(path+".new", []byte("# "+name+"\n"), 0o600),
+		os.Rename(path+".new", path),
+	)
+}
+
+func (t *trial) close() error {
+	if t.box != nil {
+		t.box.Close()
+	}
+	if t.server != nil {
+		_ = t.server.Close()
+	}
+	if err := os.RemoveAll(t.home); err != nil {
+		return fmt.Errorf("cannot clean up: %w\nrun rm -rf %s", err, text.Shell(t.home))
+	}
+	return nil
+}
+
+// start returns once a command has run inside.
+func (t *trial) start(b backend.Backend) error {
+	rules := &policy.Policy{}
+	for _, rule := range [][2]string{
+		{"files.read", filepath.Dir(t.path(shownFile))},
+		{"network.allow", allowedHost},
+		{"network.hosts", allowedHost + "=127.0.0.1"},
+		{"network.hosts", deniedHost + "=127.0.0.1"},
+	} {
+		if err := rules.Set(rule[0], rule[1], policy.Origin{Layer: "flag", Source: "paddock doctor"}); err != nil {
+			return err
+		}
+	}
+	var err error
+	t.box, err = sandbox.Start(b, view.Config{
+		Policy:    policy.Merge(policy.Default(), rules),
+		Workspace: filepath.Dir(t.path(plainFile)),
+		Environ:   []string{"HOME=" + t.home, "PATH=/usr/bin:/bin"},
+		Name:      "doctor",
+		Trusted:   []string{t.binary},
+	})
+	if err != nil {
+		return err
+	}
+	return t.inside("nothing")
+}
+
+// refusal is a probe's own account of why its action failed. Any other error
+// means that the action was never tried.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func outcome(status int, said []byte) error {
+	reason := text.Escape(strings.TrimSpace(string(said)))
+	switch status {
+	case 0:
+		return nil
+	case StatusRefused:
+		return refusal(reason)
+	}
+	return fmt.Errorf("the probe ended with status %d: %s", status, reason)
+}
+
+// outside runs a probe on the host.
+func (t *trial) outside(action ...string) error {
+	ctx, cancel := context.WithTimeout(t.ctx, patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, t.binary, append([]string{ProbeCommand}, action...)...)
+	cmd.Env = []string{}
+	said, err := cmd.CombinedOutput()
+	if cmd.ProcessState == nil {
+		return err
+	}
+	return outcome(cmd.ProcessState.ExitCode(), said)
+}
+
+// inside runs a probe in the sandbox.
+func (t *trial) inside(action ...string) error { return t.insideWith(link.Null, action...) }
+
+func (t *trial) insideWith(input link.Stream, action ...string) error {
+	if err := t.ctx.Err(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(t.ctx, patience)
+	defer cancel()
+	defer context.AfterFunc(ctx, t.box.Close)()
+
+	output, theirs, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	defer theirs.Close()
+	cmd := t.box.Command()
+	if input == link.Terminal {
+		master, err := cmd.OpenTerminal()
+		if err != nil {
+			return t.box.Explain(err)
+		}
+		defer master.Close()
+		if _, err := master.WriteString(typed); err != nil {
+			return err
+		}
+	}
+	err = cmd.Start(&link.Exec{
+		Args: append([]string{plan.Binary, ProbeCommand}, action...), Env: t.box.Env(), Dir: t.box.Dir(),
+		Streams: [3]link.Stream{input, link.Null, link.Attached},
+	}, theirs)
+	if err != nil {
+		return t.box.Explain(err)
+	}
+	_ = theirs.Close()
+	said, _ := io.ReadAll(io.LimitReader(output, 4096)) // the status decides
+	exited, err := cmd.Wait()
+	if err != nil {
+		return t.box.Explain(err)
+	}
+	return outcome(int(exited.Status), said)
+}
