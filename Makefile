@@ -1,0 +1,51 @@
+GO ?= go
+PREFIX ?= $(HOME)/.local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+GOLANGCI_LINT ?= golangci-lint
+# What test, race and fuzz cover, and more flags for go test.
+PACKAGES ?= ./...
+TESTFLAGS ?=
+FUZZTIME ?= 5s
+BENCHFLAGS ?=
+
+# Paddock is pure Go and static. Only the race detector needs a C compiler.
+export CGO_ENABLED = 0
+
+TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=20m $(TESTFLAGS)
+
+.PHONY: build install test race lint fuzz bench clean
+
+build:
+	$(GO) build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/paddock ./cmd/paddock
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 0755 bin/paddock "$(DESTDIR)$(PREFIX)/bin/paddock"
+
+# With PADDOCK_NO_SKIP=1, a skipped test is a failure.
+test:
+	@$(TEST) $(PACKAGES)
+
+race: export CGO_ENABLED = 1
+race:
+	$(GO) build -race -o bin/paddock-race ./cmd/paddock
+	@PADDOCK_TEST_BIN="$(CURDIR)/bin/paddock-race" $(TEST) -race $(PACKAGES)
+
+lint:
+	$(GOLANGCI_LINT) run ./...
+
+# Go fuzzes one target at a time.
+fuzz:
+	@set -e; dirs=$$($(GO) list -f '{{.Dir}}' $(PACKAGES)); \
+	echo "$$dirs" | while IFS= read -r dir; do \
+		for target in $$(cat "$$dir"/*_test.go 2>/dev/null | sed -n 's/^func \(Fuzz[[:alnum:]_]*\)(.*/\1/p'); do \
+			echo "$$target in $$dir"; \
+			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "$$dir"; \
+		done; \
+	done
+
+bench:
+	$(GO) run ./bench $(BENCHFLAGS)
+
+clean:
+	rm -rf bin
