@@ -111,7 +111,7 @@ func (p *pass) decideEnv(name, path string, index map[string]gitrepo.IndexEntry)
 		p.rememberEnv(name)
 	}
 	if p.phase == running {
-		p.say("%s appeared during the run, and now reads as empty inside\nto let the sandbox use it, run with --unprotect %s", p.show(path), text.Shell(name))
+		p.newlyMasked = append(p.newlyMasked, name)
 	} else if tracked {
 		p.say("%s is staged, but stays hidden: it was hidden before, and git does not hold its content\n"+
 			"unstage it with git rm --cached %[2]s, or show it with --unprotect %[2]s", p.show(path), text.Shell(name))

@@ -53,6 +53,23 @@ func (p *pass) watchAll(dir string) {
 	}
 }
 
+// watchConfigLocks starts before the command does. A refused change to git's
+// config leaves nothing that a later pass could find.
+func (g *Guard) watchConfigLocks() {
+	interests := map[string]*interest{}
+	for dir := range g.gitDirs {
+		if h := g.held[dir+"/config"]; h != nil && h.kind == plan.ReadOnly {
+			interests[dir] = &interest{}
+		}
+	}
+	if len(interests) == 0 || g.closed {
+		return
+	}
+	if g.events = newNotifier(); g.events != nil {
+		g.events.watch(interests)
+	}
+}
+
 // sift returns the paths that were replaced, and whether any event calls for a pass.
 func (g *Guard) sift(events []event) (touched map[string]bool, matters bool) {
 	touched = map[string]bool{}

@@ -180,6 +180,7 @@ func (f *fixture) undo() {
 	if len(notices) == 0 {
 		f.t.Fatal("nothing was quarantined")
 	}
-	_, command, _ := strings.Cut(notices[len(notices)-1], ": mv ")
-	f.sh("mv " + command)
+	_, advice, _ := strings.Cut(notices[len(notices)-1], "to put it back")
+	_, command, _ := strings.Cut(advice, ": ")
+	f.sh(command)
 }

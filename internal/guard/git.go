@@ -207,6 +207,12 @@ func (p *pass) guardGitDir(path string, dir *gitDir) {
 	for _, name := range []string{"/hooks", "/commondir", "/gitdir"} {
 		p.protectBuiltin(path + name)
 	}
+	// Git takes a worktree that it cannot see for deleted, and would prune what is staged there.
+	if repo := p.cfg.Repo; dir.common != path && dir.top != "" && !p.writable(dir.top) && (repo == nil || path != repo.GitDir) {
+		for _, name := range []string{"/HEAD", "/index"} {
+			p.protect(target{path: path + name, kind: plan.Pin, inPlace: true, builtin: true})
+		}
+	}
 	entries := p.loadConfig(path+"/config", path+"/config.worktree")
 	dir.hookPaths = hookPaths(dir.hookPaths, entries)
 	for _, entry := range entries {

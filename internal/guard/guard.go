@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/text"
@@ -54,6 +55,8 @@ type Config struct {
 // Guard protects one workspace for one run. It is safe for concurrent use.
 type Guard struct {
 	cfg Config
+	// areas is Config.Writable, for look-up.
+	areas hostpath.Tree[bool]
 	// grace is how long the host may take between removing a guarded file and
 	// writing its successor.
 	grace time.Duration
@@ -94,6 +97,8 @@ type Guard struct {
 	restore func([]plan.Cover) error
 	stop    func(error)
 	events  *notifier
+	// armed is set once the loop has taken events over, and so will close it.
+	armed   bool
 	done    chan struct{}
 	stopped bool
 	closed  bool
@@ -132,8 +137,13 @@ func New(cfg Config) (*Guard, error) {
 }
 
 func newGuard(cfg Config) *Guard {
+	areas := make(hostpath.Tree[bool], len(cfg.Writable))
+	for _, root := range cfg.Writable {
+		areas[root] = true
+	}
 	return &Guard{
 		cfg:     cfg,
+		areas:   areas,
 		grace:   500 * time.Millisecond,
 		held:    map[string]*holding{},
 		absent:  make(map[string]bool, 48),
@@ -188,7 +198,11 @@ func (g *Guard) Close() {
 		// The pass below sees every change. Only a passing config.lock would be lost.
 		events, _ := g.events.drain()
 		g.sift(events)
-		g.events.interrupt()
+		if g.armed {
+			g.events.interrupt()
+		} else {
+			g.events.close()
+		}
 	}
 	p := g.reconcile(ending, nil)
 	g.finishCopies()

@@ -113,7 +113,15 @@ func (n *notifier) interrupt() {
 	_, _ = unix.Write(n.wake, binary.NativeEndian.AppendUint64(nil, 1)) // wait times out anyway
 }
 
+// close leaves the last reference to the kernel, because whoever drops it waits
+// for milliseconds. A socket that holds itself is collected in the background,
+// with all else that it holds, once its peer closes.
 func (n *notifier) close() {
 	closeFD(n.wake)
+	if pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err == nil {
+		defer closeFD(pair[0])
+		_ = unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(n.fd, pair[1]), nil, unix.MSG_DONTWAIT) // or else this waits
+		closeFD(pair[1])
+	}
 	closeFD(n.fd)
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock/paddock/internal/gitrepo"
 	"github.com/paddock/paddock/internal/plan"
 )
 
@@ -34,6 +33,8 @@ type pass struct {
 	interests map[string]*interest
 	// dropped is a path whose cover may not be in place.
 	dropped string
+	// newlyMasked has the .env files to announce once their covers are in place.
+	newlyMasked []string
 	// again asks for another pass soon.
 	again bool
 	err   error
@@ -196,9 +197,7 @@ func parent(path string) string {
 }
 
 // writable reports whether a real path lies in an area that is writable inside.
-func (g *Guard) writable(path string) bool {
-	return slices.ContainsFunc(g.cfg.Writable, func(root string) bool { return gitrepo.Within(path, root) })
-}
+func (g *Guard) writable(path string) bool { return path != "" && g.areas.Holds(path) }
 
 // movable reports whether a sandbox could create, rename or remove a real path,
 // were there no covers.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -47,13 +48,16 @@ func (p *pass) guardRules() {
 	for _, path := range p.cfg.Trusted {
 		p.protect(target{path: path, kind: plan.ReadOnly})
 	}
+	above := hostpath.Tree[bool]{}
 	for _, rule := range p.cfg.Readonly {
-		end := p.protect(target{path: rule.Path, kind: plan.ReadOnly})
-		// A rule above a writable area holds inside it too.
-		for _, root := range p.cfg.Writable {
-			if !p.writable(end.path) && gitrepo.Within(root, end.path) {
-				p.protect(target{path: root, kind: plan.ReadOnly})
-			}
+		if end := p.protect(target{path: rule.Path, kind: plan.ReadOnly}); !p.writable(end.path) {
+			above[end.path] = true
+		}
+	}
+	// A rule above a writable area holds inside it too.
+	for _, root := range p.cfg.Writable {
+		if above.Holds(root) {
+			p.protect(target{path: root, kind: plan.ReadOnly})
 		}
 	}
 	for _, rule := range p.cfg.Hide {

@@ -38,12 +38,21 @@ func (p *pass) quarantine(path, why string) {
 	case err != nil:
 		p.fail(failure("quarantine", path, err, "check it and move it away yourself, before you run git or open the project"))
 	case p.crashed:
-		p.say("quarantined %s: %s\nan earlier run did not end cleanly, so either its sandbox made this or you have since\nto put it back: mv %s %s",
-			p.show(path), why, text.Shell(moved), text.Shell(path))
+		p.say("quarantined %s: %s\nan earlier run did not end cleanly, so either its sandbox made this or you have since\nto put it back: %s",
+			p.show(path), why, p.undo(moved, path))
 	default:
-		p.say("quarantined %s: %s\npaddock cannot tell whether the sandbox made this or you did\nto put it back after the run: mv %s %s",
-			p.show(path), why, text.Shell(moved), text.Shell(path))
+		p.say("quarantined %s: %s\npaddock cannot tell whether the sandbox made this or you did\nto put it back after the run: %s",
+			p.show(path), why, p.undo(moved, path))
 	}
+}
+
+// undo returns the command that puts a path back. The run may yet remove its directory.
+func (p *pass) undo(moved, path string) string {
+	command := "mv " + text.Shell(moved) + " " + text.Shell(path)
+	if dir := parent(path); p.absent[dir] {
+		return "mkdir -p " + text.Shell(dir) + " && " + command
+	}
+	return command
 }
 
 // moveOut returns the new path. It works by descriptor, so that a link swapped in

@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/text"
 )
 
 const (
-	// armDelay spares a short run the milliseconds that closing inotify costs.
+	// armDelay keeps the first passes out of the way of the command's start.
 	armDelay = 20 * time.Millisecond
 	// sweepInterval catches what raises no event, such as a write through a hard link.
 	sweepInterval = time.Second
@@ -27,6 +28,7 @@ func (g *Guard) Watch(restore func([]plan.Cover) error, stop func(error)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.restore, g.stop = restore, stop
+	g.watchConfigLocks()
 	go g.loop()
 }
 
@@ -63,6 +65,11 @@ func (g *Guard) keepUp(touched map[string]bool) (*pass, error) {
 			p.fail(failure("restore the guard on", p.dropped, err, "it changed during the run: check it, then run again"))
 		}
 	}
+	if p.err == nil {
+		for _, name := range p.newlyMasked {
+			g.say("%s appeared during the run, and now reads as empty inside\nto let the sandbox use it, run with --unprotect %s", text.Escape(name), text.Shell(name))
+		}
+	}
 	if err := g.record.update(g.snapshot()); err != nil {
 		p.fail(stateFailure(g.cfg.StateDir, err))
 	}
@@ -76,12 +83,17 @@ func (g *Guard) loop() {
 	case <-time.After(armDelay):
 	}
 	var w watcher
-	defer g.disarm(&w)
-	g.locked(func() error {
-		w.events = newNotifier()
-		g.events = w.events
+	armed := g.locked(func() error {
+		if g.events == nil {
+			g.events = newNotifier()
+		}
+		w.events, g.armed = g.events, true
 		return nil
 	})
+	if !armed {
+		return
+	}
+	defer g.disarm(&w)
 	for g.locked(func() error { return g.turn(&w) }) {
 		if w.events == nil {
 			select {
