@@ -33,6 +33,8 @@ func (b *builder) addGitConfig() error {
 		set(key, user.Get(key))
 	}
 	set("push.default", "current")
+	// The user's other worktrees are not shown, so they look deleted.
+	set("gc.worktreePruneExpire", "never")
 	set("core.excludesFile", b.addFile("gitignore", b.gitIgnores(user.Get("core.excludesFile"))))
 	b.provided["GIT_CONFIG_SYSTEM"] = b.addFile("gitconfig", []byte(config.String()))
 

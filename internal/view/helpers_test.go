@@ -23,7 +23,7 @@ type host struct {
 func newHost(t testing.TB) *host {
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	h := &host{t: t, root: root, home: root + "/home", workspace: root + "/home/pro[j]ect é"}
+	h := &host{t: t, root: root, home: root + "/home", workspace: root + "/home/[p]roject é"}
 	must(t, os.MkdirAll(h.workspace, 0o755))
 	h.config = Config{
 		Policy: policy.Default(), Workspace: h.workspace, Name: "test",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -112,6 +113,42 @@ func (b *builder) addHome() error {
 	b.privateHome = true
 	return nil
 }
+
+// unlockHome opens the directories of the private home that lead to a mount. One
+// chmod in an earlier run would otherwise keep every later one from its workspace.
+func (b *builder) unlockHome() error {
+	locked := map[string]bool{}
+	source := b.stateDir + "/home"
+	for path := range b.mounts {
+		home, mount, _ := b.mounts.Nearest(hostpath.Parent(path))
+		for dir := hostpath.Parent(path); mount.Private && dir != home; dir = hostpath.Parent(dir) {
+			name := dir[len(home)+1:]
+			if _, seen := locked[name]; !seen {
+				info, err := os.Lstat(source + "/" + name)
+				locked[name] = errors.Is(err, fs.ErrPermission) || err == nil && isLocked(info)
+			}
+		}
+	}
+	maps.DeleteFunc(locked, func(_ string, is bool) bool { return !is })
+	if len(locked) == 0 {
+		return nil
+	}
+	root, err := os.OpenRoot(source) // so that no link leads out of it
+	if err != nil {
+		return stateError(err)
+	}
+	defer root.Close()
+	for _, name := range slices.Sorted(maps.Keys(locked)) {
+		if info, err := root.Lstat(name); err == nil && isLocked(info) {
+			if err := root.Chmod(name, info.Mode().Perm()|0o700); err != nil {
+				return stateError(err)
+			}
+		}
+	}
+	return nil
+}
+
+func isLocked(info fs.FileInfo) bool { return info.IsDir() && info.Mode()&0o700 != 0o700 }
 
 // makePrivateDir makes sure that dir is the user's own, with mode 0700.
 func makePrivateDir(dir string) error {

@@ -124,7 +124,7 @@ func Build(config Config) (*View, error) {
 	steps := []func() error{
 		b.addSystem, b.addWorkspace, b.addRepository, b.addGrants, b.addHome,
 		b.addToolchains, b.addRestrictions, b.addSockets, b.addCertificates, b.replaceEtc,
-		b.settleMounts, b.maskOuterEnvFiles, b.hideOwnDirs,
+		b.settleMounts, b.unlockHome, b.maskOuterEnvFiles, b.hideOwnDirs,
 		func() error { return b.hideRestricted(restricted()) },
 		b.startGuard, b.addGitConfig, b.buildEnv,
 	}
@@ -202,7 +202,7 @@ func (v *View) HiddenHint() string {
 	if len(v.hidden) > 0 {
 		hint += ", --unprotect PATH"
 	}
-	return hint + " or env.pass"
+	return hint + " or --env NAME"
 }
 
 // cause words an error from the host, without the system call's name.
