@@ -24,6 +24,10 @@ type Relay struct {
 	// initial is the mode that the command's terminal started in.
 	initial unix.Termios
 	drained chan struct{}
+	// Whoever reads the user's terminal holds keyboard, and whoever writes to it
+	// holds display. A dialog holds both.
+	keyboard, display turn
+	screen            screen
 
 	mu sync.Mutex
 	// saved is the mode to give back, and nil while the user's is in force.
@@ -36,7 +40,10 @@ type Relay struct {
 // NewRelay gives the command's terminal the mode and size of the user's. It
 // takes over master.
 func NewRelay(in, out, master *os.File, shared bool) (*Relay, error) {
-	r := &Relay{in: in, out: out, master: master, shared: shared, drained: make(chan struct{})}
+	r := &Relay{
+		in: in, out: out, master: master, shared: shared,
+		drained: make(chan struct{}), keyboard: newTurn(), display: newTurn(),
+	}
 	mode, err := getMode(master)
 	if err != nil {
 		return nil, errors.Join(err, master.Close())
@@ -127,9 +134,7 @@ func (r *Relay) follow() bool {
 			current, r.saved = *r.saved, nil
 			setMode(r.in, current)
 		}
-		// Any other mode belongs to a pager or a password prompt beside us.
-		const ordinary = unix.ICANON | unix.ECHO
-		return !r.released && current.Lflag&ordinary == ordinary
+		return !r.released && isOrdinary(current)
 	}
 	if r.saved == nil {
 		r.saved = &current
@@ -161,48 +166,53 @@ func (r *Relay) wanted(current unix.Termios) (unix.Termios, bool) {
 	return current, mode != r.initial
 }
 
+// isOrdinary is false for the mode of a pager or a password prompt beside us.
+func isOrdinary(mode unix.Termios) bool {
+	return mode.Lflag&(unix.ICANON|unix.ECHO) == unix.ICANON|unix.ECHO
+}
+
 func (r *Relay) copyInput() {
-	keys := make([]byte, 4096)
+	buffer := make([]byte, 4096)
 	for {
-		events := r.poll()
+		events := poll(r.in, recheckInterval)
 		select {
 		case <-r.drained:
 			return
 		default:
 		}
-		if events&(unix.POLLHUP|unix.POLLERR|unix.POLLNVAL) != 0 {
+		if events&hungUp != 0 {
 			_ = r.master.Close() // hangs the command's terminal up too
 			return
 		}
-		if ours := r.follow(); events == 0 {
-			continue
-		} else if !ours {
-			time.Sleep(recheckInterval / 4) // let its owner read it
+		keys := r.readKeys(buffer)
+		if len(keys) == 0 {
+			if events != 0 {
+				time.Sleep(recheckInterval / 4) // let its owner read it
+			}
 			continue
 		}
-		n, _ := r.in.Read(keys)
-		if n == 0 {
-			// Ctrl-D at the start of a line.
-			keys[0], n = r.initial.Cc[unix.VEOF], 1
-		}
-		r.mu.Lock()
-		r.lastKey = time.Now()
-		r.mu.Unlock()
-		if _, err := r.master.Write(keys[:n]); err != nil {
+		if _, err := r.master.Write(keys); err != nil {
 			return
 		}
 	}
 }
 
-// poll waits a while for input, without taking any.
-func (r *Relay) poll() int16 {
-	fds := []unix.PollFd{{Events: unix.POLLIN}}
-	_ = control(r.in, func(fd int) error {
-		fds[0].Fd = int32(fd)
-		_, err := unix.Poll(fds, int(recheckInterval.Milliseconds()))
-		return err
-	})
-	return fds[0].Revents
+// readKeys returns what has been typed for the command, if anything has.
+func (r *Relay) readKeys(buffer []byte) []byte {
+	r.keyboard.take()
+	defer r.keyboard.pass()
+	if !r.follow() || poll(r.in, 0) != unix.POLLIN {
+		return nil
+	}
+	n, _ := r.in.Read(buffer)
+	if n == 0 {
+		// Ctrl-D at the start of a line.
+		buffer[0], n = r.initial.Cc[unix.VEOF], 1
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lastKey = time.Now()
+	return buffer[:n]
 }
 
 func (r *Relay) copyOutput() {
@@ -213,18 +223,25 @@ func (r *Relay) copyOutput() {
 		if err != nil {
 			return
 		}
-		output := buffer[:n]
-		if r.shared {
-			// In packet mode a first byte other than 0 reports a change.
-			if output = output[1:]; buffer[0] != 0 {
-				r.follow()
-				continue
-			}
-		}
-		if mode, err := getMode(r.out); err == nil && addsReturns(mode) {
-			output = bytes.ReplaceAll(output, []byte("\r\n"), []byte("\n"))
-		}
-		// After a hang-up the output is dropped, so that the command is not blocked.
-		_, _ = r.out.Write(output)
+		r.show(buffer[:n])
 	}
+}
+
+func (r *Relay) show(output []byte) {
+	r.display.take()
+	defer r.display.pass()
+	if r.shared {
+		// In packet mode a first byte other than 0 reports a change.
+		if output[0] != 0 {
+			r.follow()
+			return
+		}
+		output = output[1:]
+	}
+	if mode, err := getMode(r.out); err == nil && addsReturns(mode) {
+		output = bytes.ReplaceAll(output, []byte("\r\n"), []byte("\n"))
+	}
+	r.screen.feed(output)
+	// After a hang-up the output is dropped, so that the command is not blocked.
+	_, _ = r.out.Write(output)
 }
