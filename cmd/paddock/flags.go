@@ -32,7 +32,7 @@ var keyFlags = []struct{ name, key, usage string }{
 	{"readonly", "files.readonly", "keep `PATH` read-only inside something writable"},
 	{"hide", "files.hide", "make `PATH` neither readable nor writable"},
 	{"unprotect", "files.unprotect", "lift the built-in guard on `PATH`, such as .env or .git/config"},
-	{"env", "env.pass", "pass the variable `NAME`, or set it with NAME=VALUE"},
+	{"env", "env.pass", "pass the variable `NAME` or all of 'PREFIX*', or set one with NAME=VALUE"},
 	{"env-file", "env.files", "set the variables in a dotenv `FILE`"},
 	{"time", "limits.time", "end the sandbox after `DURATION`, such as 90s or 30m"},
 }

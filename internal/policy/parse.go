@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -23,7 +24,7 @@ func Parse(data []byte, layer, source string) (*Policy, error) {
 	// The parser below has positions, but only the decoder knows all of TOML's
 	// rules, such as that no key is defined twice.
 	if err := toml.Unmarshal(data, new(map[string]any)); err != nil {
-		return nil, syntaxError(err, source)
+		return nil, syntaxError(err, data, source)
 	}
 	p := new(Policy)
 	d := decoder{fields: p.fields(), layer: layer, source: source}
@@ -38,13 +39,25 @@ func Parse(data []byte, layer, source string) (*Policy, error) {
 	return p, nil
 }
 
-func syntaxError(err error, source string) error {
+func syntaxError(err error, data []byte, source string) error {
+	fix := "correct the line; a string needs quotes, and a key may appear only once"
 	where := Origin{Source: source}
 	if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
 		where.Line, _ = decodeErr.Position()
+		// Text pasted from a web page looks right, so say what cannot be seen.
+		if lines := strings.Split(string(data), "\n"); where.Line >= 1 && where.Line <= len(lines) {
+			line := []rune(lines[where.Line-1])
+			if i := slices.IndexFunc(line, isLookalike); i >= 0 {
+				fix = fmt.Sprintf("the line holds %U; retype it with plain spaces and straight quotes", line[i])
+			}
+		}
 	}
-	return fmt.Errorf("%s: not valid TOML: %s\ncorrect the line; a string needs quotes, and a key may appear only once",
-		text.Escape(where.String()), text.Escape(strings.TrimPrefix(err.Error(), "toml: ")))
+	return fmt.Errorf("%s: not valid TOML: %s\n%s",
+		text.Escape(where.String()), text.Escape(strings.TrimPrefix(err.Error(), "toml: ")), fix)
+}
+
+func isLookalike(r rune) bool {
+	return r > unicode.MaxASCII && unicode.In(r, unicode.Zs, unicode.Cf, unicode.Pi, unicode.Pf)
 }
 
 // decoder walks a valid TOML document and stores its values by the schema.
@@ -79,7 +92,7 @@ func (d *decoder) document(data []byte) error {
 		}
 	}
 	if err := parser.Error(); err != nil {
-		return syntaxError(err, d.source)
+		return syntaxError(err, data, d.source)
 	}
 	return nil
 }

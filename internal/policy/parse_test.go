@@ -111,7 +111,7 @@ func TestParseErrors(t *testing.T) {
 	for doc, want := range map[string][]string{
 		"[network]\nalow = []":                         {"p.toml:2", `"network.alow"`, "key is network.allow"},
 		"allow = []":                                   {"p.toml:1", "key is network.allow"},
-		"[netwrok]":                                    {"key is network"},
+		"[netwrok]":                                    {"key is network"}, //nolint:misspell // the mistake under test
 		"'network.allow' = []":                         {"unknown key"},
 		"extends = []":                                 {`unknown key "extends"`},
 		"[[secrets]]":                                  {`unknown key "secrets"`},
@@ -138,6 +138,11 @@ func TestParseErrors(t *testing.T) {
 		"network.hosts = { '10.0.0.1' = '127.0.0.1' }": {"not a name"},
 		"files.hide = ['']":                            {"files.hide", "empty"},
 		`files.read = ["a\u0000"]`:                     {"NUL"},
+		"env.pass\u00a0= ['A']":                        {"U+00A0"},
+		"network.mode = “open”":                        {"U+201C"},
+		"env.pass = ['*']":                             {"not a pattern"},
+		"env.pass = ['A*B*']":                          {"not a pattern"},
+		"env.set = {'A*' = '1'}":                       {"not a variable name"},
 		"env.pass = ['1A']":                            {"not a variable name"},
 		"env.set = { CI = 1 }":                         {`CI = "1"`},
 		"limits.time = 30":                             {`time = "30m"`},

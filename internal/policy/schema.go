@@ -63,7 +63,7 @@ func (p *Policy) fields() []field {
 		{"network.ca_files", stringType, `["corp-root.pem"]`, listOf(&network.CAFiles, parsePath)},
 		{"network.proxy_resolves", boolType, `true`, scalarOf(&network.ProxyResolves, parseBool)},
 		{"network.hosts", stringType, `{ "db.test" = "127.0.0.1" }`, tableOf(&network.Hosts, parsePinName, parsePinAddr)},
-		{"env.pass", stringType, `["NODE_ENV"]`, listOf(&env.Pass, parseEnvName)},
+		{"env.pass", stringType, `["NODE_ENV"]`, listOf(&env.Pass, parseEnvPattern)},
 		{"env.set", stringType, `{ CI = "1" }`, tableOf(&env.Set, parseEnvName, parseEnvValue)},
 		{"env.files", stringType, `[".env.test"]`, listOf(&env.Files, parsePath)},
 		{"limits.time", stringType, `"30m"`, scalarOf(&p.Limits.Time, parseDuration)},
@@ -201,6 +201,18 @@ func parseEnvName(s string) (string, error) {
 	}
 	if !isEnvName(s) {
 		return "", fmt.Errorf("%s is not a variable name\nuse letters, digits and _, and do not start with a digit", quote(s))
+	}
+	return s, nil
+}
+
+// parseEnvPattern takes a name, or a prefix and a star. A bare star would hand
+// over every secret in the environment.
+func parseEnvPattern(s string) (string, error) {
+	if !strings.Contains(s, "*") || strings.Contains(s, "=") {
+		return parseEnvName(s)
+	}
+	if !isEnvName(strings.TrimSuffix(s, "*")) {
+		return "", fmt.Errorf("%s is not a pattern of variable names\nwrite a prefix and one * at the end, such as APP_*", quote(s))
 	}
 	return s, nil
 }
