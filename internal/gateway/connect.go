@@ -16,16 +16,19 @@ import (
 const dialTime = 30 * time.Second
 
 // Connect serves a captured connection to host, which is a name or an IP
-// literal just as the guest gave it. It blocks, and closes conn.
+// literal just as the guest gave it. It returns at once, and owns conn.
 func (g *Gateway) Connect(conn Conn, host string, port uint16) {
 	g.serve(conn, Decision{Kind: KindConnect, Target: joinPort(show(host), port)}, func(s *session) {
 		server, r := s.open(host, port)
-		if r != nil {
+		switch {
+		case r == nil:
+			s.tunnel(server)
+		case r.untunnelled != nil:
+			s.serveUntunnelled(r)
+		default:
 			s.record(r)
-			s.tell(s.sniff(), r)
-			return
+			s.tell(s.sniff(io.Discard), r)
 		}
-		s.tunnel(server)
 	})
 }
 
@@ -74,8 +77,7 @@ func (s *session) dial() (*end, *refusal) {
 // tunnel relays a connection, provided that its first bytes name no other site.
 func (s *session) tunnel(server *end) {
 	in := &inspector{check: s.checkName}
-	r := relay(s.client, server, func() error {
-		defer s.sent()
+	r := s.relay(s.client, server, func() error {
 		if err := inspect(server, s.client, in); err != nil {
 			return err
 		}

@@ -65,7 +65,7 @@ func lacksFamily(err error) bool {
 
 func (g *Gateway) dialRoute(ctx context.Context, r route) (net.Conn, error) {
 	if r.via != nil {
-		return r.via.connect(ctx, g.opts.Dialer, r.host, r.port)
+		return r.via.connect(ctx, g.opts.Dialer, r)
 	}
 	return g.opts.Dialer.DialContext(ctx, "tcp", joinPort(r.host, r.port))
 }

@@ -51,7 +51,7 @@ func (e *end) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	n, err := e.conn.Read(p)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = e.endOfStream()
 	}
 	return n, err
@@ -91,13 +91,13 @@ func (e *end) send(size int, write func(fd, left int) (int, error)) error {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		for size > 0 && failure == nil {
-			switch n, err := write(int(fd), size); err {
-			case nil:
+			switch n, err := write(int(fd), size); {
+			case err == nil:
 				size -= n
-			case syscall.EINTR:
-			case syscall.EAGAIN:
+			case errors.Is(err, syscall.EINTR):
+			case errors.Is(err, syscall.EAGAIN):
 				return false
-			case syscall.EPIPE:
+			case errors.Is(err, syscall.EPIPE):
 				failure = err // The peer had finished its own stream first.
 			default:
 				failure, e.broken = err, err

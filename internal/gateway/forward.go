@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"io"
 	"strconv"
 	"strings"
@@ -9,9 +10,7 @@ import (
 // chunked stands for the length of a body that comes in chunks.
 const chunked = -1
 
-// forward carries one plain HTTP request to its server. A client's next request
-// may be for another host, so both sides are told to close after this one, and
-// nothing past its body is passed on unless the server switches protocols.
+// forward judges a proxy client's plain HTTP request, and carries it out.
 func (s *session) forward(request head, authority string) *refusal {
 	host, port, ok := splitAuthority(authority)
 	if !ok {
@@ -24,31 +23,49 @@ func (s *session) forward(request head, authority string) *refusal {
 	if r := s.decide(host, port); r != nil {
 		return r
 	}
-	for _, value := range request.values("Host") {
+	if r := s.checkHost(&request, authority); r != nil {
+		return r
+	}
+	server, r := s.dial()
+	if r != nil {
+		return s.askProxy(request, length, r)
+	}
+	return s.exchange(server, request, length, nil)
+}
+
+// checkHost judges a request's Host, and supplies one that is missing.
+func (s *session) checkHost(request *head, authority string) *refusal {
+	hosts := request.values("Host")
+	for _, value := range hosts {
 		if r := s.checkName("HTTP Host", withoutPort(value)); r != nil {
 			return r
 		}
 	}
-	server, r := s.dial()
-	if r != nil {
-		return r
+	if len(hosts) == 0 {
+		request.headers = append(request.headers, "Host: "+authority)
 	}
-	s.record(nil)
+	return nil
+}
 
+// exchange carries one request to its server, which is the proxy via if that is
+// set. A client's next request may be for another host, so both sides are told to
+// close after this one, and nothing past its body is passed on unless the server
+// switches protocols.
+func (s *session) exchange(server *end, request head, length int64, via *proxyServer) *refusal {
+	s.record(nil)
 	upgrade := len(request.values("Upgrade")) > 0
 	connection := "Connection: close"
 	if upgrade {
 		connection = "Connection: Upgrade"
 	}
-	if len(request.values("Host")) == 0 {
-		request.headers = append(request.headers, "Host: "+authority)
-	}
 	request.remove("Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authorization")
 	request.headers = append(request.headers, connection)
+	if via != nil {
+		via.authorize(&request)
+	}
 
 	switched := make(chan bool, 1)
-	return relay(s.client, server, func() error {
-		defer s.sent()
+	return s.relay(s.client, server, func() error {
 		if err := request.write(server); err != nil {
 			return err
 		}
@@ -61,8 +78,13 @@ func (s *session) forward(request head, authority string) *refusal {
 		_, err := io.Copy(io.Discard, s.client)
 		return err
 	}, func() error {
-		status, err := copyResponseHeads(s.client, server)
+		status, err := copyResponseHeads(s.client, server, via)
 		switched <- status == 101
+		if r, ok := errors.AsType[*refusal](err); ok {
+			s.g.failures.add(Decision{Target: s.decision.Target, Verdict: r.Verdict})
+			_, err = s.client.Write(s.httpReply(r))
+			return err
+		}
 		if err != nil {
 			return err
 		}
@@ -125,11 +147,16 @@ func copyBody(dst, src *end, length int64) error {
 
 // copyResponseHeads passes on interim responses and the head of the final one,
 // whose status it returns.
-func copyResponseHeads(dst, src *end) (int, error) {
+func copyResponseHeads(dst, src *end, via *proxyServer) (int, error) {
 	for {
 		response, err := readHead(src)
 		if err != nil {
 			return 0, err
+		}
+		if via != nil {
+			if r := via.ownError(response); r != nil {
+				return 0, r
+			}
 		}
 		status := response.status()
 		if status/100 != 1 {

@@ -128,36 +128,33 @@ func (g *Gateway) Close() {
 	pipes.closeIdle()
 }
 
-// serve runs handle as a session that counts against the limit and that Close
-// waits for, then closes conn.
+// serve starts handle as a session, which then closes conn. The session counts
+// against the limit before serve returns, so a Close that follows waits for it.
 func (g *Gateway) serve(conn net.Conn, decision Decision, handle func(*session)) {
-	s := &session{g: g, decision: decision}
+	s := &session{g: g, decision: decision, sent: sync.OnceFunc(g.sending.Done)}
 	s.client = s.adopt(conn)
-	defer s.closeEnds()
 
 	g.mu.Lock()
+	defer g.mu.Unlock()
 	if g.closed {
-		g.mu.Unlock()
+		s.closeEnds()
 		return
 	}
 	g.open++
 	full := g.open > g.limit
 	g.sending.Add(1)
-	g.running.Add(1)
-	g.mu.Unlock()
+	g.running.Go(func() {
+		if full {
+			s.record(denied(fmt.Sprintf("the sandbox already has %d connections open", g.limit),
+				"open fewer at once, or raise the limit on open files (ulimit -Hn)"))
+		} else {
+			handle(s)
+		}
+		s.closeEnds()
+		s.sent()
 
-	s.sent = sync.OnceFunc(g.sending.Done)
-	if full {
-		s.record(denied(fmt.Sprintf("the sandbox already has %d connections open", g.limit),
-			"open fewer at once, or raise the limit on open files (ulimit -Hn)"))
-	} else {
-		handle(s)
-	}
-	s.closeEnds()
-	s.sent()
-
-	g.mu.Lock()
-	g.open--
-	g.mu.Unlock()
-	g.running.Done()
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.open--
+	})
 }

@@ -3,20 +3,21 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/netip"
 
 	"github.com/paddock/paddock/internal/policy"
 )
 
 // HostPort connects conn to the host's localhost, if the policy lists the port.
-// It blocks, and closes conn.
+// It returns at once, and owns conn.
 func (g *Gateway) HostPort(conn Conn, port uint16) {
 	g.serve(conn, Decision{Kind: KindHostPort, Target: joinPort("localhost", port)}, func(s *session) {
 		s.port = port
 		if s.decision.Verdict = g.opts.Network.DecideHostPort(port); !s.decision.Allowed {
 			r := &refusal{Verdict: s.decision.Verdict}
 			s.record(r)
-			s.tell(s.sniff(), r)
+			s.tell(s.sniff(io.Discard), r)
 			return
 		}
 		ctx, cancel := context.WithTimeout(g.ctx, dialTime)
@@ -35,7 +36,7 @@ func (g *Gateway) HostPort(conn Conn, port uint16) {
 }
 
 // Socket connects conn to Options.Sockets[index]. Only bytes cross, never
-// descriptors or credentials. It blocks, and closes conn.
+// descriptors or credentials. It returns at once, and owns conn.
 func (g *Gateway) Socket(conn Conn, index int) {
 	known := index >= 0 && index < len(g.opts.Sockets)
 	target := fmt.Sprintf("socket %d", index)
@@ -62,8 +63,7 @@ func (g *Gateway) Socket(conn Conn, index int) {
 // join relays a connection that needs no inspection.
 func (s *session) join(inside, outside *end) {
 	s.record(nil)
-	_ = relay(inside, outside, func() error { // Only an inspection can refuse.
-		defer s.sent()
+	_ = s.relay(inside, outside, func() error { // Only an inspection can refuse.
 		return pump(outside, inside)
 	}, func() error {
 		return pump(inside, outside)

@@ -9,8 +9,8 @@ import (
 )
 
 // Proxy serves a client that was pointed at the gateway by proxy variables. It
-// speaks HTTP CONNECT, plain HTTP with an absolute URI, and SOCKS5. It blocks,
-// and closes conn.
+// speaks HTTP CONNECT, plain HTTP with an absolute URI, and SOCKS5. It returns
+// at once, and owns conn.
 func (g *Gateway) Proxy(conn Conn) {
 	g.serve(conn, Decision{Kind: KindProxy, Target: "a proxy request"}, func(s *session) {
 		first := make([]byte, 1)

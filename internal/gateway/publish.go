@@ -83,7 +83,7 @@ func (g *Gateway) accept(listener net.Listener, rule policy.Setting[policy.Publi
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
-			g.running.Go(func() { g.serve(conn, decision, handle) })
+			g.serve(conn, decision, handle)
 		case errors.Is(err, net.ErrClosed):
 			return
 		default:

@@ -48,6 +48,8 @@ type Denial struct {
 type refusal struct {
 	policy.Verdict
 	failed bool
+	// untunnelled is set when an HTTP proxy is up but will not tunnel on a route.
+	untunnelled *route
 }
 
 func (r *refusal) Error() string { return r.Reason }

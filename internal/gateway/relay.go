@@ -13,7 +13,7 @@ const lastWords = 2 * time.Second
 
 // relay runs both directions of a connection to their ends. If upload stops
 // with a refusal, relay returns it and leaves the client open to be told.
-func relay(client, server *end, upload, download func() error) *refusal {
+func (s *session) relay(client, server *end, upload, download func() error) *refusal {
 	downloaded := make(chan struct{})
 	refused := make(chan struct{})
 	go func() {
@@ -34,6 +34,8 @@ func relay(client, server *end, upload, download func() error) *refusal {
 	} else {
 		settle(server, client, err)
 	}
+	// Not before the end has been passed on, or Close would reset a whole stream.
+	s.sent()
 	<-downloaded
 	return r
 }
@@ -89,7 +91,7 @@ func pump(dst, src *end) error {
 			return next.err
 		}
 		if next.size == 0 {
-			if err := src.endOfStream(); err != io.EOF {
+			if err := src.endOfStream(); !errors.Is(err, io.EOF) {
 				return err
 			}
 			return nil
@@ -122,7 +124,7 @@ func (b *batch) fill(fd uintptr) bool {
 				return true
 			}
 			pipes.release(p, true)
-			if err != nil && err != syscall.EAGAIN && err != syscall.EINTR {
+			if err != nil && !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, syscall.EINTR) {
 				b.err = err
 				return true
 			}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -228,4 +229,24 @@ func BenchmarkDownload(b *testing.B) {
 	}
 	b.Run("direct", download(func() net.Conn { return must(r.DialContext(b.Context(), "tcp", "11.0.0.1:80")) }))
 	b.Run("gateway", download(func() net.Conn { return r.connect("a.test", 80) }))
+}
+
+func TestCloseDeliversAConnectionJustHandedOver(t *testing.T) {
+	for range 200 {
+		r := newRig(t, "allow=a.test")
+		got := make(chan string, 1)
+		r.server("11.0.0.1:1", func(conn *net.TCPConn) {
+			data, err := io.ReadAll(conn)
+			got <- fmt.Sprint(string(data), err)
+		})
+		near, far := pair(t)
+		send(near, "last\n")
+		_ = near.Close()
+		r.Connect(far, "a.test", 1)
+		r.Close()
+		r.wantLog("resolve a.test", "dial 11.0.0.1:1")
+		if t.Failed() || <-got != "last\n<nil>" {
+			t.Fatal("the stream did not arrive whole")
+		}
+	}
 }

@@ -188,7 +188,7 @@ func pair(t testing.TB) (near, far *net.TCPConn) {
 // client returns a command's side of a connection that serve is given.
 func (r *rig) client(serve func(Conn)) *net.TCPConn {
 	near, far := pair(r.t)
-	go serve(far)
+	serve(far)
 	return near
 }
 

@@ -16,35 +16,41 @@ const (
 	alertInternalError = 80
 )
 
-// sniff reads from a refused client until its protocol is known.
-func (s *session) sniff() protocol {
+// sniff reads from a refused client until its protocol is known, and copies
+// what it has read to seen.
+func (s *session) sniff(seen io.Writer) protocol {
 	wait := briefWait
 	if s.port == 80 || s.port == 443 {
 		wait = webWait
 	}
 	_ = s.client.conn.SetReadDeadline(time.Now().Add(wait))
 	in := &inspector{check: func(_, _ string) *refusal { return nil }}
-	_ = inspect(io.Discard, s.client, in) // However it ends, the protocol is all that matters.
+	_ = inspect(io.Discard, io.TeeReader(s.client, seen), in) // However it ends, the protocol is all that matters.
 	return in.protocol
 }
 
 // tell explains a refusal in the client's protocol. In any other it says
 // nothing, and the client is reset.
 func (s *session) tell(p protocol, r *refusal) {
-	status, verb, alert := "403 Forbidden", "denied", byte(alertAccessDenied)
+	alert := byte(alertAccessDenied)
 	if r.failed {
-		status, verb, alert = "502 Bad Gateway", "could not reach", alertInternalError
+		alert = alertInternalError
 	}
 	switch p {
 	case protocolTLS:
 		const fatal = 2
 		s.farewell([]byte{recordAlert, 3, 3, 0, 2, fatal, alert})
 	case protocolHTTP:
-		s.farewell(httpReply(status, fmt.Sprintf("paddock: %s %s: %s\n         %s\n", verb, s.decision.Target, r.Reason, r.Fix)))
+		s.farewell(s.httpReply(r))
 	}
 }
 
-func httpReply(status, body string) []byte {
+func (s *session) httpReply(r *refusal) []byte {
+	status, verb := "403 Forbidden", "denied"
+	if r.failed {
+		status, verb = "502 Bad Gateway", "could not reach"
+	}
+	body := fmt.Sprintf("paddock: %s %s: %s\n         %s\n", verb, s.decision.Target, r.Reason, r.Fix)
 	return fmt.Appendf(nil, "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\n"+
 		"Cache-Control: no-store\r\nConnection: close\r\n\r\n%s", status, len(body), body)
 }

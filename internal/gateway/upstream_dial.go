@@ -31,7 +31,17 @@ type login struct{ user, password string }
 func (login) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "[redacted]") }
 
 // connect opens a tunnel through the proxy. Its error is a *refusal.
-func (p *proxyServer) connect(ctx context.Context, dialer Dialer, host string, port uint16) (net.Conn, error) {
+func (p *proxyServer) connect(ctx context.Context, dialer Dialer, to route) (net.Conn, error) {
+	return p.open(ctx, dialer, func(conn net.Conn) error {
+		if p.scheme == "socks5" {
+			return p.requestSOCKS(conn, to.host, to.port)
+		}
+		return p.requestConnect(conn, to)
+	})
+}
+
+// open reaches the proxy and runs greet. Its error is a *refusal.
+func (p *proxyServer) open(ctx context.Context, dialer Dialer, greet func(net.Conn) error) (net.Conn, error) {
 	raw, err := dialer.DialContext(ctx, "tcp", joinPort(p.host, p.port))
 	if err != nil {
 		return nil, p.unusable(err)
@@ -39,12 +49,11 @@ func (p *proxyServer) connect(ctx context.Context, dialer Dialer, host string, p
 	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
 	conn := raw
 	if p.scheme == "https" {
-		conn = tls.Client(raw, &tls.Config{ServerName: p.host, RootCAs: p.trusted()})
+		secure := tls.Client(raw, &tls.Config{ServerName: p.host, RootCAs: p.trusted()})
+		conn, err = secure, secure.HandshakeContext(ctx)
 	}
-	if p.scheme == "socks5" {
-		err = p.requestSOCKS(conn, host, port)
-	} else {
-		err = p.requestConnect(conn, joinPort(host, port))
+	if err == nil {
+		err = greet(conn)
 	}
 	if !stop() {
 		err = ctx.Err()
@@ -68,12 +77,17 @@ func (p *proxyServer) trusted() *x509.CertPool {
 	return p.roots
 }
 
-func (p *proxyServer) requestConnect(conn io.ReadWriter, target string) error {
-	request := head{"CONNECT " + target + " HTTP/1.1", []string{"Host: " + target}}
+func (p *proxyServer) authorize(request *head) {
 	if p.login != nil {
 		token := base64.StdEncoding.EncodeToString([]byte(p.login.user + ":" + p.login.password))
 		request.headers = append(request.headers, "Proxy-Authorization: Basic "+token)
 	}
+}
+
+func (p *proxyServer) requestConnect(conn io.ReadWriter, to route) error {
+	target := joinPort(to.host, to.port)
+	request := head{"CONNECT " + target + " HTTP/1.1", []string{"Host: " + target}}
+	p.authorize(&request)
 	if err := request.write(conn); err != nil {
 		return err
 	}
@@ -98,7 +112,11 @@ func (p *proxyServer) requestConnect(conn io.ReadWriter, target string) error {
 	case status == 407:
 		return p.badLogin()
 	default:
-		return p.refused(fmt.Sprintf("status %d", status))
+		r := p.refused(fmt.Sprintf("status %d", status))
+		if status == 403 || status == 405 || status == 501 {
+			r.untunnelled = &to
+		}
+		return r
 	}
 }
 

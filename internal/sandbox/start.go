@@ -69,6 +69,11 @@ func (s *Sandbox) prepare(config view.Config) (plan.Plan, error) {
 	}
 	s.view = v
 	options := gateway.Options{Network: config.Policy.Network, Getenv: lookup(config.Environ)}
+	for _, m := range v.Plan.Mounts {
+		if m.Kind == plan.File && m.Path == plan.RunDir+"/ca.pem" {
+			options.ExtraRoots = m.Data
+		}
+	}
 	for _, socket := range v.Sockets {
 		options.Sockets = append(options.Sockets, socket.Host)
 	}
@@ -103,13 +108,13 @@ func (s *Sandbox) setup(p *policy.Policy) *link.Setup {
 func (s *Sandbox) connect(m link.Connect, conn link.Duplex) {
 	switch m.Route {
 	case link.Captured:
-		go s.gateway.Connect(conn, m.Host, m.Port)
+		s.gateway.Connect(conn, m.Host, m.Port)
 	case link.Proxied:
-		go s.gateway.Proxy(conn)
+		s.gateway.Proxy(conn)
 	case link.HostPort:
-		go s.gateway.HostPort(conn, m.Port)
+		s.gateway.HostPort(conn, m.Port)
 	case link.Socket:
-		go s.gateway.Socket(conn, int(m.Port))
+		s.gateway.Socket(conn, int(m.Port))
 	}
 }
 
