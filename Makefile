@@ -26,10 +26,12 @@ install: build
 test:
 	@$(TEST) $(PACKAGES)
 
+# The conformance suite drives a race-built binary. That sleeps for a second at
+# each exit, so more tests run at once than there are cores.
 race: export CGO_ENABLED = 1
 race:
 	$(GO) build -race -o bin/paddock-race ./cmd/paddock
-	@PADDOCK_TEST_BIN="$(CURDIR)/bin/paddock-race" $(TEST) -race $(PACKAGES)
+	@PADDOCK_TEST_BIN="$(CURDIR)/bin/paddock-race" $(TEST) -race -parallel=8 $(PACKAGES)
 
 lint:
 	$(GOLANGCI_LINT) run ./...
