@@ -47,6 +47,12 @@ func Open() (*Network, error) {
 		return nil, err
 	}
 	n.rules, n.NoCapture = redirect(n.Port(), ipv6)
+	if n.NoCapture != nil {
+		// So that a program which ignores the proxy fails, rather than hangs.
+		if err := dropRoutes(ipv6); err != nil {
+			return nil, fmt.Errorf("remove the default route: %w", err)
+		}
+	}
 	n.refusals = watchRefusals()
 	return n, nil
 }
@@ -77,26 +83,19 @@ func ListenLoopback(port uint16, ipv6 bool) ([]*net.TCPListener, error) {
 }
 
 // Destination returns where a redirected connection was going.
-func (n *Network) Destination(conn *net.TCPConn) (host string, port uint16, err error) {
-	raw, err := conn.SyscallConn()
+func (n *Network) Destination(fd int) (host string, port uint16, err error) {
+	family, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN)
 	if err != nil {
 		return "", 0, err
 	}
-	local, _ := conn.LocalAddr().(*net.TCPAddr)
 	level, start, end := unix.SOL_IPV6, 8, 24
-	if local.IP.To4() != nil {
+	if family == unix.AF_INET {
 		level, start, end = unix.SOL_IP, 4, 8
 	}
 	var sockaddr [unix.SizeofSockaddrInet6]byte
 	size := uint32(len(sockaddr))
-	var errno unix.Errno
-	err = raw.Control(func(fd uintptr) {
-		_, _, errno = unix.Syscall6(unix.SYS_GETSOCKOPT, fd, uintptr(level), unix.SO_ORIGINAL_DST,
-			uintptr(unsafe.Pointer(&sockaddr)), uintptr(unsafe.Pointer(&size)), 0)
-	})
-	if err != nil {
-		return "", 0, err
-	}
+	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), uintptr(level), unix.SO_ORIGINAL_DST,
+		uintptr(unsafe.Pointer(&sockaddr)), uintptr(unsafe.Pointer(&size)), 0)
 	if errno != 0 {
 		return "", 0, errno
 	}

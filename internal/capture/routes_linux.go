@@ -43,6 +43,23 @@ func routeAll(conn *netlink.Conn, family byte, self []byte) error {
 	if err := request(conn, unix.RTM_NEWADDR, address, netlink.Attribute{Type: unix.IFA_LOCAL, Data: self}); err != nil {
 		return err
 	}
+	return defaultRoute(conn, unix.RTM_NEWROUTE, family)
+}
+
+func dropRoutes(ipv6 bool) error {
+	conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := defaultRoute(conn, unix.RTM_DELROUTE, unix.AF_INET); err != nil || !ipv6 {
+		return err
+	}
+	return defaultRoute(conn, unix.RTM_DELROUTE, unix.AF_INET6)
+}
+
+func defaultRoute(conn *netlink.Conn, change netlink.HeaderType, family byte) error {
+	index := binary.NativeEndian.AppendUint32(nil, loopbackIndex)
 	route := make([]byte, unix.SizeofRtMsg)
 	route[0] = family
 	copy(route[4:], []byte{unix.RT_TABLE_MAIN, unix.RTPROT_BOOT, unix.RT_SCOPE_LINK, unix.RTN_UNICAST})
@@ -50,7 +67,7 @@ func routeAll(conn *netlink.Conn, family byte, self []byte) error {
 		// IPv6 turns any other route through loopback into one that rejects.
 		route[7] = unix.RTN_LOCAL
 	}
-	return request(conn, unix.RTM_NEWROUTE, route, netlink.Attribute{Type: unix.RTA_OIF, Data: index})
+	return request(conn, change, route, netlink.Attribute{Type: unix.RTA_OIF, Data: index})
 }
 
 func request(conn *netlink.Conn, kind netlink.HeaderType, body []byte, attributes ...netlink.Attribute) error {
@@ -58,8 +75,12 @@ func request(conn *netlink.Conn, kind netlink.HeaderType, body []byte, attribute
 	if err != nil {
 		return err
 	}
+	flags := netlink.Request | netlink.Acknowledge
+	if kind != unix.RTM_DELROUTE {
+		flags |= netlink.Create
+	}
 	_, err = conn.Execute(netlink.Message{
-		Header: netlink.Header{Type: kind, Flags: netlink.Request | netlink.Acknowledge | netlink.Create},
+		Header: netlink.Header{Type: kind, Flags: flags},
 		Data:   append(body, packed...),
 	})
 	return err

@@ -128,3 +128,29 @@ func TestNetworkManyConnections(t *testing.T) {
 	w.sh("probe net-crowd "+s.at("a.test")+" 500", toSite()...).ok().prints("500\n").silent()
 	w.saw(s, 500)
 }
+
+// The command is gone before anything has accepted its connections.
+func TestNetworkLastMomentConnectionsCount(t *testing.T) {
+	w := newWorld(t)
+	w.need("bash")
+	var received atomic.Int64
+	s := w.serveTCP("127.0.0.1", func(conn net.Conn) {
+		size, _ := io.Copy(io.Discard, conn)
+		received.Add(size)
+	})
+	const runs = 40
+	for range runs {
+		script := "echo x > /dev/tcp/a.test/" + s.port + "; exec 3<> /dev/tcp/b.test/1"
+		w.run(toSite("--", "bash", "-c", script)...).ok().says("denied b.test:1")
+	}
+	eventually(t, "every byte has arrived", func() bool { return received.Load() == 2*runs })
+}
+
+func TestNetworkWithoutCaptureFailsAtOnce(t *testing.T) {
+	w := newWorld(t)
+	w.without("nftables")
+	s := w.serveTCP("127.0.0.1", greetClient)
+	w.sh("probe net-talk tcp "+s.at("a.test"), toSite()...).fails().says("network is unreachable")
+	w.wrapper = nil
+	w.sh("probe net-talk tcp "+s.at("a.test"), toSite()...).ok().prints("hello\n")
+}

@@ -15,8 +15,8 @@ import (
 
 // commands starts commands, and reaps every process in the sandbox.
 type commands struct {
-	conn    link.Conn
-	refused func() []uint16
+	conn   link.Conn
+	settle func() (refused []uint16)
 	// born wakes the reaper after it has run out of children.
 	born chan struct{}
 	// terminals holds a terminal from its OpenTerminal to its Exec.
@@ -37,9 +37,9 @@ type command struct {
 	leader link.Conn
 }
 
-func newCommands(conn link.Conn, refused func() []uint16) *commands {
+func newCommands(conn link.Conn, settle func() []uint16) *commands {
 	c := &commands{
-		conn: conn, refused: refused, born: make(chan struct{}, 1),
+		conn: conn, settle: settle, born: make(chan struct{}, 1),
 		terminals: map[uint32]*os.File{}, byID: map[uint32]*command{}, byPID: map[int]*command{},
 	}
 	go c.reap()
@@ -93,7 +93,7 @@ func (c *commands) reap() {
 			delete(c.byPID, pid)
 			c.mu.Unlock()
 			if cmd != nil {
-				c.finish(cmd, &link.Exited{Status: exitStatus(status), Refused: c.refused()})
+				c.finish(cmd, &link.Exited{Status: exitStatus(status), Refused: c.settle()})
 			}
 		}
 	}
@@ -122,7 +122,7 @@ func (c *commands) follow(cmd *command) {
 			c.finish(cmd, m)
 			return
 		case *link.Exited:
-			c.finish(cmd, &link.Exited{Status: m.Status, Refused: c.refused()})
+			c.finish(cmd, &link.Exited{Status: m.Status, Refused: c.settle()})
 			return
 		case *link.Started:
 			// If something inside kills the leader, the command is hung up on.

@@ -21,6 +21,7 @@ type guest struct {
 	conn     link.Conn
 	network  *capture.Network
 	commands *commands
+	relays   []*relay
 	paused   []int
 }
 
@@ -133,9 +134,8 @@ func (g *guest) setUp(m *link.Setup) (*link.Ready, error) {
 	if m.Lifetime > 0 {
 		time.AfterFunc(time.Duration(m.Lifetime)*time.Millisecond, func() { os.Exit(0) })
 	}
-	g.relayOutbound()
-	g.commands = newCommands(g.conn, g.network.Refused)
-	return ready, nil
+	g.commands = newCommands(g.conn, g.settle)
+	return ready, g.relayOutbound()
 }
 
 func (g *guest) handle(frame link.Frame) error {

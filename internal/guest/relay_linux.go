@@ -4,9 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/capture"
 	"github.com/paddock/paddock/internal/link"
@@ -14,52 +18,94 @@ import (
 
 const dialTimeout = 10 * time.Second
 
-// relay hands the host each connection that route can name. The bytes then
-// flow between the command and the host side without passing through here.
-func (g *guest) relay(listener net.Listener, route func(net.Conn) (link.Connect, error)) {
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			time.Sleep(10 * time.Millisecond) // out of descriptors or memory, for now
-			continue
-		}
-		m, err := route(conn)
-		if file, ok := conn.(syscall.Conn); ok && err == nil {
-			_ = g.conn.Send(0, &m, file) // the main loop sees a broken link
-		}
-		_ = conn.Close()
+// listener is a *net.TCPListener or a *net.UnixListener.
+type listener interface{ File() (*os.File, error) }
+
+// relay hands the host each connection to one listener. The bytes then flow
+// between the command and the host side without passing through here.
+type relay struct {
+	// listener is kept so that it is not collected, and closed.
+	listener listener
+	raw      syscall.RawConn
+	route    func(fd int) (link.Connect, error)
+	// mu is held from a connection's accept until it has been sent.
+	mu sync.Mutex
+}
+
+func (g *guest) relay(l listener, route func(fd int) (link.Connect, error)) error {
+	file, err := l.File()
+	if err != nil {
+		return err
 	}
+	r := &relay{listener: l, route: route}
+	if r.raw, err = file.SyscallConn(); err != nil {
+		return err
+	}
+	g.relays = append(g.relays, r)
+	go r.raw.Read(func(fd uintptr) bool { //nolint:errcheck // it ends only with the guest
+		for !r.handOver(g.conn, int(fd)) {
+			time.Sleep(10 * time.Millisecond) // a flood, or no descriptors for now
+		}
+		return false
+	})
+	return nil
 }
 
-func always(m link.Connect) func(net.Conn) (link.Connect, error) {
-	return func(net.Conn) (link.Connect, error) { return m, nil }
+// handOver sends the connections that are waiting, and reports whether it got all.
+func (r *relay) handOver(conn link.Conn, listening int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for range unix.SOMAXCONN {
+		fd, _, err := unix.Accept4(listening, unix.SOCK_CLOEXEC)
+		if err != nil {
+			return errors.Is(err, unix.EAGAIN)
+		}
+		file := os.NewFile(uintptr(fd), "connection")
+		if m, err := r.route(fd); err == nil {
+			_ = conn.Send(0, &m, file) // the main loop sees a broken link
+		}
+		_ = file.Close()
+	}
+	return false
 }
 
-func (g *guest) relayOutbound() {
-	route := func(conn net.Conn) (link.Connect, error) {
-		tcp, _ := conn.(*net.TCPConn)
-		host, port, err := g.network.Destination(tcp)
+// settle finishes a command's business with the network before its end is
+// reported. It may have connected, written and exited before anything accepted.
+func (g *guest) settle() (refused []uint16) {
+	for _, r := range g.relays {
+		_ = r.raw.Control(func(fd uintptr) { r.handOver(g.conn, int(fd)) })
+	}
+	return g.network.Refused()
+}
+
+func always(m link.Connect) func(int) (link.Connect, error) {
+	return func(int) (link.Connect, error) { return m, nil }
+}
+
+func (g *guest) relayOutbound() error {
+	route := func(fd int) (link.Connect, error) {
+		host, port, err := g.network.Destination(fd)
 		return link.Connect{Route: link.Captured, Host: host, Port: port}, err
 	}
 	if g.network.NoCapture != nil {
 		route = always(link.Connect{Route: link.Proxied})
 	}
 	for _, listener := range g.network.Listeners {
-		go g.relay(listener, route)
+		if err := g.relay(listener, route); err != nil {
+			return fmt.Errorf("relay connections: %w", err)
+		}
 	}
+	return nil
 }
 
 func (g *guest) relayPorts(ports []uint16) error {
 	for _, port := range ports {
 		listeners, err := capture.ListenLoopback(port, true)
+		for _, listener := range listeners {
+			err = errors.Join(err, g.relay(listener, always(link.Connect{Route: link.HostPort, Port: port})))
+		}
 		if err != nil {
 			return fmt.Errorf("relay the host's port %d: %w", port, err)
-		}
-		for _, listener := range listeners {
-			go g.relay(listener, always(link.Connect{Route: link.HostPort, Port: port}))
 		}
 	}
 	return nil
@@ -67,11 +113,13 @@ func (g *guest) relayPorts(ports []uint16) error {
 
 func (g *guest) relaySockets(paths []string) error {
 	for i, path := range paths {
-		listener, err := net.Listen("unix", path)
+		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+		if err == nil {
+			err = g.relay(listener, always(link.Connect{Route: link.Socket, Port: uint16(i)}))
+		}
 		if err != nil {
 			return fmt.Errorf("relay a host socket: %w", err)
 		}
-		go g.relay(listener, always(link.Connect{Route: link.Socket, Port: uint16(i)}))
 	}
 	return nil
 }
