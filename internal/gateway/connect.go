@@ -51,7 +51,7 @@ func (s *session) decide(unsafeHost string, port uint16) *refusal {
 		return denied("not a valid destination: "+err.Error(), "correct the address that the command uses")
 	}
 	s.host, s.port, s.decision.Target = host, port, joinPort(host, port)
-	s.decision.Verdict = s.g.opts.Network.Decide(host, port)
+	s.decision.Verdict = s.ask(s.network.Decide(host, port))
 	if !s.decision.Allowed {
 		return &refusal{Verdict: s.decision.Verdict}
 	}
@@ -115,7 +115,7 @@ func inspect(dst io.Writer, src io.Reader, in *inspector) error {
 // checkName judges a name that the client gave inside the stream. Many sites
 // share an address, so that name chooses the site as much as the address does.
 func (s *session) checkName(what, unsafeName string) *refusal {
-	network := s.g.opts.Network
+	network := s.network
 	name, err := policy.NormalizeHost(unsafeName)
 	if _, notAddr := netip.ParseAddr(s.host); notAddr != nil {
 		if err == nil && name == s.host {

@@ -50,6 +50,9 @@ type Options struct {
 	// Resolver and Dialer default to the host's own.
 	Resolver Resolver
 	Dialer   Dialer
+	// Ask, if set, settles in policy.ModeAsk what no rule names. It is given the
+	// verdict that stands otherwise, and must return before Close can.
+	Ask func(host string, port uint16, denial policy.Verdict) policy.Verdict
 	// Record, if set, is called once for each connection, from many goroutines.
 	Record func(Decision)
 }
@@ -131,7 +134,7 @@ func (g *Gateway) Close() {
 // serve starts handle as a session, which then closes conn. The session counts
 // against the limit before serve returns, so a Close that follows waits for it.
 func (g *Gateway) serve(conn net.Conn, decision Decision, handle func(*session)) {
-	s := &session{g: g, decision: decision, sent: sync.OnceFunc(g.sending.Done)}
+	s := &session{g: g, network: g.opts.Network, decision: decision, sent: sync.OnceFunc(g.sending.Done)}
 	s.client = s.adopt(conn)
 
 	g.mu.Lock()

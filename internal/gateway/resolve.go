@@ -30,7 +30,7 @@ type route struct {
 
 // routes resolves the session's host, and keeps the addresses that the policy allows.
 func (s *session) routes(ctx context.Context) ([]route, *refusal) {
-	network := s.g.opts.Network
+	network := s.network
 	pin, pinned := network.Hosts[s.host]
 	addrs := []netip.Addr{pin.Value}
 	if literal, err := netip.ParseAddr(s.host); err == nil {

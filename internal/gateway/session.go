@@ -3,11 +3,15 @@ package gateway
 import (
 	"context"
 	"net"
+
+	"github.com/paddock/paddock/internal/policy"
 )
 
 // session is one connection on its way through the gateway.
 type session struct {
 	g *Gateway
+	// network is the policy as it holds for this connection.
+	network policy.Network
 	// client is the side that opened the connection.
 	client *end
 	// host is normalised. It and port are set once the destination is known.

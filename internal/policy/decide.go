@@ -38,6 +38,11 @@ func (n Network) Decide(host string, port uint16) Verdict {
 	if rule, ok := firstMatch(n.Allow, host, addr, port); ok {
 		return allowedBy(rule)
 	}
+	for _, rule := range n.Rules {
+		if rule.Value.Limit == 0 && rule.Value.Host.Matches(host, port) {
+			return Verdict{Allowed: true, Rule: "network.rules " + rule.Value.String(), Origin: rule.Origin}
+		}
+	}
 	if n.Mode.Value == ModeOpen {
 		return n.modeVerdict(Verdict{Allowed: true})
 	}

@@ -3,13 +3,18 @@ package policy
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/paddock/paddock/internal/text"
 )
 
 // Default returns the weakest layer.
 func Default() *Policy {
-	return &Policy{Network: Network{Mode: Setting[Mode]{ModeAsk, Origin{Layer: "default"}}}}
+	origin := Origin{Layer: "default"}
+	return &Policy{
+		Network:   Network{Mode: Setting[Mode]{ModeAsk, origin}},
+		Approvals: Approvals{Timeout: Setting[time.Duration]{time.Minute, origin}},
+	}
 }
 
 // Merge combines layers, weakest first, into a policy that shares no memory

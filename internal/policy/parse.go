@@ -65,6 +65,8 @@ type decoder struct {
 	fields        []field
 	layer, source string
 	newlines      []uint32
+	// unfinished checks the tables of lists, once all their keys have been read.
+	unfinished []func() error
 }
 
 // position is how far a key's parts have led into the schema.
@@ -74,6 +76,8 @@ type position struct {
 	field *field
 	entry *string
 	line  int
+	// record holds the keys of the table of a list that key is inside, if any.
+	record []field
 }
 
 func (d *decoder) document(data []byte) error {
@@ -94,11 +98,47 @@ func (d *decoder) document(data []byte) error {
 	if err := parser.Error(); err != nil {
 		return syntaxError(err, data, d.source)
 	}
+	for _, finish := range d.unfinished {
+		if err := finish(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// beginRecord starts one table of the list that at has reached.
+func (d *decoder) beginRecord(at position) position {
+	r := at.field.open(Origin{d.layer, d.source, at.line})
+	d.unfinished = append(d.unfinished, func() error {
+		if err := r.finish(); err != nil {
+			return d.errorf(at, "[[%s]]: %w", at.key, err)
+		}
+		return nil
+	})
+	return position{key: at.key, line: at.line, record: r.fields}
+}
+
+func (d *decoder) inlineRecord(at position, node *unstable.Node) error {
+	if node.Kind != unstable.InlineTable {
+		return d.wrongType(at, node)
+	}
+	if node.Raw.Length > 0 {
+		at.line = d.line(node)
+	}
+	at = d.beginRecord(at)
+	for children := node.Children(); children.Next(); {
+		if err := d.keyValue(at, children.Node()); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
 func (d *decoder) header(node *unstable.Node) (position, error) {
 	at, err := d.descend(position{}, node)
+	if err == nil && node.Kind == unstable.ArrayTable && at.field != nil && at.field.shape == records {
+		return d.beginRecord(at), nil
+	}
 	if err == nil && (node.Kind == unstable.ArrayTable || !at.isTable()) {
 		err = d.wrongType(at, node)
 	}
@@ -129,10 +169,14 @@ func (d *decoder) descend(at position, node *unstable.Node) (position, error) {
 			part = at.key + "." + part
 		}
 		at.key = part
-		if f, ok := findField(d.fields, at.key); ok {
+		fields := d.fields
+		if at.record != nil {
+			fields = at.record
+		}
+		if f, ok := findField(fields, at.key); ok {
 			at.field = &f
-		} else if !isSection(d.fields, at.key) {
-			return at, d.errorf(at, "%w", unknownKey(d.fields, at.key))
+		} else if !isSection(fields, at.key) {
+			return at, d.errorf(at, "%w", unknownKey(fields, at.key))
 		}
 	}
 	return at, nil
@@ -148,11 +192,16 @@ func (d *decoder) keyValue(at position, node *unstable.Node) error {
 	switch {
 	case at.isTable():
 		each, container = d.keyValue, unstable.InlineTable
+	case at.field.shape == records:
+		each = d.inlineRecord
 	case at.field.shape != list:
 		return d.store(at, value)
 	}
 	if value.Kind != container {
 		return d.wrongType(at, value)
+	}
+	if at.field != nil && at.field.needsValue && value.Child() == nil {
+		return d.errorf(at, "%s is empty\nlist what it should match, or leave it out to match everything", at.key)
 	}
 	for children := value.Children(); children.Next(); {
 		if err := each(at, children.Node()); err != nil {
@@ -196,6 +245,9 @@ func (d *decoder) store(at position, node *unstable.Node) error {
 func (d *decoder) wrongType(at position, node *unstable.Node) error {
 	if at.field == nil {
 		return d.errorf(at, "%s is a section, but is given %s\nwrite [%s] on a line of its own, with its keys below", at.key, describe(node.Kind), at.key)
+	}
+	if at.field.shape == records {
+		return d.errorf(at, "%s is a list of tables\nstart each with [[%s]] on a line of its own", at.key, at.key)
 	}
 	name := at.key[strings.LastIndex(at.key, ".")+1:]
 	return d.errorf(at, "%s cannot take %s here\nwrite it like this: %s = %s", at.key, describe(node.Kind), name, at.field.example)

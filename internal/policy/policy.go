@@ -37,10 +37,24 @@ type Setting[T any] struct {
 
 // Policy is one layer, or the result of merging several.
 type Policy struct {
-	Files   Files
-	Network Network
-	Env     Env
-	Limits  Limits
+	// Extends names the profiles that a layer asks for. In a loaded policy it
+	// names all those that were applied.
+	Extends   []Setting[string]
+	Files     Files
+	Network   Network
+	Env       Env
+	Secrets   []Setting[Secret]
+	Approvals Approvals
+	Home      Home
+	Tools     Tools
+	Limits    Limits
+}
+
+// Approvals says how questions are asked in ModeAsk.
+type Approvals struct {
+	Timeout Setting[time.Duration]
+	// Command is a program, by its name on PATH or by its path.
+	Command Setting[string]
 }
 
 // Files holds paths as the user wrote them, before "~", variables and globs
@@ -66,6 +80,7 @@ type Network struct {
 	Allow, Deny []Setting[HostRule]
 	// Hosts pins normalised names to addresses. A pin allows nothing.
 	Hosts     map[string]Setting[netip.Addr]
+	Rules     []Setting[RequestRule]
 	Publish   []Setting[Publish]
 	HostPorts []Setting[uint16]
 	// Sockets and CAFiles hold paths as the user wrote them.

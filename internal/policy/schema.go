@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 )
@@ -15,6 +16,7 @@ const (
 	scalar shape = iota
 	list
 	table
+	records
 )
 
 // valueType is a set of the TOML types that a key's values may have.
@@ -43,12 +45,17 @@ type storage struct {
 	// absorb lays the same key of another policy over this one.
 	absorb func(other storage)
 	place  any
+	// open begins one table of a list of tables.
+	open func(Origin) record
+	// needsValue refuses an empty list.
+	needsValue bool
 }
 
 // fields is the schema. It is a function so that it costs nothing at start-up.
 func (p *Policy) fields() []field {
 	files, network, env := &p.Files, &p.Network, &p.Env
-	return []field{
+	return slices.Concat([]field{
+		{"extends", stringType, `["node"]`, listOf(&p.Extends, parseProfileName)},
 		{"files.read", stringType, `["~/notes"]`, listOf(&files.Read, parsePath)},
 		{"files.write", stringType, `["~/scratch"]`, listOf(&files.Write, parsePath)},
 		{"files.readonly", stringType, `["deploy"]`, listOf(&files.Readonly, parsePath)},
@@ -67,7 +74,12 @@ func (p *Policy) fields() []field {
 		{"env.set", stringType, `{ CI = "1" }`, tableOf(&env.Set, parseEnvName, parseEnvValue)},
 		{"env.files", stringType, `[".env.test"]`, listOf(&env.Files, parsePath)},
 		{"limits.time", stringType, `"30m"`, scalarOf(&p.Limits.Time, parseDuration)},
-	}
+		{"network.rules", 0, `[{ host = "api.github.com", methods = ["GET"] }]`, recordsOf(&network.Rules, nil, beginRule)},
+		{"secrets", 0, `[{ env = "TOKEN", from = "env:TOKEN", hosts = ["example.com"] }]`,
+			recordsOf(&p.Secrets, func(s Secret) string { return s.Env }, beginSecret)},
+		{"approvals.timeout", stringType, `"60s"`, scalarOf(&p.Approvals.Timeout, parseDuration)},
+		{"approvals.command", stringType, `"~/bin/approve"`, scalarOf(&p.Approvals.Command, parsePath)},
+	}, p.homeFields(), p.toolFields())
 }
 
 func scalarOf[T any](place *Setting[T], parse func(string) (T, error)) storage {
@@ -83,7 +95,7 @@ func scalarOf[T any](place *Setting[T], parse func(string) (T, error)) storage {
 			*place = later
 		}
 	}
-	return storage{scalar, add, absorb, place}
+	return storage{shape: scalar, add: add, absorb: absorb, place: place}
 }
 
 func listOf[T any](place *[]Setting[T], parse func(string) (T, error)) storage {
@@ -97,7 +109,7 @@ func listOf[T any](place *[]Setting[T], parse func(string) (T, error)) storage {
 	absorb := func(other storage) {
 		*place = append(*place, *other.place.(*[]Setting[T])...)
 	}
-	return storage{list, add, absorb, place}
+	return storage{shape: list, add: add, absorb: absorb, place: place}
 }
 
 func tableOf[T any](place *map[string]Setting[T], parseName func(string) (string, error), parse func(string) (T, error)) storage {
@@ -128,7 +140,7 @@ func tableOf[T any](place *map[string]Setting[T], parseName func(string) (string
 			put(name, entry)
 		}
 	}
-	return storage{table, add, absorb, place}
+	return storage{shape: table, add: add, absorb: absorb, place: place}
 }
 
 func parsePath(s string) (string, error) {
@@ -137,6 +149,13 @@ func parsePath(s string) (string, error) {
 		return "", errors.New("the path is empty\nwrite a path, or . for the workspace")
 	case strings.Contains(s, "\x00"):
 		return "", fmt.Errorf("the path %s holds a NUL byte\nremove it", quote(s))
+	}
+	return s, nil
+}
+
+func parseProfileName(s string) (string, error) {
+	if s == "" || s[0] == '-' || strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_") != "" {
+		return "", fmt.Errorf("%s is not a profile's name\nuse letters, digits, - and _; paddock profiles lists them", quote(s))
 	}
 	return s, nil
 }

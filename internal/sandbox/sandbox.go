@@ -125,7 +125,7 @@ func (s *Sandbox) Close() {
 		}
 		// The guard first: the gateway may take a moment to deliver last bytes.
 		if s.view != nil {
-			s.view.Guard.Close()
+			s.view.Close()
 		}
 		if s.gateway != nil {
 			s.gateway.Close()

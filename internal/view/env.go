@@ -40,7 +40,11 @@ func (b *builder) buildEnv() error {
 	}
 	env["PADDOCK_SANDBOX"] = "1"
 	env["PADDOCK_NAME"] = b.Name
-	env["PADDOCK_PROFILE"] = ""
+	var profiles []string
+	for _, name := range b.Policy.Extends {
+		profiles = append(profiles, name.Value)
+	}
+	env["PADDOCK_PROFILE"] = strings.Join(profiles, ",")
 	env["PADDOCK_POLICY_JSON"] = b.describe()
 
 	const maxEntry = 128 << 10 // what Linux lets one variable take

@@ -91,7 +91,7 @@ func (h *host) build() *View {
 	h.notices = nil
 	v, err := Build(h.config)
 	must(h.t, err)
-	h.t.Cleanup(func() { v.Guard.Close() })
+	h.t.Cleanup(func() { v.Close() })
 	for _, mount := range v.Plan.Mounts {
 		if mount.Kind != plan.Bind {
 			continue
@@ -107,7 +107,7 @@ func (h *host) refuses(want ...string) {
 	h.t.Helper()
 	v, err := Build(h.config)
 	if err == nil {
-		v.Guard.Close()
+		v.Close()
 		h.t.Fatalf("Build succeeded, want an error with %q", want)
 	}
 	for _, part := range append(want, "\n") {

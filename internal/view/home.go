@@ -28,6 +28,13 @@ type ownDir struct {
 	hostpath.Resolved
 }
 
+// Locate returns the user's home, or "" if there is none, and Paddock's directories.
+func Locate(environ []string) (home string, dirs state.Dirs, err error) {
+	b := newBuilder(Config{Environ: environ})
+	err = b.locateHome()
+	return b.hostHome, b.dirs, err
+}
+
 // locateHome finds the user's home and Paddock's own directories.
 func (b *builder) locateHome() error {
 	b.account = lookupAccount(b.uid, os.Getgid(), b.getenv)

@@ -46,12 +46,15 @@ type Socket struct {
 	Inside string
 }
 
-// View is everything that one sandbox sees. The caller closes its Guard.
+// View is everything that one sandbox sees. The caller closes it.
 type View struct {
-	Plan    plan.Plan
-	Env     []string
-	Guard   *guard.Guard
-	Sockets []Socket
+	// Effective is the policy with what Build has added, such as the hosts of
+	// the secrets that have a value.
+	Effective *policy.Policy
+	Plan      plan.Plan
+	Env       []string
+	Guard     *guard.Guard
+	Sockets   []Socket
 	// Home is $HOME inside.
 	Home string
 
@@ -61,6 +64,9 @@ type View struct {
 	// hidden are the masked paths that are worth telling the user about.
 	hidden      []string
 	privateHome bool
+	writable    hostpath.Tree[bool]
+	// closers end what Build has started, once every process inside is dead.
+	closers []func()
 }
 
 // builder holds one Build's work in progress. Its paths are resolved, except
@@ -84,7 +90,7 @@ type builder struct {
 	// stateDir is this workspace's, or "" until it is made.
 	stateDir string
 
-	system, writable hostpath.Tree[bool]
+	system hostpath.Tree[bool]
 	// granted holds what read and write rules name.
 	granted hostpath.Tree[policy.Origin]
 	// worked remembers the answers of wasWorkspace.
@@ -123,16 +129,15 @@ func Build(config Config) (*View, error) {
 	// a link in one of them is not to be trusted.
 	steps := []func() error{
 		b.addSystem, b.addWorkspace, b.addRepository, b.addGrants, b.addHome,
-		b.addToolchains, b.addRestrictions, b.addSockets, b.addCertificates, b.replaceEtc,
+		b.addToolchains, b.addHomeFiles, b.addTools, b.addSecrets,
+		b.addRestrictions, b.addSockets, b.addCertificates, b.replaceEtc,
 		b.settleMounts, b.unlockHome, b.maskOuterEnvFiles, b.hideOwnDirs,
 		func() error { return b.hideRestricted(restricted()) },
 		b.startGuard, b.addGitConfig, b.buildEnv,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
-			if b.Guard != nil {
-				b.Guard.Close()
-			}
+			b.Close()
 			return nil, err
 		}
 	}
@@ -146,13 +151,13 @@ func newBuilder(config Config) *builder {
 	if config.Notify == nil {
 		config.Notify = func(string) {}
 	}
+	config.Policy = policy.Merge(config.Policy) // a copy, which the steps may add to
 	b := &builder{
 		Config:       config,
-		View:         View{mounts: hostpath.Tree[plan.Mount]{}, masked: hostpath.Tree[bool]{}},
+		View:         View{Effective: config.Policy, mounts: hostpath.Tree[plan.Mount]{}, masked: hostpath.Tree[bool]{}, writable: hostpath.Tree[bool]{}},
 		hostEnv:      make(map[string]string, len(config.Environ)),
 		uid:          os.Getuid(),
 		system:       hostpath.Tree[bool]{},
-		writable:     hostpath.Tree[bool]{},
 		granted:      hostpath.Tree[policy.Origin]{},
 		hiddenByRule: hostpath.Tree[policy.Origin]{},
 		worked:       map[string]bool{},
@@ -167,6 +172,24 @@ func newBuilder(config Config) *builder {
 }
 
 func (b *builder) getenv(name string) string { return b.hostEnv[name] }
+
+// Close makes the guard's last check, and ends whatever else Build has started.
+func (v *View) Close() {
+	if v.Guard != nil {
+		v.Guard.Close()
+	}
+	for _, closer := range slices.Backward(v.closers) {
+		closer()
+	}
+}
+
+// Writable reports whether a command can change what an absolute path on the host
+// leads to, by writing there or by redirecting a link on the way.
+func (v *View) Writable(hostPath string) bool {
+	found, err := new(hostpath.Resolver).Resolve(hostPath)
+	return err != nil || v.writable.Holds(found.Path) ||
+		slices.ContainsFunc(found.Links, func(link hostpath.Link) bool { return v.writable.Holds(link.Path) })
+}
 
 // Shows reports whether an absolute path leads to the host's file inside too.
 func (v *View) Shows(hostPath string) bool {

@@ -134,7 +134,7 @@ func BenchmarkBuild(b *testing.B) {
 		v, err := Build(config)
 		must(b, err)
 		b.StopTimer()
-		v.Guard.Close()
+		v.Close()
 		b.StartTimer()
 	}
 }

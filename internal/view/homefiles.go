@@ -1,0 +1,4 @@
+package view
+
+// addHomeFiles carries out [home].
+func (b *builder) addHomeFiles() error { return nil }
