@@ -3,16 +3,15 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/backend/native"
 	"github.com/paddock/paddock/internal/foreground"
+	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/sandbox"
 	"github.com/paddock/paddock/internal/view"
 )
@@ -50,7 +49,7 @@ Flags that add to a list may be repeated.`,
 	options.register(cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // what follows the command's name is the command's
-	flags.StringVar(&options.name, "name", "", "call the sandbox `NAME`")
+	flags.StringVar(&options.name, "name", "", "call the sandbox `NAME`, for paddock logs")
 	flags.BoolVar(&options.allowHome, "allow-home-workspace", false, "accept home, or a system directory, as the workspace")
 	flags.BoolVarP(&options.quiet, "quiet", "q", false, "print no hints after a command fails")
 	return cmd
@@ -69,14 +68,25 @@ func (o *runOptions) run(args []string) error {
 		return err
 	}
 
+	sandboxes, dirs, err := openRegistry()
+	if err != nil {
+		return err
+	}
+	claim, err := sandboxes.Claim(config.Name)
+	if err != nil {
+		return err
+	}
+	defer claim.Release()
+
 	var box *sandbox.Sandbox
 	started := make(chan error, 1)
 	go func() {
 		var err error
-		box, err = sandbox.Start(native.Backend{Guest: binary}, config)
+		box, err = sandbox.Start(native.Backend{Guest: binary}, sandbox.Config{Config: config, Dirs: dirs, Dir: claim.Dir})
 		started <- err
 	}()
 	signals := foreground.Signals()
+	sandboxes.Trim()
 	if err := awaitStart(started, signals); err != nil {
 		return err
 	}
@@ -105,10 +115,9 @@ func (o *runOptions) config(binary string) (view.Config, error) {
 	config := view.Config{Environ: os.Environ(), Name: o.name, AllowHome: o.allowHome, Trusted: []string{binary}, Notify: say}
 	var err error
 	if config.Name == "" {
-		config.Name = fmt.Sprintf("run-%08x", rand.Uint32())
-	} else if !validName(config.Name) {
-		return config, fmt.Errorf("--name: %q is not a sandbox name\n"+
-			"use up to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", config.Name)
+		config.Name = registry.NewName()
+	} else if err := registry.CheckName(config.Name); err != nil {
+		return config, fmt.Errorf("--name: %w", err)
 	}
 	if config.Policy, err = o.load(); err != nil {
 		return config, err
@@ -123,11 +132,6 @@ func (o *runOptions) config(binary string) (view.Config, error) {
 		config.Trusted = append(config.Trusted, file)
 	}
 	return config, nil
-}
-
-func validName(name string) bool {
-	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	return len(name) <= 63 && strings.Trim(name, alphanumeric+"._-") == "" && strings.Contains(alphanumeric, name[:1])
 }
 
 // executable returns the real path of this program, which is also the guest.

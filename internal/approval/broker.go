@@ -20,7 +20,7 @@ const (
 )
 
 // ErrNoSuchQuestion reports an ID that a sandbox does not know.
-var ErrNoSuchQuestion = errors.New("there is no such question")
+var ErrNoSuchQuestion = errors.New("that question has already been answered\npaddock approvals lists those that are open")
 
 // Terminal is the sandbox's own terminal.
 type Terminal interface {

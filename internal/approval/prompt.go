@@ -48,15 +48,23 @@ func (p Prompt) Ask(ctx context.Context, q Question) (Answer, error) {
 				return "", err
 			}
 		}
-		for _, answer := range []Answer{Once, Sandbox, Always, Deny} {
-			if strings.EqualFold(strings.TrimSpace(line), string(answer[:1])+code) {
-				return answer, nil
-			}
+		if answer, ok := ParseCode(line, code); ok {
+			return answer, nil
 		}
 		tries++
 		advice = "That was not one of the codes, so here are new ones."
 	}
 	return "", errors.New("no valid answer was typed")
+}
+
+// ParseCode reads a line that holds an answer's first letter and then the number.
+func ParseCode(line, number string) (Answer, bool) {
+	for _, answer := range []Answer{Once, Sandbox, Always, Deny} {
+		if strings.EqualFold(strings.TrimSpace(line), string(answer[:1])+number) {
+			return answer, true
+		}
+	}
+	return "", false
 }
 
 func promptLines(q Question, code, advice string) []string {

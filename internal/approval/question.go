@@ -34,6 +34,11 @@ func (a Answer) Check() error {
 	return fmt.Errorf("%q is not an answer\nuse once, sandbox, always or deny", string(a))
 }
 
+// Meaning words an answer for a person.
+func (a Answer) Meaning() string {
+	return map[Answer]string{Once: "allowed once", Sandbox: "allowed", Always: "allowed and saved", Deny: "denied"}[a]
+}
+
 // State is how far a question has come.
 type State string
 

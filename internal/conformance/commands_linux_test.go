@@ -40,7 +40,7 @@ func execute(box *sandbox.Sandbox, script string) (string, error) {
 func TestOneLinkCarriesManyCommands(t *testing.T) {
 	w := newWorld(t)
 	box, err := sandbox.Start(native.Backend{Guest: binDir + "/paddock"},
-		view.Config{Policy: policy.Default(), Workspace: w.workspace, Environ: w.env})
+		sandbox.Config{Config: view.Config{Policy: policy.Default(), Workspace: w.workspace, Environ: w.env}})
 	must(t, err)
 	defer box.Close()
 	check := func(script, want string) {

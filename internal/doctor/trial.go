@@ -107,13 +107,13 @@ func (t *trial) start(b backend.Backend) error {
 		}
 	}
 	var err error
-	t.box, err = sandbox.Start(b, view.Config{
+	t.box, err = sandbox.Start(b, sandbox.Config{Config: view.Config{
 		Policy:    policy.Merge(policy.Default(), rules),
 		Workspace: filepath.Dir(t.path(plainFile)),
 		Environ:   []string{"HOME=" + t.home, "PATH=/usr/bin:/bin"},
 		Name:      "doctor",
 		Trusted:   []string{t.binary},
-	})
+	}})
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock/paddock/internal/approval"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/sandbox"
 	"github.com/paddock/paddock/internal/terminal"
@@ -35,7 +36,7 @@ func Signals() <-chan os.Signal {
 // job is a running command.
 type job struct {
 	box     *sandbox.Sandbox
-	command *link.Command
+	command *sandbox.Command
 	relay   *terminal.Relay // nil without a terminal
 	// stopAsked is when this process last got SIGTSTP.
 	stopAsked time.Time
@@ -88,6 +89,7 @@ func (j *job) start(args []string, s *streams) error {
 			return err
 		}
 	}
+	j.box.AskOn(approval.Prompt{Console: terminal.NewConsole(j.relay)})
 	return j.command.Start(&link.Exec{Args: args, Env: j.box.Env(), Dir: j.box.Dir(), Streams: s.kinds}, s.attached...)
 }
 

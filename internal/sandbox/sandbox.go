@@ -7,7 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/approval"
+	"github.com/paddock/paddock/internal/audit"
 	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/control"
 	"github.com/paddock/paddock/internal/gateway"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/view"
@@ -21,7 +24,12 @@ const grace = 2 * time.Second
 
 // Sandbox is a running sandbox.
 type Sandbox struct {
+	config   Config
 	view     *view.View
+	log      *audit.Log
+	broker   *approval.Broker
+	control  *control.Server
+	deadline time.Time
 	instance backend.Instance
 	client   *link.Client
 	gateway  *gateway.Gateway
@@ -31,12 +39,10 @@ type Sandbox struct {
 	closed   chan struct{}
 	closing  sync.Once
 
+	// mu guards err, and view and instance while the sandbox starts.
 	mu  sync.Mutex
 	err error
 }
-
-// Command prepares a command.
-func (s *Sandbox) Command() *link.Command { return s.client.Command() }
 
 // Env is the environment for commands.
 func (s *Sandbox) Env() []string { return s.env }
@@ -78,6 +84,10 @@ func (s *Sandbox) Err() error {
 // Explain returns the best account of an error that the link has given. It ends
 // the sandbox.
 func (s *Sandbox) Explain(err error) error {
+	// The guest ends by itself if this process was stopped when the time was up.
+	if !s.deadline.IsZero() && time.Now().After(s.deadline) {
+		s.fail(ErrTimeLimit)
+	}
 	if cause := s.Err(); cause != nil {
 		return cause
 	}
@@ -95,14 +105,20 @@ func (s *Sandbox) fail(err error) {
 // abort ends every process at once. The owner still calls Close.
 func (s *Sandbox) abort(err error) {
 	s.fail(err)
-	s.instance.Stop()
+	s.mu.Lock()
+	instance := s.instance
+	s.mu.Unlock()
+	// Not waited for: the caller may be something that Stop itself waits on.
+	if instance != nil {
+		go instance.Stop()
+	}
 }
 
-func (s *Sandbox) limitTime(limit time.Duration) {
+func (s *Sandbox) limitTime() {
 	select {
 	case <-s.closed:
 		return
-	case <-time.After(limit):
+	case <-time.After(time.Until(s.deadline)):
 	}
 	s.fail(ErrTimeLimit)
 	close(s.expired)
@@ -123,6 +139,12 @@ func (s *Sandbox) Close() {
 		if s.client != nil {
 			<-s.client.Done()
 		}
+		if s.control != nil {
+			s.control.Close()
+		}
+		if s.broker != nil {
+			s.broker.Close()
+		}
 		// The guard first: the gateway may take a moment to deliver last bytes.
 		if s.view != nil {
 			s.view.Close()
@@ -130,5 +152,6 @@ func (s *Sandbox) Close() {
 		if s.gateway != nil {
 			s.gateway.Close()
 		}
+		s.closeLog()
 	})
 }

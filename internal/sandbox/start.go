@@ -3,8 +3,8 @@ package sandbox
 import (
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -13,25 +13,38 @@ import (
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/view"
 )
 
+// Config describes a sandbox.
+type Config struct {
+	view.Config
+	Dirs state.Dirs
+	// Dir is the sandbox's own directory in the registry, which the caller has
+	// claimed. Without one there is no audit log and no control API.
+	Dir string
+	// Save adds a host to the user's own policy, for the answer "always".
+	Save func(rule string) error
+}
+
 // Start starts a sandbox in which nothing runs yet. The caller closes it.
-func Start(b backend.Backend, config view.Config) (*Sandbox, error) {
+func Start(b backend.Backend, config Config) (*Sandbox, error) {
 	if err := backend.Check(b, config.Policy); err != nil {
 		return nil, err
 	}
-	s := &Sandbox{expired: make(chan struct{}), closed: make(chan struct{})}
-	if err := s.start(b, config); err != nil {
+	s := &Sandbox{config: config, expired: make(chan struct{}), closed: make(chan struct{})}
+	if err := s.start(b); err != nil {
+		s.fail(err)
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Sandbox) start(b backend.Backend, config view.Config) error {
+func (s *Sandbox) start(b backend.Backend) error {
 	// The plan and the guest each take about a millisecond, so they overlap.
-	prepare := sync.OnceValues(func() (plan.Plan, error) { return s.prepare(config) })
+	prepare := sync.OnceValues(s.prepare)
 	go prepare() //nolint:errcheck // the later calls get the result
 	instance, err := b.Start(prepare)
 	// Bad input comes first: it would fail on any machine.
@@ -41,10 +54,21 @@ func (s *Sandbox) start(b backend.Backend, config view.Config) error {
 	if err != nil {
 		return err
 	}
+	s.mu.Lock()
 	s.instance = instance
+	s.mu.Unlock()
 	s.client = link.NewClient(instance.Link(), s.connect)
-	if s.ready, err = s.client.Setup(s.setup(config.Policy)); err != nil {
+	limit := s.view.Effective.Limits.Time.Value
+	if limit > 0 {
+		s.deadline = time.Now().Add(limit)
+	}
+	serving := make(chan error, 1)
+	go func() { serving <- s.serve() }()
+	s.ready, err = s.client.Setup(s.setup(s.view.Effective))
+	if serveErr := <-serving; err != nil {
 		return instance.Explain(fmt.Errorf("cannot set up the sandbox: %w", err))
+	} else if serveErr != nil {
+		return serveErr
 	}
 	s.env = s.view.Env
 	if s.ready.ProxyPort != 0 {
@@ -55,32 +79,38 @@ func (s *Sandbox) start(b backend.Backend, config view.Config) error {
 		return err
 	}
 	s.view.Guard.Watch(instance.Restore, s.abort)
-	if limit := config.Policy.Limits.Time.Value; limit > 0 {
-		go s.limitTime(limit)
+	if limit > 0 {
+		go s.limitTime()
 	}
-	return nil
+	return s.Err()
 }
 
 // prepare does the host side's share of the start.
-func (s *Sandbox) prepare(config view.Config) (plan.Plan, error) {
+func (s *Sandbox) prepare() (plan.Plan, error) {
+	if err := s.openLog(); err != nil {
+		return plan.Plan{}, err
+	}
+	config := s.config.Config
+	config.Notify = s.notify
+	program, err := s.approvalsProgram()
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	if filepath.IsAbs(program) {
+		config.Trusted = append(slices.Clip(config.Trusted), program)
+	}
 	v, err := view.Build(config)
 	if err != nil {
 		return plan.Plan{}, err
 	}
+	s.mu.Lock()
 	s.view = v
-	options := gateway.Options{Network: config.Policy.Network, Getenv: lookup(config.Environ)}
-	for _, m := range v.Plan.Mounts {
-		if m.Kind == plan.File && m.Path == plan.RunDir+"/ca.pem" {
-			options.ExtraRoots = m.Data
-		}
-	}
-	for _, socket := range v.Sockets {
-		options.Sockets = append(options.Sockets, socket.Host)
-	}
+	s.mu.Unlock()
 	if len(v.Sockets) > 0 {
 		v.Plan.Mounts = append(v.Plan.Mounts, plan.Mount{Kind: plan.Tmpfs, Path: path.Dir(v.Sockets[0].Inside)})
 	}
-	s.gateway, err = gateway.New(options)
+	s.broker = s.newBroker(program)
+	s.gateway, err = s.newGateway()
 	return v.Plan, err
 }
 
@@ -103,46 +133,4 @@ func (s *Sandbox) setup(p *policy.Policy) *link.Setup {
 		setup.Lifetime = uint64(limit.Milliseconds() + (grace + time.Second).Milliseconds())
 	}
 	return setup
-}
-
-func (s *Sandbox) connect(m link.Connect, conn link.Duplex) {
-	switch m.Route {
-	case link.Captured:
-		s.gateway.Connect(conn, m.Host, m.Port)
-	case link.Proxied:
-		s.gateway.Proxy(conn)
-	case link.HostPort:
-		s.gateway.HostPort(conn, m.Port)
-	case link.Socket:
-		s.gateway.Socket(conn, int(m.Port))
-	}
-}
-
-// withProxy points programs at the gateway, for a kernel that cannot capture.
-func withProxy(env []string, port uint16) []string {
-	address := fmt.Sprintf("127.0.0.1:%d", port)
-	added := []string{"NODE_USE_ENV_PROXY=1"}
-	for _, variable := range [][2]string{
-		{"HTTP_PROXY", "http://" + address}, {"HTTPS_PROXY", "http://" + address},
-		{"ALL_PROXY", "socks5h://" + address}, {"NO_PROXY", "localhost,127.0.0.1,::1"},
-	} {
-		added = append(added, variable[0]+"="+variable[1], strings.ToLower(variable[0])+"="+variable[1])
-	}
-	replaced := lookup(added)
-	kept := slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return replaced(name) != ""
-	})
-	return append(kept, added...)
-}
-
-func lookup(environ []string) func(string) string {
-	return func(name string) string {
-		for _, variable := range environ {
-			if key, value, _ := strings.Cut(variable, "="); key == name {
-				return value
-			}
-		}
-		return ""
-	}
 }

@@ -1,0 +1,80 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/approval"
+	"github.com/paddock/paddock/internal/audit"
+	"github.com/paddock/paddock/internal/hostcmd"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// AskOn shows later questions on a terminal.
+func (s *Sandbox) AskOn(terminal approval.Terminal) { s.broker.SetTerminal(terminal) }
+
+// approvalsProgram returns approvals.command as an absolute path, or as a name to
+// look for on PATH.
+func (s *Sandbox) approvalsProgram() (string, error) {
+	setting := s.config.Policy.Approvals.Command
+	program := setting.Value
+	if !strings.Contains(program, "/") {
+		return program, nil
+	}
+	if rest, ok := strings.CutPrefix(program, "~/"); ok {
+		program = filepath.Join(lookup(s.config.Environ)("HOME"), rest)
+	} else if !filepath.IsAbs(program) {
+		program = filepath.Join(s.config.Workspace, program)
+	}
+	if info, err := os.Stat(program); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		return "", fmt.Errorf("%s: approvals.command names %s, which is not an executable file\n"+
+			"correct the path; it takes no arguments", text.Escape(setting.Origin.String()), text.Escape(program))
+	}
+	return program, nil
+}
+
+func (s *Sandbox) newBroker(program string) *approval.Broker {
+	workspace, dirs := s.view.Plan.Workspace, s.config.Dirs
+	config := approval.Config{
+		Sandbox: s.config.Name, Workspace: workspace, Timeout: s.view.Effective.Approvals.Timeout.Value,
+		Watched: func() bool { return s.config.Dir != "" && approval.Watched(dirs) },
+		Save:    func(q approval.Question) error { return s.config.Save(q.Rule()) },
+		Settled: func(q approval.Question, outcome approval.Outcome) {
+			event := audit.Event{Kind: audit.Approval, Result: audit.Denied, Target: q.Target(), Reason: outcome.By}
+			if outcome.Answer != "" {
+				event.Reason = answered(outcome)
+			}
+			if outcome.Allowed() {
+				event.Result = audit.Allowed
+			}
+			s.record(event)
+		},
+		Notify: s.notify,
+	}
+	if program != "" {
+		config.Program = approval.Program(hostcmd.Runner{Environ: s.config.Environ, Writable: s.view.Writable}, []string{program})
+	}
+	return approval.New(config)
+}
+
+func answered(outcome approval.Outcome) string {
+	return fmt.Sprintf("the answer from %s was %q", outcome.By, outcome.Answer)
+}
+
+// ask holds a connection until its question is settled.
+func (s *Sandbox) ask(host string, port uint16, denial policy.Verdict) policy.Verdict {
+	outcome := s.broker.Ask(host, port)
+	switch {
+	case outcome.Allowed():
+		return policy.Verdict{Allowed: true, Rule: "approval " + string(outcome.Answer), Origin: policy.Origin{Layer: "approval", Source: outcome.By}}
+	case outcome.Answer == approval.Deny:
+		denial.Rule, denial.Origin = "approval deny", policy.Origin{Layer: "approval", Source: outcome.By}
+		denial.Reason += ", and " + answered(outcome)
+	case !outcome.Unasked():
+		denial.Reason += ", and " + s.redact(outcome.By)
+	}
+	return denial
+}

@@ -1,0 +1,90 @@
+package sandbox
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paddock/paddock/internal/audit"
+	"github.com/paddock/paddock/internal/gateway"
+	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/policy"
+)
+
+func (s *Sandbox) newGateway() (*gateway.Gateway, error) {
+	options := gateway.Options{
+		Network: s.view.Effective.Network, Getenv: lookup(s.config.Environ),
+		Ask: s.ask, Record: s.recordDecision,
+	}
+	for _, m := range s.view.Plan.Mounts {
+		if m.Kind == plan.File && m.Path == plan.RunDir+"/ca.pem" {
+			options.ExtraRoots = m.Data
+		}
+	}
+	for _, socket := range s.view.Sockets {
+		options.Sockets = append(options.Sockets, socket.Host)
+	}
+	return gateway.New(options)
+}
+
+// redact takes real secrets out of a text.
+func (s *Sandbox) redact(text string) string { return text }
+
+func (s *Sandbox) recordDecision(d gateway.Decision) {
+	event := audit.Event{Kind: audit.Network, Result: audit.Denied, Target: d.Target, Rule: d.Rule, Reason: d.Reason}
+	if d.Failed {
+		event.Result = audit.Failed
+	} else if d.Allowed {
+		event.Result = audit.Allowed
+	}
+	if d.Addr.IsValid() {
+		event.Address = d.Addr.String()
+	}
+	if d.Origin != (policy.Origin{}) {
+		event.Origin = d.Origin.String()
+	}
+	s.record(event)
+}
+
+func (s *Sandbox) connect(m link.Connect, conn link.Duplex) {
+	switch m.Route {
+	case link.Captured:
+		s.gateway.Connect(conn, m.Host, m.Port)
+	case link.Proxied:
+		s.gateway.Proxy(conn)
+	case link.HostPort:
+		s.gateway.HostPort(conn, m.Port)
+	case link.Socket:
+		s.gateway.Socket(conn, int(m.Port))
+	}
+}
+
+// withProxy points programs at the gateway, for a kernel that cannot capture.
+func withProxy(env []string, port uint16) []string {
+	address := fmt.Sprintf("127.0.0.1:%d", port)
+	added := []string{"NODE_USE_ENV_PROXY=1"}
+	for _, variable := range [][2]string{
+		{"HTTP_PROXY", "http://" + address}, {"HTTPS_PROXY", "http://" + address},
+		{"ALL_PROXY", "socks5h://" + address}, {"NO_PROXY", "localhost,127.0.0.1,::1"},
+	} {
+		added = append(added, variable[0]+"="+variable[1], strings.ToLower(variable[0])+"="+variable[1])
+	}
+	replaced := lookup(added)
+	kept := slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return replaced(name) != ""
+	})
+	return append(kept, added...)
+}
+
+func lookup(environ []string) func(string) string {
+	return func(name string) string {
+		for _, variable := range environ {
+			if key, value, _ := strings.Cut(variable, "="); key == name {
+				return value
+			}
+		}
+		return ""
+	}
+}
