@@ -2,16 +2,21 @@ package main
 
 import (
 	"errors"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/view"
 )
 
 // policyFlags are the flags that shape a policy.
 type policyFlags struct {
-	files []string
+	profiles, files []string
 	// given holds the other flags in the order of the command line.
 	given []givenFlag
 }
@@ -40,6 +45,7 @@ var keyFlags = []struct{ name, key, usage string }{
 func (f *policyFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.StringArrayVarP(&f.profiles, "profile", "p", nil, "start from the profile `NAME`; paddock profiles lists them")
 	flags.StringArrayVar(&f.files, "policy", nil, "read the policy in `FILE`; flags come on top of it")
 	for _, flag := range keyFlags {
 		flags.Func(flag.name, flag.usage, func(value string) error {
@@ -50,24 +56,32 @@ func (f *policyFlags) register(cmd *cobra.Command) {
 	modes := cobra.FixedCompletions([]string{"none", "allowlist", "ask", "open"}, cobra.ShellCompDirectiveNoFileComp)
 	// These fail only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("network", modes)
+	_ = cmd.RegisterFlagCompletionFunc("profile", completeProfiles)
 	_ = cmd.MarkFlagFilename("policy", "toml")
 	for _, name := range []string{"allow", "deny", "pin", "publish", "host-port", "env", "time"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}
 }
 
-// load returns the policy that the flags describe.
-func (f *policyFlags) load() (*policy.Policy, error) {
-	layers := []*policy.Policy{policy.Default()}
-	for _, file := range f.files {
-		if file == "" {
-			return nil, errors.New("--policy is empty\ngive it the path of a policy file")
+func completeProfiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	if _, dirs, err := view.Locate(os.Environ()); err == nil {
+		profiles, _ := layers.Profiles(dirs) // offer those that could be read
+		for _, profile := range profiles {
+			names = append(names, profile.Name+"\t"+text.Escape(profile.Description))
 		}
-		layer, err := policy.Load(file)
-		if err != nil {
-			return nil, err
-		}
-		layers = append(layers, layer)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// load returns the policy for a workspace, with the flags as its top layer.
+func (f *policyFlags) load(workspace string) (*layers.Result, error) {
+	if slices.Contains(f.files, "") {
+		return nil, errors.New("--policy is empty\ngive it the path of a policy file")
+	}
+	var profiles []string
+	for _, given := range f.profiles {
+		profiles = append(profiles, strings.Split(given, ",")...)
 	}
 	top := &policy.Policy{}
 	for _, given := range f.given {
@@ -84,5 +98,7 @@ func (f *policyFlags) load() (*policy.Policy, error) {
 			}
 		}
 	}
-	return policy.Merge(append(layers, top)...), nil
+	return layers.Load(layers.Request{
+		Workspace: workspace, Environ: os.Environ(), Profiles: profiles, Files: f.files, Flags: top, Notify: say,
+	})
 }

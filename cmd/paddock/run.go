@@ -119,18 +119,14 @@ func (o *runOptions) config(binary string) (view.Config, error) {
 	} else if err := registry.CheckName(config.Name); err != nil {
 		return config, fmt.Errorf("--name: %w", err)
 	}
-	if config.Policy, err = o.load(); err != nil {
-		return config, err
-	}
 	if config.Workspace, err = os.Getwd(); err != nil {
 		return config, fmt.Errorf("cannot find the current directory: %w\nchange to a directory that exists", err)
 	}
-	for _, file := range o.files {
-		if !filepath.IsAbs(file) {
-			file = config.Workspace + "/" + file // not cleaned: ".." may follow a symbolic link
-		}
-		config.Trusted = append(config.Trusted, file)
+	loaded, err := o.load(config.Workspace)
+	if err != nil {
+		return config, err
 	}
+	config.Policy, config.Trusted = loaded.Policy, append(config.Trusted, loaded.Sources...)
 	return config, nil
 }
 

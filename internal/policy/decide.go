@@ -77,8 +77,10 @@ func (n Network) DecideAddr(host string, addr netip.Addr, port uint16, own bool)
 	if kind == "" && !own || n.Hosts[host].Value == addr {
 		return verdict
 	}
-	if rule, ok := firstMatch(n.Allow, "", addr, port); ok {
-		return allowedBy(rule)
+	for _, rule := range n.Allow {
+		if !rule.Value.PublicOnly && rule.Value.matches("", addr, port) {
+			return allowedBy(rule)
+		}
 	}
 	return closedVerdict(host, netip.AddrPortFrom(addr, port), kind)
 }

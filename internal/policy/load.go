@@ -16,9 +16,18 @@ const MaxFileSize = 4 << 20
 
 // Load reads the file at path, which may be a pipe, as the "policy" layer.
 func Load(path string) (*Policy, error) {
+	data, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(data, "policy", path)
+}
+
+// ReadFile reads a policy file that the user chose, up to one byte past MaxFileSize.
+func ReadFile(path string) ([]byte, error) {
 	data, err := readBounded(path)
 	if err == nil {
-		return Parse(data, "policy", path)
+		return data, nil
 	}
 	fix := "check the path and its permissions"
 	switch {

@@ -80,6 +80,7 @@ func TestParseKeepsEveryValueAndItsLine(t *testing.T) {
 			t.Errorf("got  %+v\nwant %+v", got, want)
 		}
 	}
+	want.Approvals = Default().Approvals
 	if got := Merge(Default(), nil, want, new(Policy)); !reflect.DeepEqual(got, want) {
 		t.Errorf("Merge lost something: %+v", got)
 	}
@@ -113,9 +114,9 @@ func TestParseErrors(t *testing.T) {
 		"allow = []":                                   {"p.toml:1", "key is network.allow"},
 		"[netwrok]":                                    {"key is network"}, //nolint:misspell // the mistake under test
 		"'network.allow' = []":                         {"unknown key"},
-		"extends = []":                                 {`unknown key "extends"`},
-		"[[secrets]]":                                  {`unknown key "secrets"`},
-		"[[network.rules]]":                            {`unknown key "network.rules"`},
+		"extends = ['../x']":                           {"not a profile's name"},
+		"[[secrets]]":                                  {"p.toml:1", "env is missing"},
+		"[[network.rules]]":                            {"p.toml:1", "host is missing"},
 		"[limits]\ncpus = 2":                           {"p.toml:2", "limits.time"},
 		"[[network]]":                                  {"is a section"},
 		"network = 1":                                  {"is a section"},

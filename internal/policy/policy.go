@@ -98,6 +98,8 @@ type HostRule struct {
 	Prefix   netip.Prefix
 	// Port is 0 for every port.
 	Port uint16
+	// PublicOnly keeps an allow rule from opening an address that is not public.
+	PublicOnly bool
 }
 
 // Publish forwards a host address to a port inside.

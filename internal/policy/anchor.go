@@ -1,0 +1,33 @@
+package policy
+
+import (
+	"path"
+	"strings"
+)
+
+// Anchor makes a layer's relative paths relative to dir, which is itself
+// relative to the workspace, such as "../..".
+func (p *Policy) Anchor(dir string) {
+	anchor := func(s *string) {
+		if !path.IsAbs(*s) && *s != "~" && !strings.HasPrefix(*s, "~/") && !startsWithVariable(*s) {
+			*s = dir + "/" + *s
+		}
+	}
+	files := p.Files
+	for _, list := range [][]Setting[string]{
+		files.Read, files.Write, files.Readonly, files.Hide, files.Unprotect,
+		p.Network.Sockets, p.Network.CAFiles, p.Env.Files,
+	} {
+		for i := range list {
+			anchor(&list[i].Value)
+		}
+	}
+	for i := range p.Secrets {
+		if from := &p.Secrets[i].Value.From; from.Kind == FromFile {
+			anchor(&from.Ref)
+		}
+	}
+	if command := &p.Approvals.Command.Value; strings.Contains(*command, "/") {
+		anchor(command)
+	}
+}
