@@ -60,7 +60,7 @@ refused, and how to allow it.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nsee %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newDoctor(), newProbe())
+	root.AddCommand(newRun(), newLogs(), newApprovals(), newDoctor(), newProbe())
 	return root
 }
 

@@ -3,12 +3,16 @@ package main
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/paddock/paddock/internal/gateway"
+	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/sandbox"
@@ -52,8 +56,18 @@ func list(what string, denials []gateway.Denial) {
 		if d.Count > 1 {
 			times = fmt.Sprintf(" (%d times)", d.Count)
 		}
-		say(fmt.Sprintf("%s %s%s: %s\n%s", what, d.Target, times, d.Reason, d.Fix))
+		say(fmt.Sprintf("%s %s%s: %s\n%s%s", what, d.Target, times, d.Reason, d.Fix, orProfile(d)))
 	}
+}
+
+// orProfile offers the built-in profile that would allow what no rule does.
+func orProfile(d gateway.Denial) string {
+	host, service, _ := net.SplitHostPort(d.Target)
+	port, _ := strconv.ParseUint(service, 10, 16)
+	if profile := layers.ProfileFor(host, uint16(port)); profile != "" && strings.HasPrefix(d.Fix, "allow it with --allow "+host) {
+		return ", or the profile: -p " + profile
+	}
+	return ""
 }
 
 func (r report) hints(refused []uint16) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/internal/backend/native"
 	"github.com/paddock/paddock/internal/foreground"
+	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/sandbox"
 	"github.com/paddock/paddock/internal/view"
@@ -37,6 +38,9 @@ run 126, one that is not found 127, and a passed time limit 124.
 Flags that add to a list may be repeated.`,
 		Example: `  # Install packages, with no other host in reach
   paddock run --allow registry.npmjs.org -- npm install
+
+  # An agent, with its profile and without its real key
+  paddock run -p claude -- claude
 
   # A dev server that the host can open, and that uses the host's database
   paddock run --publish 3000 --host-port 5432 -- npm run dev
@@ -68,21 +72,23 @@ func (o *runOptions) run(args []string) error {
 		return err
 	}
 
-	sandboxes, dirs, err := openRegistry()
-	if err != nil {
-		return err
+	if hint := layers.Hint(config.Policy, args[0]); hint != "" {
+		say(hint)
 	}
+
+	sandboxes := registry.Open(config.Dirs)
 	claim, err := sandboxes.Claim(config.Name)
 	if err != nil {
 		return err
 	}
 	defer claim.Release()
+	config.Dir = claim.Dir
 
 	var box *sandbox.Sandbox
 	started := make(chan error, 1)
 	go func() {
 		var err error
-		box, err = sandbox.Start(native.Backend{Guest: binary}, sandbox.Config{Config: config, Dirs: dirs, Dir: claim.Dir})
+		box, err = sandbox.Start(native.Backend{Guest: binary}, config)
 		started <- err
 	}()
 	signals := foreground.Signals()
@@ -91,7 +97,7 @@ func (o *runOptions) run(args []string) error {
 		return err
 	}
 	exited, err := foreground.Run(box, args, signals)
-	return report{box: box, config: config, args: args, quiet: o.quiet}.end(exited, err)
+	return report{box: box, config: config.Config, args: args, quiet: o.quiet}.end(exited, err)
 }
 
 // awaitStart lets a signal end a start that hangs, say on a network file system.
@@ -111,8 +117,8 @@ func awaitStart(started <-chan error, signals <-chan os.Signal) error {
 	}
 }
 
-func (o *runOptions) config(binary string) (view.Config, error) {
-	config := view.Config{Environ: os.Environ(), Name: o.name, AllowHome: o.allowHome, Trusted: []string{binary}, Notify: say}
+func (o *runOptions) config(binary string) (sandbox.Config, error) {
+	config := sandbox.Config{Config: view.Config{Environ: os.Environ(), Name: o.name, AllowHome: o.allowHome, Trusted: []string{binary}, Notify: say}}
 	var err error
 	if config.Name == "" {
 		config.Name = registry.NewName()
@@ -127,6 +133,11 @@ func (o *runOptions) config(binary string) (view.Config, error) {
 		return config, err
 	}
 	config.Policy, config.Trusted = loaded.Policy, append(config.Trusted, loaded.Sources...)
+	config.Dirs = loaded.Dirs
+	config.Save = func(rule string) error {
+		_, err := layers.SaveAllow(loaded.Dirs, config.Workspace, rule)
+		return err
+	}
 	return config, nil
 }
 

@@ -11,8 +11,7 @@ import (
 // The Landlock ABI versions that matter here.
 const (
 	// The first version forbids every rename between directories.
-	abiUsable   = 2
-	abiTruncate = 3
+	abiUsable = 2
 	// ABISockets is the first that refuses to connect to a socket made outside.
 	ABISockets = 9
 )
@@ -27,17 +26,14 @@ func LandlockABI() int {
 }
 
 // restrictFiles repeats what the mounts say about writing, as a second wall, and
-// keeps out the host's sockets, which mounts cannot. It leaves reading to the
-// mounts: what is not there cannot be named.
+// keeps out the host's sockets, which mounts cannot. It leaves reading and
+// truncating to the mounts: a rule on either makes every open walk its path again.
 func restrictFiles(writable []string) (int, error) {
 	abi := LandlockABI()
 	if abi == 0 {
 		return 0, nil
 	}
-	file := landlock.AccessFSSet(ll.AccessFSWriteFile)
-	if abi >= abiTruncate {
-		file |= ll.AccessFSTruncate
-	}
+	const file = landlock.AccessFSSet(ll.AccessFSWriteFile)
 	dir := file | ll.AccessFSRemoveDir | ll.AccessFSRemoveFile | ll.AccessFSMakeDir | ll.AccessFSMakeReg |
 		ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym | ll.AccessFSRefer
 	handled := dir | ll.AccessFSMakeChar | ll.AccessFSMakeBlock
@@ -59,9 +55,5 @@ func restrictFiles(writable []string) (int, error) {
 			rules = append(rules, landlock.PathAccess(file, path))
 		}
 	}
-	config, err := landlock.NewConfig(handled)
-	if err != nil {
-		return 0, err
-	}
-	return abi, config.RestrictPaths(rules...)
+	return abi, landlock.Config{HandledAccessFS: handled}.RestrictPaths(rules...)
 }

@@ -51,7 +51,7 @@ type Failed struct {
 	Status uint8
 }
 
-func (f *Failed) Error() string { return f.Reason }
+func (m *Failed) Error() string { return m.Reason }
 
 // Done answers a request that has no other result.
 type Done struct{}
