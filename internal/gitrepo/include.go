@@ -44,6 +44,11 @@ func (c *Config) Get(key string) string {
 	return ""
 }
 
+// IsOn reports whether a boolean key is set, and true.
+func (c *Config) IsOn(key string) bool {
+	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(c.Get(key)))
+}
+
 // Loader reads config files together with the files that they include.
 type Loader struct {
 	Home string
