@@ -48,6 +48,8 @@ type Config struct {
 	// Fixed are the caller's own covers. They are restored like any other, and
 	// their paths are never quarantined.
 	Fixed []plan.Cover
+	// Diversions are guarded files whose saves are kept elsewhere.
+	Diversions []Diversion
 	// Notify shows a message to the user. It must not call the Guard.
 	Notify func(message string)
 }
@@ -83,6 +85,8 @@ type Guard struct {
 
 	strikes map[string]int
 	moved   int
+	// adopted is when a diverted file was last saved.
+	adopted time.Time
 	// aside has what had to be quarantined beside its old name.
 	aside  map[string]bool
 	copies []fileCopy

@@ -48,6 +48,8 @@ type holding struct {
 	node  node
 	// original is set while the cover that the sandbox started with is in place.
 	original bool
+	// untouched is set while the file is in every way as it was at the start.
+	untouched bool
 	// born marks a directory that the sandbox may have made.
 	born bool
 	// gone is when the path was first found missing.
@@ -135,6 +137,7 @@ func (p *pass) settle(touched map[string]bool) {
 			p.dropped = path
 		}
 		h.original = p.phase == starting || kept && old.original && old.kind == h.kind
+		h.untouched = p.phase == starting || unchanged && old.untouched
 		p.followContent(path, old, h)
 		p.held[path] = h
 		if !h.node.isDir() {

@@ -19,11 +19,15 @@ import (
 // itself for a repository.
 const projectFiles = `HEAD paddock.toml .envrc .mcp.json
 	.vscode/tasks.json .vscode/settings.json .vscode/launch.json
-	.claude/settings.json .claude/settings.local.json .claude/hooks .claude/commands .claude/agents
-	.codex/config.toml .gemini/settings.json .cursor/mcp.json .cursor/hooks.json
-	.pi/settings.json .pi/extensions
+	.claude/settings.json .claude/settings.local.json .claude/hooks .claude/commands .claude/agents .claude/skills
+	.codex/config.toml .codex/hooks.json .codex/hooks .codex/rules .codex/agents .agents/plugins
+	.gemini/settings.json .gemini/.env .gemini/hooks .gemini/commands .gemini/agents .gemini/extensions .gemini/policies
+	.cursor/mcp.json .cursor/hooks.json
+	.pi/settings.json .pi/mcp.json .pi/extensions .pi/npm .pi/git
 	opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc
-	.opencode/plugin .opencode/plugins .opencode/tool .opencode/tools`
+	tui.json tui.jsonc .opencode/tui.json .opencode/tui.jsonc
+	.opencode/plugin .opencode/plugins .opencode/tool .opencode/tools
+	.opencode/command .opencode/commands .opencode/agent .opencode/agents`
 
 // target is a path to guard.
 type target struct {

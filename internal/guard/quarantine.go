@@ -37,6 +37,7 @@ func (p *pass) quarantine(path, why string) {
 	case isMissing(err):
 	case err != nil:
 		p.fail(failure("quarantine", path, err, "check it and move it away yourself, before you run git or open the project"))
+	case p.divert(path, moved):
 	case p.crashed:
 		p.say("quarantined %s: %s\nan earlier run did not end cleanly, so either its sandbox made this or you have since\nto put it back: %s",
 			p.show(path), why, p.undo(moved, path))

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/paddock/paddock/internal/plan"
@@ -61,7 +60,7 @@ func (g *Guard) locked(work func() error) bool {
 func (g *Guard) keepUp(touched map[string]bool) (*pass, error) {
 	p := g.reconcile(running, touched)
 	if p.dropped != "" {
-		if err := g.restore(slices.Clone(g.covers)); err != nil {
+		if err := g.restore(g.toRestore()); err != nil {
 			p.fail(failure("restore the guard on", p.dropped, err, "it changed during the run: check it, then run again"))
 		}
 	}

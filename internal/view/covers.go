@@ -29,6 +29,8 @@ func (b *builder) startGuard() (err error) {
 		Trusted:   b.Trusted,
 		Fixed:     slices.DeleteFunc(b.fixed, elsewhere),
 		Notify:    b.Notify,
+
+		Diversions: b.diversions,
 	})
 	if err != nil {
 		return err

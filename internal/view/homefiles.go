@@ -1,4 +1,117 @@
 package view
 
-// addHomeFiles carries out [home].
-func (b *builder) addHomeFiles() error { return nil }
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock/paddock/internal/hostpath"
+	"github.com/paddock/paddock/internal/plan"
+)
+
+// addHomeFiles carries out home.show. copyHomeFiles does the rest of [home], once
+// it is known what is hidden.
+func (b *builder) addHomeFiles() error {
+	if !b.privateHome || b.hostHome == "" {
+		return nil
+	}
+	for _, setting := range b.Policy.Home.Show {
+		r := rule{"home.show", setting}
+		found, err := b.homeSource(r)
+		if err != nil {
+			return err
+		}
+		if !b.showHomePath(found) {
+			continue
+		}
+		// The host's own links on the way are not repeated: with ~/.claude a link
+		// into a dotfiles repository, the agent still needs a directory to write in.
+		if inside := b.hostHome + setting.Value[1:]; inside != found.Path {
+			b.addLinks([]hostpath.Link{{Path: inside, Target: found.Path}})
+		}
+		if found.Mode.IsDir() {
+			b.showLinkTargets(found.Path)
+		}
+	}
+	for _, setting := range b.Policy.Home.Show {
+		b.unlinkAbove(setting.Value)
+	}
+	for _, setting := range b.Policy.Home.Copy {
+		b.unlinkAbove(setting.Value.Path)
+	}
+	return nil
+}
+
+// homeSource resolves the host's side of a path in [home], which may be missing.
+// The result is empty for one that must not be used.
+func (b *builder) homeSource(r rule) (hostpath.Resolved, error) {
+	found, err := b.paths.Resolve(b.onHost(r.Value))
+	if err != nil {
+		return found, r.refuse(cause(err), "make it readable, or leave the profile out")
+	}
+	if err := b.refusePlanted(r, found); err != nil {
+		b.Notify(err.Error())
+		return hostpath.Resolved{}, nil
+	}
+	if reserved(found.Path) || b.isOwn(found.Path) {
+		return hostpath.Resolved{}, nil
+	}
+	return found, nil
+}
+
+// onHost applies the nearest entry of home.from whose variables are set.
+func (b *builder) onHost(name string) string {
+	for dir := name; dir != "~"; dir = filepath.Dir(dir) {
+		from, ok := b.Policy.Home.From[dir]
+		place := os.Expand(from.Value, func(variable string) string {
+			ok = ok && b.getenv(variable) != ""
+			return b.getenv(variable)
+		})
+		if rest, inHome := strings.CutPrefix(place, "~/"); inHome {
+			place = b.hostHome + "/" + rest
+		}
+		if ok && filepath.IsAbs(place) {
+			return place + name[len(dir):]
+		}
+	}
+	return b.hostHome + name[1:]
+}
+
+// showHomePath shows a file or directory, unless it holds far more than was meant.
+func (b *builder) showHomePath(found hostpath.Resolved) bool {
+	if !found.Exists || !found.Mode.IsDir() && !found.Mode.IsRegular() {
+		return false
+	}
+	if b.writable.Holds(found.Path) {
+		return true
+	}
+	_, ok := b.followTool(found.Path)
+	if ok && !b.isSystem(found.Path) {
+		b.bind(hostpath.Resolved{Path: found.Path}, false)
+	}
+	return ok
+}
+
+// showLinkTargets follows the links directly in dir, as stow and skill installers
+// make them. Deeper ones came with someone else's package, and could lead anywhere.
+func (b *builder) showLinkTargets(dir string) {
+	entries, _ := b.paths.List(dir) // what cannot be listed stays out
+	for _, entry := range entries {
+		if entry.Type() != fs.ModeSymlink {
+			continue
+		}
+		if found, ok := b.follow(dir + "/" + entry.Name()); ok && b.showHomePath(found) {
+			b.addLinks(found.Links)
+		}
+	}
+}
+
+// unlinkAbove drops any link of the host's that would lie on the way to name.
+func (b *builder) unlinkAbove(name string) {
+	for dir := filepath.Dir(name); dir != "~"; dir = filepath.Dir(dir) {
+		if path := b.hostHome + dir[1:]; b.mounts[path].Kind == plan.Symlink {
+			delete(b.mounts, path)
+		}
+	}
+}

@@ -3,9 +3,11 @@
 package view
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -17,8 +19,11 @@ import (
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/secret"
+	"github.com/paddock/paddock/internal/sshagent"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/truststore"
 )
 
 // Config is what Build works from.
@@ -44,6 +49,9 @@ type Socket struct {
 	Host string
 	// Inside is where the guest listens.
 	Inside string
+	// Dial connects to the filtered ssh-agent. Host is then empty, so that nothing
+	// can reach the agent itself by mistake.
+	Dial func(context.Context) (net.Conn, error)
 }
 
 // View is everything that one sandbox sees. The caller closes it.
@@ -57,6 +65,12 @@ type View struct {
 	Sockets   []Socket
 	// Home is $HOME inside.
 	Home string
+	// Vault holds the secrets that have a value, and may be nil.
+	Vault *secret.Vault
+	// Authority is nil unless there is a secret or a request rule.
+	Authority *truststore.Authority
+	// ExtraRoots holds network.ca_files, in PEM.
+	ExtraRoots []byte
 
 	mounts hostpath.Tree[plan.Mount]
 	// masked holds the paths whose content a cover takes away.
@@ -101,10 +115,13 @@ type builder struct {
 	readonly, hide, unprotect []guard.Rule
 	hiddenByRule              hostpath.Tree[policy.Origin]
 	fixed                     []plan.Cover
+	diversions                []guard.Diversion
 	// provided holds the variables that point at what Paddock has set up.
 	provided map[string]string
 	// javaOptions is added to JAVA_TOOL_OPTIONS.
 	javaOptions string
+	// sshKeys are those of ssh-agent's keys that ssh.keys names.
+	sshKeys []sshagent.Key
 }
 
 // Build resolves a policy against the host. It creates the workspace's private
@@ -130,10 +147,10 @@ func Build(config Config) (*View, error) {
 	steps := []func() error{
 		b.addSystem, b.addWorkspace, b.addRepository, b.addGrants, b.addHome,
 		b.addToolchains, b.addHomeFiles, b.addTools, b.addSecrets,
-		b.addRestrictions, b.addSockets, b.addCertificates, b.replaceEtc,
+		b.addRestrictions, b.copyHomeFiles, b.addSockets, b.addSSH, b.addCertificates, b.replaceEtc,
 		b.settleMounts, b.unlockHome, b.maskOuterEnvFiles, b.hideOwnDirs,
 		func() error { return b.hideRestricted(restricted()) },
-		b.startGuard, b.addGitConfig, b.buildEnv,
+		b.startGuard, b.addGitConfig, b.buildEnv, b.placeSecrets,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
