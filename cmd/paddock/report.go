@@ -73,6 +73,7 @@ func orProfile(d gateway.Denial) string {
 func (r report) hints(refused []uint16) {
 	network := r.config.Policy.Network
 	list("could not reach", r.box.Gateway().Failures())
+	list("withheld a secret from", r.box.Gateway().Withheld())
 	for _, port := range refused {
 		published := func(p policy.Setting[policy.Publish]) bool { return p.Value.Port == port }
 		if !slices.ContainsFunc(network.Publish, published) {

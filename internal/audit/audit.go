@@ -48,6 +48,8 @@ const (
 	Allowed = "allowed"
 	Denied  = "denied"
 	Failed  = "failed" // allowed, but it did not work
+	// Withheld is a request that went out with a placeholder in place of a secret.
+	Withheld = "withheld"
 )
 
 // Event is one line.

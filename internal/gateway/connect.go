@@ -63,6 +63,9 @@ func (s *session) dial() (*end, *refusal) {
 	ctx, cancel := context.WithTimeout(s.g.ctx, dialTime)
 	defer cancel()
 	routes, r := s.routes(ctx)
+	if r == nil {
+		r = s.checkAddresses(routes)
+	}
 	if r != nil {
 		return nil, r
 	}
@@ -74,8 +77,15 @@ func (s *session) dial() (*end, *refusal) {
 	return s.adopt(conn), nil
 }
 
-// tunnel relays a connection, provided that its first bytes name no other site.
+// tunnel serves a connection that has been allowed and made.
 func (s *session) tunnel(server *end) {
+	if !s.intercepts() || !s.intercept(server) {
+		s.pass(server)
+	}
+}
+
+// pass relays a connection, provided that its first bytes name no other site.
+func (s *session) pass(server *end) {
 	in := &inspector{check: s.checkName}
 	r := s.relay(s.client, server, func() error {
 		if err := inspect(server, s.client, in); err != nil {
@@ -134,6 +144,10 @@ func (s *session) checkName(what, unsafeName string) *refusal {
 	if verdict, ok := network.Denied(name, s.port); ok {
 		verdict.Reason = fmt.Sprintf("its %s is %s, and %s", what, name, verdict.Reason)
 		return &refusal{Verdict: verdict}
+	}
+	if name != s.host && len(network.Rules) > 0 && (err != nil || network.HasRules(name, s.port)) {
+		return denied(fmt.Sprintf(`its %s "%s" could lead around the request rules`, what, show(unsafeName)),
+			"connect by that name, not by its address")
 	}
 	return nil
 }

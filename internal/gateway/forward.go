@@ -26,6 +26,9 @@ func (s *session) forward(request head, authority string) *refusal {
 	if r := s.checkHost(&request, authority); r != nil {
 		return r
 	}
+	if r := s.judgeSingle(&request); r != nil {
+		return r
+	}
 	server, r := s.dial()
 	if r != nil {
 		return s.askProxy(request, length, r)

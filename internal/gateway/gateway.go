@@ -5,6 +5,8 @@ package gateway
 
 import (
 	"context"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -13,6 +15,8 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/secret"
+	"github.com/paddock/paddock/internal/truststore"
 )
 
 // drainTime is how long Close lets the sandbox's last bytes travel.
@@ -39,13 +43,19 @@ type Dialer interface {
 // Options configure a Gateway.
 type Options struct {
 	Network policy.Network
+	// Vault holds the secrets, and may be nil.
+	Vault *secret.Vault
+	// Authority signs for the hosts that have a secret or a request rule.
+	Authority *truststore.Authority
 	// Getenv gives HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY, in either
 	// case. Nil means no upstream proxy.
 	Getenv func(string) string
 	// Sockets are the resolved paths of the relayed host sockets.
 	Sockets []string
+	// Agent connects to the filtered ssh-agent, which is "" among Sockets.
+	Agent func(context.Context) (net.Conn, error)
 	// ExtraRoots holds PEM certificates that are trusted, beside the system's,
-	// for an https upstream proxy.
+	// for an https upstream proxy and for the servers whose TLS the gateway ends.
 	ExtraRoots []byte
 	// Resolver and Dialer default to the host's own.
 	Resolver Resolver
@@ -55,6 +65,9 @@ type Options struct {
 	Ask func(host string, port uint16, denial policy.Verdict) policy.Verdict
 	// Record, if set, is called once for each connection, from many goroutines.
 	Record func(Decision)
+	// RecordRequest, if set, is called for each request that a rule judges or the
+	// gateway refuses, and for each placeholder in one, from many goroutines.
+	RecordRequest func(Request)
 }
 
 // Gateway serves one sandbox. Its methods may be called concurrently.
@@ -64,7 +77,9 @@ type Gateway struct {
 	own      ownAddrs
 	limit    int
 
-	denials, failures ledger
+	roots func() *x509.CertPool
+
+	denials, failures, withheld ledger
 
 	// ctx ends, and with it every connection, once Close has drained them.
 	ctx    context.Context
@@ -73,6 +88,7 @@ type Gateway struct {
 	sending, running sync.WaitGroup
 
 	mu        sync.Mutex
+	current   snapshot
 	closed    bool
 	open      int
 	listeners []net.Listener
@@ -86,11 +102,16 @@ func New(opts Options) (*Gateway, error) {
 	if opts.Dialer == nil {
 		opts.Dialer = new(net.Dialer)
 	}
+	if opts.Authority == nil && len(opts.Network.Rules)+len(opts.Vault.Secrets()) > 0 {
+		return nil, errors.New("the gateway has no CA, which secrets and request rules need\nreport this as a bug")
+	}
 	upstream, err := newUpstream(opts)
 	if err != nil {
 		return nil, err
 	}
 	g := &Gateway{opts: opts, upstream: upstream, limit: connectionLimit()}
+	g.current = snapshot{opts.Network, opts.Vault}
+	g.roots = sync.OnceValue(func() *x509.CertPool { return loadRoots(opts.ExtraRoots) })
 	g.own.list = net.InterfaceAddrs
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	return g, nil
@@ -110,6 +131,9 @@ func (g *Gateway) Denials() []Denial { return g.denials.list() }
 
 // Failures lists what was allowed but not reached, in the order first seen.
 func (g *Gateway) Failures() []Denial { return g.failures.list() }
+
+// Withheld lists the requests that went out with a placeholder still in them.
+func (g *Gateway) Withheld() []Denial { return g.withheld.list() }
 
 // Close ends every listener and connection, and waits for them. It first gives
 // bytes that the sandbox has already written a short time to leave. A connection
@@ -134,7 +158,7 @@ func (g *Gateway) Close() {
 // serve starts handle as a session, which then closes conn. The session counts
 // against the limit before serve returns, so a Close that follows waits for it.
 func (g *Gateway) serve(conn net.Conn, decision Decision, handle func(*session)) {
-	s := &session{g: g, network: g.opts.Network, decision: decision, sent: sync.OnceFunc(g.sending.Done)}
+	s := &session{g: g, decision: decision, sent: sync.OnceFunc(g.sending.Done)}
 	s.client = s.adopt(conn)
 
 	g.mu.Lock()
@@ -143,6 +167,7 @@ func (g *Gateway) serve(conn net.Conn, decision Decision, handle func(*session))
 		s.closeEnds()
 		return
 	}
+	s.snapshot = g.current
 	g.open++
 	full := g.open > g.limit
 	g.sending.Add(1)

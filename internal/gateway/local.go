@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/netip"
 
 	"github.com/paddock/paddock/internal/policy"
@@ -14,7 +15,7 @@ import (
 func (g *Gateway) HostPort(conn Conn, port uint16) {
 	g.serve(conn, Decision{Kind: KindHostPort, Target: joinPort("localhost", port)}, func(s *session) {
 		s.port = port
-		if s.decision.Verdict = g.opts.Network.DecideHostPort(port); !s.decision.Allowed {
+		if s.decision.Verdict = s.network.DecideHostPort(port); !s.decision.Allowed {
 			r := &refusal{Verdict: s.decision.Verdict}
 			s.record(r)
 			s.tell(s.sniff(io.Discard), r)
@@ -40,7 +41,10 @@ func (g *Gateway) HostPort(conn Conn, port uint16) {
 func (g *Gateway) Socket(conn Conn, index int) {
 	known := index >= 0 && index < len(g.opts.Sockets)
 	target := fmt.Sprintf("socket %d", index)
-	if known {
+	agent := known && g.opts.Sockets[index] == "" && g.opts.Agent != nil
+	if agent {
+		target = "ssh-agent"
+	} else if known {
 		target = show(g.opts.Sockets[index])
 	}
 	g.serve(conn, Decision{Kind: KindSocket, Target: target}, func(s *session) {
@@ -48,10 +52,17 @@ func (g *Gateway) Socket(conn Conn, index int) {
 			s.record(denied("the policy relays no such socket", "relay it with --socket PATH"))
 			return
 		}
-		s.decision.Verdict = policy.Verdict{Allowed: true, Rule: "network.sockets " + target}
+		rule, dial := "ssh.keys", g.opts.Agent
+		if !agent {
+			rule = "network.sockets " + target
+			dial = func(ctx context.Context) (net.Conn, error) {
+				return g.opts.Dialer.DialContext(ctx, "unix", g.opts.Sockets[index])
+			}
+		}
+		s.decision.Verdict = policy.Verdict{Allowed: true, Rule: rule}
 		ctx, cancel := context.WithTimeout(g.ctx, dialTime)
 		defer cancel()
-		server, err := g.opts.Dialer.DialContext(ctx, "unix", g.opts.Sockets[index])
+		server, err := dial(ctx)
 		if err != nil {
 			s.record(dialFailure(err, "check that the socket's server is running on the host"))
 			return

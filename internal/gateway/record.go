@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -35,6 +36,20 @@ type Decision struct {
 	Failed bool
 }
 
+// Request is the record of one HTTP request, or of one secret in it. Its text is
+// safe to show.
+type Request struct {
+	// Target is "host:port". Path has no query, which may hold credentials.
+	Target, Method, Path string
+	// Secret is the name of a secret, or empty in the record of the request itself.
+	Secret string
+	policy.Verdict
+	// Withheld marks a request that went out with the secret's placeholder.
+	Withheld bool
+	// Failed marks one that was allowed but not sent. Reason says why.
+	Failed bool
+}
+
 // Denial sums up the connections to one target that ended for one reason. Its
 // text is safe to show.
 type Denial struct {
@@ -53,6 +68,12 @@ type refusal struct {
 }
 
 func (r *refusal) Error() string { return r.Reason }
+
+// asRefusal returns the refusal in err, or nil.
+func asRefusal(err error) *refusal {
+	r, _ := errors.AsType[*refusal](err)
+	return r
+}
 
 func denied(reason, fix string) *refusal {
 	return &refusal{Verdict: policy.Verdict{Reason: reason, Fix: fix}}

@@ -5,13 +5,19 @@ import (
 	"net"
 
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/secret"
 )
+
+// snapshot is the policy as it holds for one connection, from its start to its end.
+type snapshot struct {
+	network policy.Network
+	vault   *secret.Vault
+}
 
 // session is one connection on its way through the gateway.
 type session struct {
 	g *Gateway
-	// network is the policy as it holds for this connection.
-	network policy.Network
+	snapshot
 	// client is the side that opened the connection.
 	client *end
 	// host is normalised. It and port are set once the destination is known.

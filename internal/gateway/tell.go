@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"fmt"
 	"io"
 	"time"
 )
@@ -46,13 +45,7 @@ func (s *session) tell(p protocol, r *refusal) {
 }
 
 func (s *session) httpReply(r *refusal) []byte {
-	status, verb := "403 Forbidden", "denied"
-	if r.failed {
-		status, verb = "502 Bad Gateway", "could not reach"
-	}
-	body := fmt.Sprintf("paddock: %s %s: %s\n         %s\n", verb, s.decision.Target, r.Reason, r.Fix)
-	return fmt.Appendf(nil, "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\n"+
-		"Cache-Control: no-store\r\nConnection: close\r\n\r\n%s", status, len(body), body)
+	return s.answer(r).HTTP1(true)
 }
 
 // farewell sends a last message. It then reads on for a while, because closing

@@ -36,6 +36,9 @@ func (s *session) resend(noTunnel *refusal) *refusal {
 	if r := s.checkHost(&request, s.decision.Target); r != nil {
 		return r
 	}
+	if r := s.judgeSingle(&request); r != nil {
+		return r
+	}
 	return s.askProxy(request, length, noTunnel)
 }
 

@@ -67,13 +67,7 @@ func (p *proxyServer) open(ctx context.Context, dialer Dialer, greet func(net.Co
 
 // trusted loads the roots on first use, since that takes longer than a start.
 func (p *proxyServer) trusted() *x509.CertPool {
-	p.rootsOnce.Do(func() {
-		var err error
-		if p.roots, err = x509.SystemCertPool(); err != nil {
-			p.roots = x509.NewCertPool()
-		}
-		p.roots.AppendCertsFromPEM(p.extraRoots)
-	})
+	p.rootsOnce.Do(func() { p.roots = loadRoots(p.extraRoots) })
 	return p.roots
 }
 

@@ -19,6 +19,13 @@ type Secret struct {
 	TTL time.Duration
 	// Optional leaves the secret out, and its hosts with it, if it has no value.
 	Optional bool
+	// Also are further requests that it may go with. No key sets them.
+	Also []Requests
+}
+
+// Matches reports whether a secret may go with a request to one of its hosts.
+func (s Secret) Matches(method, target string) bool {
+	return s.Requests.Matches(method, target) || slices.ContainsFunc(s.Also, func(r Requests) bool { return r.Matches(method, target) })
 }
 
 // The kinds of Source.
@@ -74,7 +81,7 @@ func beginSecret() ([]field, func() (Secret, error)) {
 		case len(hosts) == 0:
 			return Secret{}, missingKey("hosts", `["api.example.com"]`)
 		}
-		return Secret{env.Value, from.Value, values(hosts), requests(), ttl.Value, optional.Value}, nil
+		return Secret{env.Value, from.Value, values(hosts), requests(), ttl.Value, optional.Value, nil}, nil
 	}
 }
 

@@ -8,28 +8,31 @@ import (
 	"github.com/paddock/paddock/internal/audit"
 	"github.com/paddock/paddock/internal/gateway"
 	"github.com/paddock/paddock/internal/link"
-	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
 )
 
 func (s *Sandbox) newGateway() (*gateway.Gateway, error) {
 	options := gateway.Options{
 		Network: s.view.Effective.Network, Getenv: lookup(s.config.Environ),
-		Ask: s.ask, Record: s.recordDecision,
-	}
-	for _, m := range s.view.Plan.Mounts {
-		if m.Kind == plan.File && m.Path == plan.RunDir+"/ca.pem" {
-			options.ExtraRoots = m.Data
-		}
+		Ask: s.ask, Record: s.recordDecision, RecordRequest: s.recordRequest,
+		Vault: s.view.Vault, Authority: s.view.Authority, ExtraRoots: s.view.ExtraRoots,
 	}
 	for _, socket := range s.view.Sockets {
 		options.Sockets = append(options.Sockets, socket.Host)
+		if socket.Agent != nil {
+			options.Agent = socket.Agent.Dial
+		}
 	}
 	return gateway.New(options)
 }
 
 // redact takes real secrets out of a text.
-func (s *Sandbox) redact(text string) string { return text }
+func (s *Sandbox) redact(text string) string {
+	if s.view == nil {
+		return text
+	}
+	return s.view.Vault.Redact(text)
+}
 
 func (s *Sandbox) recordDecision(d gateway.Decision) {
 	event := audit.Event{Kind: audit.Network, Result: audit.Denied, Target: d.Target, Rule: d.Rule, Reason: d.Reason}
@@ -43,6 +46,28 @@ func (s *Sandbox) recordDecision(d gateway.Decision) {
 	}
 	if d.Origin != (policy.Origin{}) {
 		event.Origin = d.Origin.String()
+	}
+	s.record(event)
+}
+
+func (s *Sandbox) recordRequest(r gateway.Request) {
+	event := audit.Event{
+		Kind: audit.Request, Result: audit.Denied, Target: r.Target, Method: r.Method, Path: r.Path,
+		Secret: r.Secret, Rule: r.Rule, Reason: r.Reason,
+	}
+	if r.Secret != "" {
+		event.Kind = audit.Secret
+	}
+	switch {
+	case r.Failed:
+		event.Result = audit.Failed
+	case r.Withheld:
+		event.Result = audit.Withheld
+	case r.Allowed:
+		event.Result = audit.Allowed
+	}
+	if r.Origin != (policy.Origin{}) {
+		event.Origin = r.Origin.String()
 	}
 	s.record(event)
 }

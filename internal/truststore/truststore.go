@@ -1,5 +1,5 @@
-// Package truststore converts root certificates between the formats that TLS
-// clients read.
+// Package truststore makes a sandbox's CA, and converts root certificates between
+// the formats that TLS clients read.
 package truststore
 
 import (

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
@@ -14,7 +15,7 @@ const maxDescription = 16 << 10
 // describe returns PADDOCK_POLICY_JSON. It is put together by hand, which lets
 // it stop at the size limit and spares the start reflection over a struct.
 func (b *builder) describe() string {
-	var read, write, ports, sockets []string
+	var read, write, ports, sockets, rules, secrets []string
 	for _, mount := range b.orderedMounts() {
 		switch {
 		case mount.Kind == plan.Tmpfs || mount.Writable:
@@ -30,6 +31,12 @@ func (b *builder) describe() string {
 		sockets = append(sockets, socket.Inside)
 	}
 	network := b.Policy.Network
+	for _, rule := range network.Rules {
+		rules = append(rules, rule.Value.String())
+	}
+	for _, setting := range b.Policy.Secrets {
+		secrets = append(secrets, describeSecret(setting.Value))
+	}
 
 	var d description
 	d.out = []byte(`{"version":1,"workspace":` + quoteJSON(b.workspace))
@@ -42,7 +49,18 @@ func (b *builder) describe() string {
 	d.list(`,"deny":`, hostRules(network.Deny), quoteJSON)
 	d.list(`,"host_ports":`, ports, func(port string) string { return port })
 	d.list(`,"sockets":`, sockets, quoteJSON)
-	return string(d.out) + `},"truncated":` + strconv.FormatBool(d.truncated) + "}"
+	d.list(`,"rules":`, rules, quoteJSON)
+	d.list(`},"secrets":`, secrets, func(object string) string { return object })
+	return string(d.out) + `,"truncated":` + strconv.FormatBool(d.truncated) + "}"
+}
+
+// describeSecret leaves out the source, which says where the real value lies.
+func describeSecret(s policy.Secret) string {
+	var hosts []string
+	for _, host := range s.Hosts {
+		hosts = append(hosts, quoteJSON(host.String()))
+	}
+	return `{"env":` + quoteJSON(s.Env) + `,"hosts":[` + strings.Join(hosts, ",") + `],"only":` + quoteJSON(s.Requests.String()) + "}"
 }
 
 type description struct {
@@ -53,7 +71,7 @@ type description struct {
 
 // list adds as many items as fit, leaving some room for each list still to come.
 func (d *description) list(key string, items []string, encode func(string) string) {
-	const lists, reservedPerList, closing = 8, 1 << 10, 128
+	const lists, reservedPerList, closing = 10, 1 << 10, 128
 	d.lists++
 	limit := maxDescription - closing - (lists-d.lists)*reservedPerList
 	d.out = append(d.out, key+"["...)

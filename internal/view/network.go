@@ -1,6 +1,7 @@
 package view
 
 import (
+	"fmt"
 	"io/fs"
 	"strconv"
 
@@ -59,12 +60,14 @@ func (b *builder) checkSocket(r rule, found hostpath.Resolved) error {
 // bundleVariables name a file of root certificates, each for its own clients.
 func bundleVariables() []string {
 	return []string{
-		"AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE",
-		"NODE_EXTRA_CA_CERTS", "PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE",
+		"AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "CODEX_CA_CERTIFICATE", "CURL_CA_BUNDLE", "DENO_CERT", "GIT_SSL_CAINFO",
+		"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NIX_SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "PIP_CERT", "REQUESTS_CA_BUNDLE",
+		"SSL_CERT_FILE", "npm_config_cafile",
 	}
 }
 
-// addCertificates carries out network.ca_files.
+// addCertificates carries out network.ca_files, and makes the CA if the gateway
+// will need one.
 func (b *builder) addCertificates() error {
 	var extra [][]byte
 	for _, setting := range b.Policy.Network.CAFiles {
@@ -84,6 +87,14 @@ func (b *builder) addCertificates() error {
 		if err != nil {
 			return err
 		}
+	}
+	b.ExtraRoots = truststore.PEM(extra)
+	if len(b.Vault.Secrets()) > 0 || len(b.Policy.Network.Rules) > 0 {
+		var err error
+		if b.Authority, err = truststore.NewAuthority(); err != nil {
+			return fmt.Errorf("cannot make the sandbox's CA: %w\nrun paddock doctor", err)
+		}
+		extra = append(extra, b.Authority.Certificate())
 	}
 	if len(extra) == 0 {
 		return nil

@@ -1,0 +1,133 @@
+package secret
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock/paddock/internal/policy"
+)
+
+// Vault holds one sandbox's secrets. Its methods may be called concurrently, and
+// a nil Vault is an empty one that cannot be added to.
+type Vault struct {
+	redacted
+	workspace string
+	now       func() time.Time
+
+	mu      sync.Mutex
+	secrets []*Secret
+	// forms spells every value that the vault has ever held.
+	forms atomic.Pointer[[][]byte]
+}
+
+// Secret is one secret that has a value.
+type Secret struct {
+	redacted
+	Rule        policy.Secret
+	Origin      policy.Origin
+	Placeholder string
+
+	vault *Vault
+	load  func() (string, error)
+
+	mu    sync.Mutex
+	value Value
+	read  time.Time
+	// refresh is set while the source is being read again.
+	refresh func() (Value, error)
+}
+
+// NewVault returns an empty vault, whose placeholders are those of a workspace.
+func NewVault(workspace string) *Vault { return &Vault{workspace: workspace, now: time.Now} }
+
+// Add reads a secret with load, which it calls again whenever the value is used
+// after its TTL. An error of load must not hold the value.
+func (v *Vault) Add(setting policy.Setting[policy.Secret], load func() (string, error)) (*Secret, error) {
+	s := &Secret{Rule: setting.Value, Origin: setting.Origin, vault: v, load: load}
+	value, err := s.readSource()
+	if err != nil {
+		return nil, err
+	}
+	s.Placeholder = placeholder(v.workspace, s.Rule.Env, value)
+
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if slices.ContainsFunc(v.secrets, func(other *Secret) bool { return other.Rule.Env == s.Rule.Env }) {
+		return nil, errors.New("another secret has the same name\nrename one of the two")
+	}
+	v.secrets = append(v.secrets, s)
+	return s, nil
+}
+
+// Secrets lists the secrets.
+func (v *Vault) Secrets() []*Secret {
+	if v == nil {
+		return nil
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.Clip(v.secrets)
+}
+
+// Covers reports whether any secret may be sent to a normalised host.
+func (v *Vault) Covers(host string, port uint16) bool {
+	return slices.ContainsFunc(v.Secrets(), func(s *Secret) bool { return s.Rule.Covers(host, port) })
+}
+
+// Redact masks every value in a text.
+func (v *Vault) Redact(s string) string { return v.Masker().Redact(s) }
+
+func (v *Vault) remember(value Value) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	var forms [][]byte
+	if known := v.forms.Load(); known != nil {
+		forms = slices.Clone(*known)
+	}
+	for _, form := range spellings(value.Reveal()) {
+		if !slices.ContainsFunc(forms, func(known []byte) bool { return string(known) == form }) {
+			forms = append(forms, []byte(form))
+		}
+	}
+	v.forms.Store(&forms)
+}
+
+// Value returns the current value. Past the TTL it reads the source first, once
+// for all who are waiting, and never falls back on the old value.
+func (s *Secret) Value() (Value, error) {
+	s.mu.Lock()
+	if s.refresh == nil && s.expired() {
+		s.refresh = sync.OnceValues(s.readSource)
+	}
+	value, refresh := s.value, s.refresh
+	s.mu.Unlock()
+	if refresh != nil {
+		return refresh()
+	}
+	return value, nil
+}
+
+// expired asks both clocks: the monotonic one stands still while a laptop sleeps.
+func (s *Secret) expired() bool {
+	now := s.vault.now()
+	return s.Rule.TTL > 0 && max(now.Sub(s.read), now.Round(0).Sub(s.read)) >= s.Rule.TTL
+}
+
+func (s *Secret) readSource() (value Value, err error) {
+	began := s.vault.now()
+	raw, err := s.load()
+	if err == nil {
+		value, err = parseValue(raw)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refresh = nil
+	if err == nil {
+		s.vault.remember(value)
+		s.value, s.read = value, began
+	}
+	return value, err
+}
