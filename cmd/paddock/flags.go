@@ -32,6 +32,7 @@ var keyFlags = []struct{ name, key, usage string }{
 	{"publish", "network.publish", "let the host reach a `PORT` inside, as [address:]host port[:sandbox port]"},
 	{"host-port", "network.host_ports", "let the command reach the host's localhost:`PORT`"},
 	{"socket", "network.sockets", "relay the host's Unix socket at `PATH`, or in '$VARIABLE'"},
+	{"ssh-key", "ssh.keys", "offer one `KEY` of ssh-agent's, by its public-key file, fingerprint or comment"},
 	{"read", "files.read", "show `PATH`, read-only"},
 	{"write", "files.write", "show `PATH`, writable"},
 	{"readonly", "files.readonly", "keep `PATH` read-only inside something writable"},

@@ -21,7 +21,11 @@ func (b *builder) addGitConfig() error {
 
 	var config strings.Builder
 	set := func(key, value string) {
-		if section, name, _ := strings.Cut(key, "."); value != "" {
+		section, subsection, name := gitrepo.Entry{Key: key}.Split()
+		if subsection != "" {
+			section += " " + quoteGitValue(subsection)
+		}
+		if value != "" {
 			fmt.Fprintf(&config, "[%s]\n\t%s = %s\n", section, name, quoteGitValue(value))
 		}
 	}
@@ -32,6 +36,7 @@ func (b *builder) addGitConfig() error {
 	for _, key := range []string{"user.name", "user.email", "init.defaultBranch"} {
 		set(key, user.Get(key))
 	}
+	b.signCommits(loader, user, set)
 	set("push.default", "current")
 	// The user's other worktrees are not shown, so they look deleted.
 	set("gc.worktreePruneExpire", "never")

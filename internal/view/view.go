@@ -3,11 +3,9 @@
 package view
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"slices"
 	"strings"
@@ -49,9 +47,9 @@ type Socket struct {
 	Host string
 	// Inside is where the guest listens.
 	Inside string
-	// Dial connects to the filtered ssh-agent. Host is then empty, so that nothing
+	// Agent is set for the filtered ssh-agent. Host is then empty, so that nothing
 	// can reach the agent itself by mistake.
-	Dial func(context.Context) (net.Conn, error)
+	Agent *sshagent.Relay
 }
 
 // View is everything that one sandbox sees. The caller closes it.
