@@ -46,8 +46,9 @@ func newRoot() *cobra.Command {
 		Long: `Paddock runs a command with your project and your toolchains, but without the
 rest of your home directory, your keys or the open network. It says what it
 refused, and how to allow it.`,
-		Example: `  paddock run --allow registry.npmjs.org -- npm install
-  paddock run -- bash
+		Example: `  paddock run -p claude -- claude
+  paddock run -p node -- npm install
+  paddock explain ~/.ssh
   paddock doctor`,
 		Version:       version(),
 		SilenceErrors: true,
@@ -60,7 +61,11 @@ refused, and how to allow it.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nsee %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newLogs(), newApprovals(), newDoctor(), newProbe())
+	root.AddCommand(
+		newRun(), newLogs(), newApprovals(),
+		newInit(), newTrust(), newPolicy(), newProfiles(), newExplain(),
+		newDoctor(), newProbe(),
+	)
 	return root
 }
 

@@ -21,7 +21,7 @@ func (l *loader) readOwn(path, layer string) (*policy.Policy, error) {
 		return nil, nil
 	}
 	// Without a home, these files lie in /tmp, where anyone could have made them.
-	if err == nil && l.home == "" && !ownedByUser(info) {
+	if err == nil && l.Home == "" && !ownedByUser(info) {
 		return nil, failure("use the policy", path, errors.New("it belongs to another user"), "set HOME or XDG_CONFIG_HOME to a directory of yours")
 	}
 	data, err := policy.ReadFile(path)

@@ -34,6 +34,8 @@ type Result struct {
 	// A sandbox must not change them.
 	Sources []string
 	Dirs    state.Dirs
+	// Workspace and Home are resolved. Home is empty if there is none.
+	Workspace, Home string
 	// Projects are the project's files, from the top of the repository down.
 	Projects []Project
 	// Ignored has what untrusted project files ask for in vain.
@@ -42,10 +44,9 @@ type Result struct {
 
 // loader holds one Load's work in progress.
 type loader struct {
-	Request
 	Result
-	home string
-	repo *gitrepo.Repo
+	request Request
+	repo    *gitrepo.Repo
 }
 
 // layer is one file, or the flags.
@@ -60,7 +61,7 @@ func Load(request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, err := l.readFiles()
+	all, err := l.readFiles()
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +70,7 @@ func Load(request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := append(files, layer{Policy: policy.Merge(l.Flags)})
+	all = append(all, layer{Policy: policy.Merge(l.request.Flags)})
 	for _, layer := range all {
 		if !layer.untrusted {
 			if err := profiles.extend(layer.Policy); err != nil {
@@ -92,22 +93,23 @@ func Load(request Request) (*Result, error) {
 	}
 	l.warnOfIgnored()
 	l.lockRepository()
+	l.releaseProjectFile()
 	return &l.Result, nil
 }
 
 func newLoader(request Request) (*loader, error) {
-	l := &loader{Request: request}
-	if l.Notify == nil {
-		l.Notify = func(string) {}
+	if request.Notify == nil {
+		request.Notify = func(string) {}
 	}
+	l := &loader{request: request}
 	var err error
-	if l.home, l.Dirs, err = view.Locate(l.Environ); err != nil {
+	if l.Home, l.Dirs, err = view.Locate(l.request.Environ); err != nil {
 		return nil, err
 	}
-	if l.Workspace, err = resolve(l.Workspace); err != nil {
+	if l.Workspace, err = resolve(request.Workspace); err != nil {
 		return nil, err
 	}
-	l.repo, err = gitrepo.Discover(l.Workspace, l.home)
+	l.repo, err = gitrepo.Discover(l.Workspace, l.Home)
 	return l, err
 }
 
@@ -143,7 +145,7 @@ func (l *loader) readFiles() ([]layer, error) {
 	for _, project := range l.Projects {
 		layers = append(layers, layer{project.Policy, !project.Trusted})
 	}
-	for _, file := range l.Files {
+	for _, file := range l.request.Files {
 		p, err := policy.Load(file)
 		if err != nil {
 			return nil, err
@@ -176,7 +178,7 @@ type askedMode struct {
 
 // addAskedProfiles applies -p, and returns the strictest mode among those profiles.
 func (l *loader) addAskedProfiles(profiles *profileSet) (asked askedMode, err error) {
-	for _, name := range l.Profiles {
+	for _, name := range l.request.Profiles {
 		mode, err := profiles.add(policy.Setting[string]{Value: name, Origin: policy.Origin{Layer: "flag", Source: "--profile"}}, nil)
 		if err != nil {
 			return asked, err
@@ -193,11 +195,11 @@ func (l *loader) addAskedProfiles(profiles *profileSet) (asked askedMode, err er
 func (l *loader) holdMode(asked askedMode) {
 	mode := &l.Policy.Network.Mode
 	switch {
-	case asked.Value == "" || asked.Value == mode.Value || l.Flags != nil && l.Flags.Network.Mode.Value != "":
+	case asked.Value == "" || asked.Value == mode.Value || l.request.Flags != nil && l.request.Flags.Network.Mode.Value != "":
 	case asked.Value.Stricter(mode.Value):
 		*mode = asked.Setting
 	default:
-		l.Notify(fmt.Sprintf("the network mode is %s (from %s), which is stricter than -p %s\noverride it with --network %s",
+		l.request.Notify(fmt.Sprintf("the network mode is %s (from %s), which is stricter than -p %s\noverride it with --network %s",
 			mode.Value, text.Escape(mode.Origin.String()), asked.profile, asked.Value))
 	}
 }
@@ -216,5 +218,18 @@ func (l *loader) lockRepository() {
 		if !gitrepo.Within(dir, l.Workspace) {
 			*rules = append(*rules, policy.Setting[string]{Value: dir, Origin: (*rules)[i].Origin})
 		}
+	}
+}
+
+// releaseProjectFile honours --unprotect paddock.toml. A change cannot widen the
+// next run beyond the user's own layers, because it ends the trust.
+func (l *loader) releaseProjectFile() {
+	path := filepath.Join(l.Workspace, ProjectFile)
+	names := func(rule policy.Setting[string]) bool {
+		return filepath.Clean(gitrepo.Join(l.Workspace, rule.Value)) == path
+	}
+	// Only the first: a second is there for --policy, which needs no trust.
+	if i := slices.Index(l.Sources, path); i >= 0 && slices.ContainsFunc(l.Policy.Files.Unprotect, names) {
+		l.Sources = slices.Delete(l.Sources, i, i+1)
 	}
 }

@@ -155,5 +155,5 @@ func (l *loader) warnOfIgnored() {
 	if extra := len(l.Ignored) - most; extra > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more", extra))
 	}
-	l.Notify(strings.Join(append(lines, "read the file, and accept it with: paddock trust"), "\n"))
+	l.request.Notify(strings.Join(append(lines, "read the file, and accept it with: paddock trust"), "\n"))
 }

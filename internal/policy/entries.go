@@ -77,8 +77,8 @@ func showSecret(s Secret) string {
 	for _, host := range s.Hosts {
 		words = append(words, host.String())
 	}
-	if requests := s.Requests.String(); requests != "" {
-		words = append(words, requests)
+	if requests := s.Requests; requests.String() != "" {
+		words = append(words, requests.String())
 	}
 	if s.TTL > 0 {
 		words = append(words, "(ttl "+s.TTL.String()+")")
