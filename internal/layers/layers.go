@@ -3,6 +3,7 @@
 package layers
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -70,7 +71,7 @@ func Load(request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	all = append(all, layer{Policy: policy.Merge(l.request.Flags)})
+	all = append(all, layer{Policy: cmp.Or(l.request.Flags, new(policy.Policy))})
 	for _, layer := range all {
 		if !layer.untrusted {
 			if err := profiles.extend(layer.Policy); err != nil {
@@ -78,7 +79,7 @@ func Load(request Request) (*Result, error) {
 			}
 		}
 	}
-	l.Policy = policy.Merge(policy.Default(), policy.Merge(profiles.layers...), mergeTrusted(all))
+	l.Policy = policy.Merge(slices.Concat([]*policy.Policy{policy.Default()}, profiles.layers, trusted(all))...)
 	l.Policy.Extends = profiles.names
 	l.holdMode(asked)
 
@@ -86,7 +87,7 @@ func Load(request Request) (*Result, error) {
 	// stronger layer that closes it.
 	for i, layer := range all {
 		if layer.untrusted {
-			if err := l.narrow(layer.Policy, mergeTrusted(all[i:])); err != nil {
+			if err := l.narrow(layer.Policy, policy.Merge(trusted(all[i:])...)); err != nil {
 				return nil, err
 			}
 		}
@@ -160,14 +161,13 @@ func (l *loader) readFiles() ([]layer, error) {
 	return layers, nil
 }
 
-func mergeTrusted(layers []layer) *policy.Policy {
-	var trusted []*policy.Policy
+func trusted(layers []layer) (policies []*policy.Policy) {
 	for _, layer := range layers {
 		if !layer.untrusted {
-			trusted = append(trusted, layer.Policy)
+			policies = append(policies, layer.Policy)
 		}
 	}
-	return policy.Merge(trusted...)
+	return policies
 }
 
 // askedMode is the network mode that a -p flag stands for.
