@@ -99,7 +99,7 @@ func TestNpmrcTokenOnlyReadsItsRegistry(t *testing.T) {
 	w.write("~/.npmrc", r.config("REGISTRY:_authToken="+npmToken))
 	w.sh(fmt.Sprintf(`for url in %s/npm/within %[1]s/beside %s/npm/elsewhere; do
 		curl -s -H "Authorization: Bearer $(sed -n 's/.*_authToken=//p' ~/.npmrc)" https://$url; done; npm publish`,
-		r.at("a.test"), r.at("b.test")), append(r.flags, "--allow", "b.test")...).fails()
+		r.at("a.test"), r.at("b.test")), append(r.flags, "--allow", "b.test")...).fails().says("npm.publish = true")
 	if !r.admittedTo("GET /npm/within") || r.admittedTo("GET /beside") || r.admittedTo("GET /npm/elsewhere") || r.admittedTo("PUT /npm/mine") {
 		t.Fatalf("the token went with %q", r.admitted)
 	}

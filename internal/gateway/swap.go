@@ -65,6 +65,9 @@ func (j *judge) whyWithhold(request *intercept.Request, s *secret.Secret) (reaso
 		return "the request was not sent over TLS", "use an https:// address"
 	case strings.EqualFold(request.Method, "TRACE") || strings.EqualFold(request.Method, "TRACK"):
 		return "the server would send the request back", "use another method"
+	case !s.Rule.Matches(request.Method, request.Target) && s.Origin.Layer == "npmrc":
+		return "that login is only for " + show(s.Rule.Requests.String()),
+			"to publish, set npm.publish = true in your policy; for another path, add a login beside " + show(s.Origin.String())
 	case !s.Rule.Matches(request.Method, request.Target):
 		return "that secret is only for " + show(s.Rule.Requests.String()), "if this request should have the value, widen methods or paths in " + where
 	}
