@@ -40,6 +40,7 @@ type Policy struct {
 	// Extends names the profiles that a layer asks for. In a loaded policy it
 	// names all those that were applied.
 	Extends   []Setting[string]
+	Workspace Workspace
 	Files     Files
 	Network   Network
 	Env       Env
@@ -119,4 +120,6 @@ type Env struct {
 type Limits struct {
 	// Time is 0 for no limit.
 	Time Setting[time.Duration]
+	// Idle stops a lasting sandbox that nothing has used for so long. 0 is never.
+	Idle Setting[time.Duration]
 }

@@ -74,12 +74,13 @@ func (p *Policy) fields() []field {
 		{"env.set", stringType, `{ CI = "1" }`, tableOf(&env.Set, parseEnvName, parseEnvValue)},
 		{"env.files", stringType, `[".env.test"]`, listOf(&env.Files, parsePath)},
 		{"limits.time", stringType, `"30m"`, scalarOf(&p.Limits.Time, parseDuration)},
+		{"limits.idle", stringType, `"1h"`, scalarOf(&p.Limits.Idle, parseDuration)},
 		{"network.rules", 0, `[{ host = "api.github.com", methods = ["GET"] }]`, recordsOf(&network.Rules, nil, beginRule)},
 		{"secrets", 0, `[{ env = "TOKEN", from = "env:TOKEN", hosts = ["example.com"] }]`,
 			recordsOf(&p.Secrets, func(s Secret) string { return s.Env }, beginSecret)},
 		{"approvals.timeout", stringType, `"60s"`, scalarOf(&p.Approvals.Timeout, parseDuration)},
 		{"approvals.command", stringType, `"~/bin/approve"`, scalarOf(&p.Approvals.Command, parsePath)},
-	}, p.homeFields(), p.toolFields())
+	}, p.workspaceFields(), p.homeFields(), p.toolFields())
 }
 
 func scalarOf[T any](place *Setting[T], parse func(string) (T, error)) storage {
