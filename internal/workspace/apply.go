@@ -1,0 +1,87 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/workspace/livetree"
+)
+
+// ConflictError reports that nothing was changed, because of some paths.
+type ConflictError struct {
+	// Paths says what is wrong with each.
+	Paths map[string]error
+	next  string
+}
+
+func (e *ConflictError) Error() string {
+	return fmt.Sprintf("nothing was changed, because these paths conflict:%s\n%s", listPaths(describe(e.Paths)), e.next)
+}
+
+// Applied is the result of an apply.
+type Applied struct {
+	// Files were written to the checkout, or removed from it.
+	Files []File `json:"files"`
+	// Remaining counts the changed files that were not chosen.
+	Remaining int `json:"remaining"`
+}
+
+var errDirect = errors.New("there is nothing to apply: this sandbox works in your checkout itself\nsee its changes with paddock diff, or start one with --workspace git")
+
+// Apply merges the clone's changes at or beneath paths, or all, into the checkout.
+func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err error) {
+	if w.config.Mode == Direct {
+		return applied, errDirect
+	}
+	err = w.use("apply", func(o *operation) error {
+		// Before the snapshot, so that no later commit passes for applied.
+		heads, clean := o.heads()
+		git, now, all, err := o.changesSince(o.Base)
+		if err != nil {
+			return err
+		}
+		chosen, unchanged, err := o.choose(all, paths)
+		if err != nil {
+			return err
+		}
+		for _, name := range unchanged {
+			if _, err := git.Text("cat-file", "-t", now.tree+":"+name); err != nil && name != "." && !exists(o.top+"/"+name) {
+				return fmt.Errorf("nothing has changed at %s, and there is no such path\nlist the changes with paddock diff --stat", text.Escape(name))
+			}
+		}
+		tree, err := livetree.Open(o.top)
+		if err != nil {
+			return errors.New(text.Escape(err.Error()))
+		}
+		defer tree.Close()
+		m := merger{o: o, git: git, tree: tree, theirs: now.tree, conflicts: map[string]error{}}
+		writes, err := m.merge(chosen)
+		if err != nil {
+			return err
+		}
+		if obstacles(tree, writes, m.conflicts); len(m.conflicts) > 0 {
+			return &ConflictError{m.conflicts, "undo your own changes to them, apply only other paths, or take the commits with --branch"}
+		}
+		risks, err := o.risks(git, writes)
+		if err != nil {
+			return err
+		}
+		if err := confirm.ask(risks); err != nil {
+			return err
+		}
+		// The question may have been open for long.
+		if len(risks) > 0 {
+			if m.recheck(writes); len(m.conflicts) > 0 {
+				return &ConflictError{m.conflicts, "apply again"}
+			}
+		}
+		applied = Applied{Files: files(writes), Remaining: len(all) - len(chosen)}
+		j := journal{Writes: toSaved(writes), Base: o.Base, Taken: toSaved(chosen)}
+		if applied.Remaining == 0 && now.gap == "" && (clean || len(chosen) > 0) {
+			j.Known = heads
+		}
+		return o.commit(j)
+	})
+	return applied, err
+}

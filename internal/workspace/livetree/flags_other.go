@@ -1,0 +1,5 @@
+//go:build !linux
+
+package livetree
+
+const passFlags = dirFlags
