@@ -15,7 +15,7 @@ import (
 type Requests struct {
 	Methods []string
 	// Paths match whole segments: "/a" is "/a" and what lies beneath it, and
-	// "/a/" only what lies beneath.
+	// "/a/" only what lies beneath. "/a$" is "/a" alone.
 	Paths []string
 }
 
@@ -47,6 +47,9 @@ func (r Requests) Matches(method, target string) bool {
 	}
 	path, _, _ := strings.Cut(target, "?")
 	return staysPut(path) && slices.ContainsFunc(r.Paths, func(prefix string) bool {
+		if exact, ok := strings.CutSuffix(prefix, "$"); ok {
+			return path == exact
+		}
 		rest, ok := strings.CutPrefix(path, prefix)
 		return ok && (rest == "" || rest[0] == '/' || strings.HasSuffix(prefix, "/"))
 	})
