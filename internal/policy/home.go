@@ -15,7 +15,7 @@ import (
 
 // Home says what the private home starts with. Its paths are clean, and start with "~/".
 type Home struct {
-	// Show is read-only inside, where it exists.
+	// Show is read-only inside, where it exists. A path may end in "/*".
 	Show []Setting[string]
 	Copy []Setting[HomeCopy]
 	// From says where the host keeps a path instead, if the variables in that are set.
@@ -30,8 +30,8 @@ type HomeCopy struct {
 	Keep, Drop []string
 	// Set is a TOML document that is laid over the copy.
 	Set string
-	// Secrets names API keys, each with the host that it is for.
-	Secrets map[string]Setting[HostRule]
+	// Secrets names API keys, each with the hosts that it is for.
+	Secrets map[string]Setting[[]HostRule]
 	// Tokens are kept in step with the host's file. Details go along with the
 	// tokens of a login that was made inside, and never reach the host's file.
 	Tokens, Details []string
@@ -46,7 +46,7 @@ func (c HomeCopy) String() string { return c.Path }
 // homeFields are the keys that bring the user's own set-up into the private home.
 func (p *Policy) homeFields() []field {
 	return []field{
-		{"home.show", stringType, `["~/.claude/skills"]`, listOf(&p.Home.Show, parseHomePath)},
+		{"home.show", stringType, `["~/.claude/skills"]`, listOf(&p.Home.Show, parseShownPath)},
 		{"home.from", stringType, `{ "~/.codex" = "$CODEX_HOME" }`, tableOf(&p.Home.From, parseHomePath, parsePath)},
 		{"home.copy", 0, `[{ path = "~/.codex/config.toml" }]`, recordsOf(&p.Home.Copy, HomeCopy.String, beginHomeCopy)},
 	}
@@ -56,7 +56,7 @@ func beginHomeCopy() ([]field, func() (HomeCopy, error)) {
 	var (
 		file, set, divert                  Setting[string]
 		keep, drop, tokens, details, carry []Setting[string]
-		secrets                            map[string]Setting[HostRule]
+		secrets                            map[string]Setting[[]HostRule]
 	)
 	kept := listOf(&keep, parseKeyPattern)
 	kept.needsValue = true
@@ -65,7 +65,7 @@ func beginHomeCopy() ([]field, func() (HomeCopy, error)) {
 		{"home.copy.keep", stringType, `["mcpServers"]`, kept},
 		{"home.copy.drop", stringType, `["projects"]`, listOf(&drop, parseKeyPattern)},
 		{"home.copy.set", stringType, `"sandbox.enabled = false"`, scalarOf(&set, parseOverlay)},
-		{"home.copy.secrets", stringType, `{ "openai.key" = "api.openai.com" }`, tableOf(&secrets, parseKeyPattern, parseSite)},
+		{"home.copy.secrets", stringType, `{ "openai.key" = "api.openai.com" }`, tableOf(&secrets, parseKeyPattern, parseSites)},
 		{"home.copy.tokens", stringType, `["oauth.{access,refresh}"]`, listOf(&tokens, parseKeyPattern)},
 		{"home.copy.details", stringType, `["oauth.scopes"]`, listOf(&details, parseKeyPattern)},
 		{"home.copy.divert", stringType, `".claude/settings.local.json"`, scalarOf(&divert, parseWorkspacePath)},
@@ -101,6 +101,14 @@ func parseHomePath(s string) (string, error) {
 	return "~/" + path.Clean(rest), nil
 }
 
+func parseShownPath(s string) (string, error) {
+	if dir, each := strings.CutSuffix(s, "/*"); each {
+		dir, err := parseHomePath(dir)
+		return dir + "/*", err
+	}
+	return parseHomePath(s)
+}
+
 func parseWorkspacePath(s string) (string, error) {
 	if !isBeneath(s) || s[0] == '~' {
 		return "", fmt.Errorf("%s is not a path in the workspace\nwrite a relative path, with no glob or variable", quote(s))
@@ -115,6 +123,18 @@ func parseKeyPattern(s string) (string, error) {
 		}
 	}
 	return s, nil
+}
+
+func parseSites(s string) ([]HostRule, error) {
+	var hosts []HostRule
+	for site := range strings.SplitSeq(s, ",") {
+		host, err := parseSite(strings.TrimSpace(site))
+		if err != nil {
+			return nil, err
+		}
+		hosts = append(hosts, host)
+	}
+	return hosts, nil
 }
 
 func parseOverlay(s string) (string, error) {

@@ -4,10 +4,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/policy"
 )
 
 // addHomeFiles carries out home.show. copyHomeFiles does the rest of [home], once
@@ -16,9 +18,12 @@ func (b *builder) addHomeFiles() error {
 	if !b.privateHome || b.hostHome == "" {
 		return nil
 	}
-	for _, setting := range b.Policy.Home.Show {
-		r := rule{"home.show", setting}
-		found, err := b.homeSource(r)
+	shown, err := b.shownPaths()
+	if err != nil {
+		return err
+	}
+	for _, setting := range shown {
+		found, err := b.homeSource(rule{"home.show", setting})
 		if err != nil {
 			return err
 		}
@@ -30,7 +35,8 @@ func (b *builder) addHomeFiles() error {
 		if inside := b.hostHome + setting.Value[1:]; inside != found.Path {
 			b.addLinks([]hostpath.Link{{Path: inside, Target: found.Path}})
 		}
-		if found.Mode.IsDir() {
+		// An entry of DIR/* is someone else's package, whose links could lead anywhere.
+		if found.Mode.IsDir() && slices.Contains(b.Policy.Home.Show, setting) {
 			b.showLinkTargets(found.Path)
 		}
 	}
@@ -41,6 +47,32 @@ func (b *builder) addHomeFiles() error {
 		b.unlinkAbove(setting.Value.Path)
 	}
 	return nil
+}
+
+// shownPaths expands each "DIR/*" as a shell would, which leaves DIR itself private.
+func (b *builder) shownPaths() ([]policy.Setting[string], error) {
+	var all []policy.Setting[string]
+	for _, setting := range b.Policy.Home.Show {
+		name, each := strings.CutSuffix(setting.Value, "/*")
+		if !each {
+			all = append(all, setting)
+			continue
+		}
+		dir, err := b.homeSource(rule{"home.show", policy.Setting[string]{Value: name, Origin: setting.Origin}})
+		if err != nil {
+			return nil, err
+		}
+		if !dir.Mode.IsDir() {
+			continue
+		}
+		entries, _ := b.paths.List(dir.Path) // what cannot be listed stays out
+		for _, entry := range entries {
+			if !strings.HasPrefix(entry.Name(), ".") {
+				all = append(all, policy.Setting[string]{Value: name + "/" + entry.Name(), Origin: setting.Origin})
+			}
+		}
+	}
+	return all, nil
 }
 
 // homeSource resolves the host's side of a path in [home], which may be missing.

@@ -152,7 +152,7 @@ func (b *builder) serveKeys(r rule, spec policy.HomeCopy, source string) (map[st
 				continue
 			}
 			s := policy.Secret{
-				Env: r.Value + " " + strings.Join(key, "."), Hosts: []policy.HostRule{host.Value},
+				Env: r.Value + " " + strings.Join(key, "."), Hosts: host.Value,
 				From: policy.Source{Kind: policy.FromFile, Ref: r.Value},
 			}
 			placeholder, err := b.addOwnSecret(policy.Setting[policy.Secret]{Value: s, Origin: host.Origin}, func() (string, error) { return value, nil })
