@@ -76,10 +76,19 @@ type globFS struct {
 	base     string
 }
 
-func (g globFS) Open(name string) (fs.File, error) { return os.Open(absolute(g.base, name)) }
+func (g globFS) Open(name string) (fs.File, error) {
+	path, err := g.resolver.kept(absolute(g.base, name))
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
 
 func (g globFS) Stat(name string) (fs.FileInfo, error) {
-	path := absolute(g.base, name)
+	path, err := g.resolver.kept(absolute(g.base, name))
+	if err != nil {
+		return nil, err
+	}
 	info, err := os.Stat(path)
 	if err != nil && absent(err, Parent(path)) {
 		return nil, fs.ErrNotExist
@@ -96,8 +105,12 @@ func (r *Resolver) List(dir string) ([]fs.DirEntry, error) {
 	if known, ok := r.listings[dir]; ok {
 		return known, nil
 	}
-	entries, err := os.ReadDir(dir)
-	if err != nil && !absent(err, dir) {
+	kept, err := r.kept(dir)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(kept)
+	if err != nil && !absent(err, kept) {
 		return nil, err
 	}
 	if r.listings == nil {

@@ -32,6 +32,10 @@ type Resolved struct {
 // Resolver asks the host about each path once, so that a long list of rules
 // stays cheap. The zero value is ready. It is not safe for concurrent use.
 type Resolver struct {
+	// Locate, if set, says where the file at a resolved path is really kept, or
+	// returns "" for none. Paths are then followed as they are inside a sandbox.
+	Locate func(path string) string
+
 	entries  map[string]entry
 	listings map[string][]fs.DirEntry
 }
@@ -89,15 +93,19 @@ func (r *Resolver) lstat(path string) (entry, error) {
 		return known, nil
 	}
 	var found entry
-	info, err := os.Lstat(path)
+	kept := path
+	if r.Locate != nil {
+		kept = r.Locate(path)
+	}
+	info, err := os.Lstat(kept)
 	if err == nil {
 		found = entry{exists: true, mode: info.Mode()}
 		if found.mode&fs.ModeSymlink != 0 {
-			found.target, err = os.Readlink(path)
+			found.target, err = os.Readlink(kept)
 		}
 	}
 	if err != nil {
-		if !absent(err, Parent(path)) {
+		if !absent(err, Parent(kept)) {
 			return entry{}, err
 		}
 		found = entry{}
@@ -107,6 +115,20 @@ func (r *Resolver) lstat(path string) (entry, error) {
 	}
 	r.entries[path] = found
 	return found, nil
+}
+
+// kept returns the name by which the host's kernel finds what path leads to.
+func (r *Resolver) kept(path string) (string, error) {
+	if r.Locate == nil {
+		return path, nil
+	}
+	found, err := r.Resolve(path)
+	if errors.Is(err, syscall.ELOOP) || !found.Exists && err == nil {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return r.Locate(found.Path), nil
 }
 
 // absent reports whether an error from looking in dir means that a sandbox

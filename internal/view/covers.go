@@ -13,26 +13,29 @@ import (
 func (b *builder) startGuard() (err error) {
 	writable := slices.DeleteFunc(slices.Sorted(maps.Keys(b.writable)), func(path string) bool {
 		_, mount, _ := b.mounts.Nearest(path)
-		return !isHostBind(mount) || !mount.Writable
+		return !isHostBind(mount) || !mount.Writable || path == b.Private.Source
 	})
-	elsewhere := func(cover plan.Cover) bool { return !b.fromHost(cover.Path) }
-	b.Guard, err = guard.New(guard.Config{
+	elsewhere := func(cover plan.Cover) bool { return !b.fromHost(cover.Path) && !b.Private.holds(cover.Path) }
+	config := guard.Config{
 		Workspace: b.workspace,
 		Home:      b.hostHome,
 		Getenv:    b.getenv,
 		Repo:      b.repo,
 		StateDir:  b.stateDir,
 		Writable:  writable,
-		Readonly:  b.readonly,
-		Hide:      slices.DeleteFunc(b.hide, func(r guard.Rule) bool { return !b.touchesHost(r.Path) }),
+		Readonly:  b.aroundPrivate(b.readonly),
+		Hide:      slices.DeleteFunc(b.aroundPrivate(b.hide), func(r guard.Rule) bool { return !b.touchesHost(r.Path) }),
 		Unprotect: b.unprotect,
 		Trusted:   b.Trusted,
 		Fixed:     slices.DeleteFunc(b.fixed, elsewhere),
 		Notify:    b.Notify,
 
 		Diversions: b.diversions,
-	})
-	if err != nil {
+	}
+	if b.Private.Source != "" {
+		b.guardAroundPrivate(&config)
+	}
+	if b.Guard, err = guard.New(config); err != nil {
 		return err
 	}
 	b.Plan.Covers = slices.DeleteFunc(b.Guard.Covers(), elsewhere)

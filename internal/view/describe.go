@@ -24,6 +24,12 @@ func (b *builder) describe() string {
 			read = append(read, mount.Path)
 		}
 	}
+	readonly := b.Guard.Protected()
+	for _, cover := range b.Plan.Covers {
+		if cover.Kind == plan.ReadOnly && b.Private.holds(cover.Path) {
+			readonly = append(readonly, cover.Path)
+		}
+	}
 	for _, port := range b.Policy.Network.HostPorts {
 		ports = append(ports, strconv.Itoa(int(port.Value)))
 	}
@@ -42,7 +48,7 @@ func (b *builder) describe() string {
 	d.out = []byte(`{"version":1,"workspace":` + quoteJSON(b.workspace))
 	d.list(`,"files":{"write":`, write, quoteJSON)
 	d.list(`,"read":`, read, quoteJSON)
-	d.list(`,"readonly":`, b.Guard.Protected(), quoteJSON)
+	d.list(`,"readonly":`, readonly, quoteJSON)
 	d.list(`,"hide":`, b.hidden, quoteJSON)
 	d.out = append(d.out, `},"network":{"mode":`+quoteJSON(string(network.Mode.Value))...)
 	d.list(`,"allow":`, hostRules(network.Allow), quoteJSON)

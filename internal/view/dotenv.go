@@ -66,7 +66,7 @@ func (b *builder) outerEnvFiles() ([]string, error) {
 				continue
 			}
 			file, err := b.paths.Resolve(dir + "/" + name)
-			if err == nil && file.Mode.IsRegular() && file.Exists && !isTemplate(file.Path) && hostpath.Within(file.Path, b.repo.Top) {
+			if err == nil && file.Mode.IsRegular() && file.Exists && !isTemplate(file.Path) && hostpath.Within(file.Path, b.repo.Top) && b.fromHost(file.Path) {
 				files = append(files, file.Path)
 			}
 		}

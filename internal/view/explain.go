@@ -1,18 +1,17 @@
 package view
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock/paddock/internal/guard"
+	"github.com/paddock/paddock/internal/gitrepo"
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // Access says whether a command can do something to a file of the host's, and
@@ -50,6 +49,10 @@ func Explain(config Config, path string) (Explanation, error) {
 	if err != nil {
 		return Explanation{}, fmt.Errorf("cannot follow the path: %s\ncheck it with ls -l", cause(err))
 	}
+	if b.Private.holds(found.Path) {
+		read, write := b.explainPrivate(found.Path)
+		return Explanation{found, read, write}, nil
+	}
 	read := b.explainRead(found)
 	if !read.Allowed {
 		return Explanation{found, read, read}, nil
@@ -61,45 +64,60 @@ func Explain(config Config, path string) (Explanation, error) {
 	return Explanation{found, read, write}, nil
 }
 
-// rehearse takes those of Build's steps that decide which of the host's files are shown.
+// rehearse takes Build's steps, and returns the guarded paths that are missing.
 func (b *builder) rehearse(scratch string) (missing []string, err error) {
 	defer b.Close()
-	addHome := func() error {
-		dirs := b.dirs
-		b.dirs.State = scratch
-		err := b.addHome()
-		if b.dirs = dirs; err != nil {
-			return err
-		}
-		return guard.Rehearse(dirs.Workspace(b.workspace), b.stateDir)
-	}
-	hideRestricted := func() error {
-		if b.uid != 0 {
-			return nil
-		}
-		return b.hideRestricted(notWorldReadable("/etc", scratch+"/etc-listings", time.Now()))
-	}
-	for _, step := range []func() error{
-		b.locateHome, b.addSystem, b.addWorkspace, b.addRepository, b.addGrants, addHome,
-		b.addToolchains, b.addHomeFiles, b.hideSecretFiles, b.addRestrictions, b.replaceEtc, b.settleMounts,
-		b.maskOuterEnvFiles, b.hideOwnDirs, hideRestricted, b.startGuard,
-	} {
-		if err := step(); err != nil {
+	b.scratch = scratch
+	if wantsPrivate(b.Policy) {
+		if b.Private, err = b.standIn(); err != nil {
 			return nil, err
 		}
+	}
+	if err := b.takeSteps(); err != nil {
+		return nil, err
 	}
 	return b.Guard.Discard(), nil
 }
 
-// hideSecretFiles opens the sources of secrets, which hides their files and reads nothing.
-func (b *builder) hideSecretFiles() error {
-	sources := &secretSources{b: b}
-	for _, secret := range b.Policy.Secrets {
-		if _, err := sources.open(context.Background(), secret); err != nil {
-			return err
-		}
+// standIn returns an empty directory, at the place where a run would show its copy.
+func (b *builder) standIn() (Private, error) {
+	b.findHome()
+	workspace, err := b.findWorkspace()
+	if err != nil {
+		return Private{}, err
 	}
-	return nil
+	private := Private{Source: b.scratch + "/tree", Path: workspace.Path}
+	if b.Policy.Workspace.Mode.Value == "git" {
+		repo, err := gitrepo.Discover(workspace.Path, b.hostHome)
+		if err != nil {
+			return Private{}, err
+		} else if repo == nil {
+			return Private{}, fmt.Errorf("workspace.mode is git, but %s is in no repository\nrun git init, or use --workspace direct", text.Escape(workspace.Path))
+		}
+		private.Path = repo.Top
+	}
+	if err := os.Mkdir(private.Source, 0o700); err != nil {
+		return Private{}, stateError(err)
+	}
+	return private, nil
+}
+
+// explainPrivate judges a path that the private workspace takes the place of.
+func (b *builder) explainPrivate(path string) (read, write Access) {
+	if b.hiddenByRule.Holds(path) {
+		return b.whyUnseen(path), b.whyUnseen(path)
+	}
+	mode := b.Policy.Workspace.Mode
+	read = Access{Reason: "the sandbox has an empty directory in its place, which is thrown away", Rule: "workspace.mode " + mode.Value, Origin: mode.Origin}
+	write = read
+	if mode.Value == "git" {
+		read.Reason = "the sandbox has a private clone in its place, and reads the copy there, if there is one"
+		write.Reason = "the sandbox changes its private clone, and only paddock apply changes your file"
+	}
+	if access, ok := b.whyReadonly(path); ok {
+		write = access
+	}
+	return read, write
 }
 
 func (b *builder) explainRead(found hostpath.Resolved) Access {
@@ -129,6 +147,11 @@ func (b *builder) whyUnseen(path string) Access {
 	switch {
 	case b.isOwn(path):
 		return Access{Reason: "it is among Paddock's own files, which no sandbox may see"}
+	case b.Private.holds(path):
+		read, _ := b.explainPrivate(path)
+		return read
+	case masked && b.Private.Source != "" && b.repo != nil && (cover == b.repo.CommonDir || cover == b.repo.GitDir):
+		return Access{Reason: "it is in the real git directory, which a private workspace keeps out of reach"}
 	case masked && slices.Contains(b.hidden, cover):
 		return Access{Reason: "a built-in guard hides .env files that git does not track", Guarded: cover}
 	case masked && b.isSystem(cover):
@@ -151,7 +174,7 @@ func (b *builder) whyShown(path string) Access {
 		access.Reason = "it is in the workspace"
 	case granted && b.writable[root]:
 		access.Reason, access.Rule, access.Origin = "a rule shows it", "files.write "+root, origin
-	case repo != nil && (hostpath.Within(path, repo.Top) || hostpath.Within(path, repo.CommonDir) || hostpath.Within(path, repo.GitDir)):
+	case repo != nil && b.Private.Source == "" && (hostpath.Within(path, repo.Top) || hostpath.Within(path, repo.CommonDir) || hostpath.Within(path, repo.GitDir)):
 		access.Reason = "it is part of the workspace's repository"
 	case granted:
 		access.Reason, access.Rule, access.Origin = "a rule shows it", "files.read "+root, origin
@@ -163,16 +186,25 @@ func (b *builder) whyShown(path string) Access {
 	return access
 }
 
+// leadsAbove reports whether name leads to a resolved path, or to a directory above it.
+func (b *builder) leadsAbove(name, path string) bool {
+	target, err := b.paths.Resolve(name)
+	return err == nil && hostpath.Within(path, target.Path)
+}
+
+func (b *builder) whyReadonly(path string) (Access, bool) {
+	for _, r := range b.readonly {
+		if b.leadsAbove(r.Path, path) {
+			return Access{Reason: "a readonly rule covers it", Rule: "files.readonly " + r.Path, Origin: r.Origin}, true
+		}
+	}
+	return Access{}, false
+}
+
 func (b *builder) explainWrite(found hostpath.Resolved, missing []string) Access {
 	path := found.Path
-	leadsAbove := func(name string) bool {
-		target, err := b.paths.Resolve(name)
-		return err == nil && hostpath.Within(path, target.Path)
-	}
-	for _, r := range b.readonly {
-		if leadsAbove(r.Path) {
-			return Access{Reason: "a readonly rule covers it", Rule: "files.readonly " + r.Path, Origin: r.Origin}
-		}
+	if access, ok := b.whyReadonly(path); ok {
+		return access
 	}
 	if root, origin, ok := b.hiddenByRule.Nearest(path); ok {
 		return Access{Reason: "a hide rule covers it", Rule: "files.hide " + root, Origin: origin}
@@ -183,7 +215,7 @@ func (b *builder) explainWrite(found hostpath.Resolved, missing []string) Access
 		access.Allowed, access.Reason = false, access.Reason+", read-only"
 		return access
 	}
-	if slices.ContainsFunc(b.Trusted, leadsAbove) {
+	if slices.ContainsFunc(b.Trusted, func(name string) bool { return b.leadsAbove(name, path) }) {
 		return Access{Reason: "the next run relies on it, so only the host may change it"}
 	}
 	for _, cover := range b.Plan.Covers {

@@ -43,7 +43,7 @@ func (b *builder) addGitConfig() error {
 	set("core.excludesFile", b.addFile("gitignore", b.gitIgnores(user.Get("core.excludesFile"))))
 	b.provided["GIT_CONFIG_SYSTEM"] = b.addFile("gitconfig", []byte(config.String()))
 
-	if b.repo != nil {
+	if b.repo != nil && b.Private.Source == "" {
 		b.noteAlternates()
 	}
 	return nil
@@ -62,7 +62,9 @@ func (b *builder) gitIgnores(file string) []byte {
 	ignores := append(b.readOptional(gitrepo.ExpandHome(file, b.hostHome)), '\n')
 
 	top := b.workspace // where "git init" would put one
-	if b.repo != nil {
+	if b.Private.Source != "" {
+		top = b.Private.Path
+	} else if b.repo != nil {
 		top = b.repo.Top
 	}
 	add := func(path string) {

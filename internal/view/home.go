@@ -35,8 +35,8 @@ func Locate(environ []string) (home string, dirs state.Dirs, err error) {
 	return b.hostHome, b.dirs, err
 }
 
-// locateHome finds the user's home and Paddock's own directories.
-func (b *builder) locateHome() error {
+// findHome finds the user's home.
+func (b *builder) findHome() {
 	b.account = lookupAccount(b.uid, os.Getgid(), b.getenv)
 	b.namedHome = b.getenv("HOME")
 	if !filepath.IsAbs(b.namedHome) || filepath.Clean(b.namedHome) == "/" {
@@ -53,7 +53,11 @@ func (b *builder) locateHome() error {
 	case home.Exists:
 		b.namedHome = spareHome
 	}
+}
 
+// locateHome finds the user's home and Paddock's own directories.
+func (b *builder) locateHome() error {
+	b.findHome()
 	base := b.hostHome
 	if base == "" {
 		base = "/tmp/paddock-" + strconv.Itoa(b.uid)
@@ -85,7 +89,11 @@ func (b *builder) isOwn(path string) bool {
 
 // addHome puts the private home in place, unless the user has asked for the real one.
 func (b *builder) addHome() error {
-	dir, err := b.paths.Resolve(b.dirs.Workspace(b.workspace))
+	kept := b.keptDirs().Workspace(b.workspace)
+	if b.Private.Source != "" {
+		kept = Beside(b.Private.Source) // apart from the caches that direct runs trust
+	}
+	dir, err := b.paths.Resolve(kept)
 	if err == nil && !dir.Exists {
 		err = os.MkdirAll(dir.Path, 0o700)
 	}
@@ -101,6 +109,12 @@ func (b *builder) addHome() error {
 	}
 	b.Home = b.namedHome
 	b.addLinks(home.Links)
+	if b.Private.holds(home.Path) {
+		if err := b.Private.makeDir(home.Path); err != nil {
+			return stateError(err)
+		}
+		return nil
+	}
 	if home.Exists && (b.granted.Holds(home.Path) || hostpath.Within(home.Path, b.workspace)) {
 		if !b.writable.Holds(home.Path) {
 			b.provided["XDG_CACHE_HOME"] = "/var/tmp/cache"

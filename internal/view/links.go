@@ -71,7 +71,7 @@ func (b *builder) follow(path string) (hostpath.Resolved, bool) {
 func (b *builder) leaksByLink(found hostpath.Resolved) bool {
 	for _, link := range found.Links {
 		if b.writableArea(link.Path) != "" {
-			return b.masked.Holds(found.Path) || b.hiddenByRule.Holds(found.Path) || b.isOwn(found.Path)
+			return b.masked.Holds(found.Path) || b.hiddenByRule.Holds(found.Path) || b.isOwn(found.Path) || b.Private.holds(found.Path)
 		}
 	}
 	return false

@@ -11,6 +11,9 @@ import (
 // bind shows a host path at its own place. Writable wins over read-only.
 func (b *builder) bind(found hostpath.Resolved, writable bool) {
 	b.addLinks(found.Links)
+	if b.Private.holds(found.Path) {
+		return
+	}
 	if writable {
 		b.writable[found.Path] = true
 	}
@@ -20,7 +23,7 @@ func (b *builder) bind(found hostpath.Resolved, writable bool) {
 // addLinks repeats the host's links, so that a path works as the user spells it.
 func (b *builder) addLinks(links []hostpath.Link) {
 	for _, link := range links {
-		if !reserved(link.Path) {
+		if !reserved(link.Path) && !b.Private.holds(link.Path) {
 			b.mounts[link.Path] = plan.Mount{Kind: plan.Symlink, Path: link.Path, Source: link.Target}
 		}
 	}
@@ -42,7 +45,8 @@ func reserved(path string) bool {
 		func(dir string) bool { return hostpath.Within(path, dir) })
 }
 
-func isHostBind(mount plan.Mount) bool { return mount.Kind == plan.Bind && !mount.Private }
+// isHostBind reports whether a mount shows the host's files at their own place.
+func isHostBind(mount plan.Mount) bool { return mount.Kind == plan.Bind && mount.Source == mount.Path }
 
 // fromHost reports whether a resolved path is the host's inside, covers aside.
 func (v *View) fromHost(path string) bool {
@@ -55,6 +59,9 @@ func (v *View) fromHost(path string) bool {
 func (b *builder) settleMounts() error {
 	for _, mount := range b.orderedMounts() {
 		_, outer, ok := b.mounts.Nearest(hostpath.Parent(mount.Path))
+		if b.Private.holds(hostpath.Parent(mount.Path)) {
+			delete(b.mounts, mount.Path)
+		}
 		if !ok || !isHostBind(outer) {
 			continue
 		}

@@ -89,7 +89,7 @@ func (b *builder) addCertificates() error {
 		}
 	}
 	b.ExtraRoots = truststore.PEM(extra)
-	if len(b.Vault.Secrets()) > 0 || len(b.Policy.Network.Rules) > 0 {
+	if b.Lasting || len(b.Vault.Secrets()) > 0 || len(b.Policy.Network.Rules) > 0 {
 		var err error
 		if b.Authority, err = truststore.NewAuthority(); err != nil {
 			return fmt.Errorf("cannot make the sandbox's CA: %w\nrun paddock doctor", err)

@@ -77,6 +77,11 @@ func (b *builder) addGrants() error {
 				return err
 			}
 			for _, found := range all {
+				if b.Private.holds(found.Path) {
+					b.Notify(fmt.Sprintf("%s does nothing for %s: the private workspace is shown there\n"+
+						"bring an ignored directory along with workspace.copy, or use --workspace direct", r, text.Escape(found.Path)))
+					continue
+				}
 				grants = append(grants, grant{r, found})
 				b.granted[found.Path] = setting.Origin
 				b.bind(found, writable)

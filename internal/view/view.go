@@ -9,8 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/paddock/paddock/internal/gitrepo"
 	"github.com/paddock/paddock/internal/guard"
@@ -29,6 +27,10 @@ type Config struct {
 	Policy *policy.Policy
 	// Workspace is as the user has it. Build resolves it.
 	Workspace string
+	// Private, if its Source is set, is shown in place of the user's files.
+	Private Private
+	// Lasting says that secrets or request rules may be added while the sandbox runs.
+	Lasting bool
 	// Environ is the host's environment.
 	Environ []string
 	// Name becomes PADDOCK_NAME.
@@ -65,7 +67,7 @@ type View struct {
 	Home string
 	// Vault holds the secrets that have a value, and may be nil.
 	Vault *secret.Vault
-	// Authority is nil unless there is a secret or a request rule.
+	// Authority is nil unless there is, or may later be, a secret or a request rule.
 	Authority *truststore.Authority
 	// ExtraRoots holds network.ca_files, in PEM.
 	ExtraRoots []byte
@@ -101,6 +103,8 @@ type builder struct {
 	own  []ownDir
 	// stateDir is this workspace's, or "" until it is made.
 	stateDir string
+	// scratch is set in a rehearsal, which keeps its state there.
+	scratch string
 
 	system hostpath.Tree[bool]
 	// granted holds what read and write rules name.
@@ -126,35 +130,9 @@ type builder struct {
 // home, and changes nothing in the workspace.
 func Build(config Config) (*View, error) {
 	b := newBuilder(config)
-	if err := b.locateHome(); err != nil {
+	if err := b.takeSteps(); err != nil {
+		b.Close()
 		return nil, err
-	}
-	restricted := sync.OnceValue(func() []string {
-		if b.uid != 0 {
-			return nil
-		}
-		return notWorldReadable("/etc", b.dirs.State+"/v1/etc-listings", time.Now())
-	})
-	if b.uid == 0 {
-		go restricted()
-	}
-	defer restricted() // so that no work outlives a failed Build
-
-	// Every writable area is known before anything else follows a link, because
-	// a link in one of them is not to be trusted.
-	steps := []func() error{
-		b.addSystem, b.addWorkspace, b.addRepository, b.addGrants, b.addHome,
-		b.addToolchains, b.addHomeFiles, b.addTools, b.addSecrets,
-		b.addRestrictions, b.copyHomeFiles, b.addSockets, b.addSSH, b.addCertificates, b.replaceEtc,
-		b.settleMounts, b.unlockHome, b.maskOuterEnvFiles, b.hideOwnDirs,
-		func() error { return b.hideRestricted(restricted()) },
-		b.startGuard, b.addGitConfig, b.buildEnv, b.placeSecrets,
-	}
-	for _, step := range steps {
-		if err := step(); err != nil {
-			b.Close()
-			return nil, err
-		}
 	}
 	b.Plan.Workspace = b.workspace
 	b.Plan.Mounts = b.orderedMounts()
@@ -184,6 +162,14 @@ func newBuilder(config Config) *builder {
 		}
 	}
 	return b
+}
+
+// keptDirs returns the directories that may be written to.
+func (b *builder) keptDirs() state.Dirs {
+	if b.scratch != "" {
+		return state.Dirs{State: b.scratch}
+	}
+	return b.dirs
 }
 
 func (b *builder) getenv(name string) string { return b.hostEnv[name] }

@@ -11,10 +11,27 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
-// addWorkspace makes the workspace writable, unless that would give too much away.
+const elsewhere = "run from a project's directory"
+
+// addWorkspace makes the workspace, or the directory that stands in for it, writable.
 func (b *builder) addWorkspace() error {
-	const elsewhere = "run from a project's directory"
-	var found hostpath.Resolved
+	found, err := b.findWorkspace()
+	if err == nil {
+		err = b.checkWorkspace(found.Path)
+	}
+	if err != nil {
+		return err
+	}
+	b.workspace = found.Path
+	if b.Private.Source != "" || wantsPrivate(b.Policy) {
+		return b.addPrivate(found)
+	}
+	b.Private = Private{}
+	b.bind(found, true)
+	return nil
+}
+
+func (b *builder) findWorkspace() (found hostpath.Resolved, err error) {
 	path, err := filepath.Abs(b.Workspace)
 	if err == nil {
 		found, err = b.paths.Resolve(path)
@@ -23,20 +40,22 @@ func (b *builder) addWorkspace() error {
 		err = errors.New("there is no such directory")
 	}
 	if err != nil {
-		return fmt.Errorf("cannot use %s as the workspace: %s\n%s", text.Escape(b.Workspace), cause(err), elsewhere)
+		return found, fmt.Errorf("cannot use %s as the workspace: %s\n%s", text.Escape(b.Workspace), cause(err), elsewhere)
 	}
+	return found, nil
+}
 
-	shown := text.Escape(found.Path)
-	switch why := b.tooBroad(found.Path); {
-	case reserved(found.Path):
+// checkWorkspace refuses a directory that would give too much away.
+func (b *builder) checkWorkspace(dir string) error {
+	shown := text.Escape(dir)
+	switch why := b.tooBroad(dir); {
+	case reserved(dir):
 		return fmt.Errorf("the workspace cannot be %s, because the sandbox needs its own\n%s; --allow-home-workspace does not lift this", shown, elsewhere)
-	case b.isOwn(found.Path):
+	case b.isOwn(dir):
 		return fmt.Errorf("the workspace %s is among Paddock's own files, which no sandbox may see\n%s", shown, elsewhere)
 	case why != "" && !b.AllowHome:
 		return fmt.Errorf("the workspace %s %s, and all of it would be writable\n%s, or insist with --allow-home-workspace", shown, why, elsewhere)
 	}
-	b.workspace = found.Path
-	b.bind(found, true)
 	return nil
 }
 
@@ -60,7 +79,7 @@ func (b *builder) tooBroad(dir string) string {
 
 // addRepository shows the rest of the repository that the workspace is part of.
 func (b *builder) addRepository() (err error) {
-	if b.repo, err = gitrepo.Discover(b.workspace, b.hostHome); err != nil || b.repo == nil {
+	if b.repo, err = gitrepo.Discover(b.workspace, b.hostHome); err != nil || b.repo == nil || b.Private.Source != "" {
 		return err
 	}
 	var outside []hostpath.Resolved
