@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/approval"
 	"github.com/paddock/paddock/internal/control"
 	"github.com/paddock/paddock/internal/registry"
-	"github.com/paddock/paddock/internal/sandbox"
 )
 
 // callTimeout bounds a call to a sandbox, whose supervisor may be suspended.
@@ -90,7 +90,7 @@ func questions(sandboxes registry.Registry) ([]approval.Question, error) {
 	for i, entry := range entries {
 		if entry.Running() {
 			// One that is starting, ending or suspended has none to answer.
-			asking.Go(func() { _ = control.Call(ctx, entry.Dir, sandbox.MethodQuestions, nil, &lists[i]) })
+			asking.Go(func() { _ = control.Call(ctx, entry.Dir, api.Questions, nil, &lists[i]) })
 		}
 	}
 	asking.Wait()
@@ -115,7 +115,7 @@ func listQuestions(asJSON bool) error {
 	for _, q := range all {
 		rows = append(rows, []string{q.ID, string(q.State), q.Target(), strconv.Itoa(q.Requests), q.Sandbox, q.Workspace})
 	}
-	return printTable(rows)
+	return showRows(rows)
 }
 
 func answerNamed(name string, answer approval.Answer) error {
@@ -145,7 +145,7 @@ func answerQuestion(sandboxes registry.Registry, q approval.Question, answer app
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*callTimeout)
 	defer cancel()
-	err = control.Call(ctx, entry.Dir, sandbox.MethodAnswer, sandbox.AnswerParams{ID: q.ID, Answer: answer}, nil)
+	err = control.Call(ctx, entry.Dir, api.Answer, api.AnswerParams{ID: q.ID, Answer: answer, By: "paddock approvals"}, nil)
 	if errors.Is(err, control.ErrNotServing) {
 		return fmt.Errorf("the sandbox %s has ended\nfor a later run, use --allow %s", q.Sandbox, q.Rule())
 	}

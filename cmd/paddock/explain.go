@@ -61,7 +61,7 @@ func (o *explainOptions) run(subject string) error {
 }
 
 func (o *explainOptions) report(subject string) (report explain.Report, err error) {
-	loaded, err := o.load(".")
+	loaded, err := o.load()
 	if err != nil {
 		return report, err
 	}

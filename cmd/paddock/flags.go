@@ -2,14 +2,17 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/layers"
-	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/internal/supervisor"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/view"
 )
@@ -40,6 +43,7 @@ var keyFlags = []struct{ name, key, usage string }{
 	{"unprotect", "files.unprotect", "lift the built-in guard on `PATH`, such as .env or .git/config"},
 	{"env", "env.pass", "pass the variable `NAME` or all of 'PREFIX*', or set one with NAME=VALUE"},
 	{"env-file", "env.files", "set the variables in a dotenv `FILE`"},
+	{"workspace", "workspace.mode", "workspace `MODE`: direct (default) edits this directory, git a private clone, none an empty one"},
 	{"time", "limits.time", "end the sandbox after `DURATION`, such as 90s or 30m"},
 }
 
@@ -49,19 +53,24 @@ func (f *policyFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.profiles, "profile", "p", nil, "start from the profile `NAME`; paddock profiles lists them")
 	flags.StringArrayVar(&f.files, "policy", nil, "read the policy in `FILE`; flags come on top of it")
 	for _, flag := range keyFlags {
-		flags.Func(flag.name, flag.usage, func(value string) error {
-			f.given = append(f.given, givenFlag{"--" + flag.name, flag.key, value})
-			return nil
-		})
+		f.registerKey(cmd, flag.name, flag.key, flag.usage)
 	}
 	modes := cobra.FixedCompletions([]string{"none", "allowlist", "ask", "open"}, cobra.ShellCompDirectiveNoFileComp)
 	// These fail only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("network", modes)
+	_ = cmd.RegisterFlagCompletionFunc("workspace", cobra.FixedCompletions([]string{"direct", "git", "none"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("profile", completeProfiles)
 	_ = cmd.MarkFlagFilename("policy", "toml")
 	for _, name := range []string{"allow", "deny", "pin", "publish", "host-port", "env", "time"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}
+}
+
+func (f *policyFlags) registerKey(cmd *cobra.Command, name, key, usage string) {
+	cmd.Flags().Func(name, usage, func(value string) error {
+		f.given = append(f.given, givenFlag{"--" + name, key, value})
+		return nil
+	})
 }
 
 func completeProfiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
@@ -75,16 +84,21 @@ func completeProfiles(*cobra.Command, []string, string) ([]string, cobra.ShellCo
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// load returns the policy for a workspace, with the flags as its top layer.
-func (f *policyFlags) load(workspace string) (*layers.Result, error) {
+// spec returns what the flags ask for in a workspace.
+func (f *policyFlags) spec() (spec registry.Spec, err error) {
+	if spec.Workspace, err = os.Getwd(); err == nil {
+		spec.Workspace, err = filepath.EvalSymlinks(spec.Workspace)
+	}
+	if err != nil {
+		return spec, fmt.Errorf("cannot find the current directory: %w\nchange to a directory that exists", err)
+	}
 	if slices.Contains(f.files, "") {
-		return nil, errors.New("--policy is empty\ngive it the path of a policy file")
+		return spec, errors.New("--policy is empty\ngive it the path of a policy file")
 	}
-	var profiles []string
+	spec.PolicyFiles = slices.Clone(f.files)
 	for _, given := range f.profiles {
-		profiles = append(profiles, strings.Split(given, ",")...)
+		spec.Profiles = append(spec.Profiles, strings.Split(given, ",")...)
 	}
-	top := &policy.Policy{}
 	for _, given := range f.given {
 		key, values := given.key, []string{given.value}
 		switch {
@@ -94,12 +108,17 @@ func (f *policyFlags) load(workspace string) (*layers.Result, error) {
 			values = strings.Split(given.value, ",")
 		}
 		for _, value := range values {
-			if err := top.Set(key, value, policy.Origin{Layer: "flag", Source: given.flag}); err != nil {
-				return nil, err
-			}
+			spec.Settings = append(spec.Settings, registry.Setting{Source: given.flag, Key: key, Value: value})
 		}
 	}
-	return layers.Load(layers.Request{
-		Workspace: workspace, Environ: os.Environ(), Profiles: profiles, Files: f.files, Flags: top, Notify: say,
-	})
+	return spec, nil
+}
+
+// load returns the policy for the current directory, with the flags as its top layer.
+func (f *policyFlags) load() (*layers.Result, error) {
+	spec, err := f.spec()
+	if err != nil {
+		return nil, err
+	}
+	return supervisor.Load(supervisor.Host{Environ: os.Environ(), Notify: say}, registry.Record{Spec: spec})
 }

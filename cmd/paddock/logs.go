@@ -7,14 +7,12 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/audit"
 	"github.com/paddock/paddock/internal/registry"
-	"github.com/paddock/paddock/internal/text"
 )
 
 func newLogs() *cobra.Command {
@@ -27,7 +25,7 @@ it, and each use of a secret. Without a name, list the sandboxes that have a log
 		Example: `  paddock run --name build -- make
   paddock logs build
   paddock logs build -f --json`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              takes(0, 1, "at most one sandbox's name"),
 		ValidArgsFunction: completeSandbox,
 		RunE: func(_ *cobra.Command, args []string) error {
 			sandboxes, _, err := openRegistry()
@@ -109,17 +107,5 @@ func listLogs(sandboxes registry.Registry, asJSON bool) error {
 		}
 		rows = append(rows, []string{log.Name, state, log.Started.Local().Format(time.DateTime), log.Workspace, string(command[:min(len(command), 50)])})
 	}
-	return printTable(rows)
-}
-
-// printTable escapes every cell.
-func printTable(rows [][]string) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = text.Escape(cell)
-		}
-		_, _ = fmt.Fprintln(table, strings.Join(row, "\t")) // Flush reports it
-	}
-	return table.Flush()
+	return showRows(rows)
 }

@@ -12,12 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/guest"
-)
-
-// Paddock's own exit statuses. Every other one is the command's.
-const (
-	statusTimeLimit = 124
-	statusFailure   = 125
+	"github.com/paddock/paddock/internal/supervisor"
 )
 
 // exitStatus ends the program with a status, when all has been said.
@@ -34,7 +29,7 @@ func main() {
 	var status exitStatus
 	if err != nil && !errors.As(err, &status) {
 		say(err.Error())
-		status = statusFailure
+		status = supervisor.StatusFailure
 	}
 	os.Exit(int(status))
 }
@@ -66,6 +61,7 @@ refused, and how to allow it.`,
 		newInit(), newTrust(), newPolicy(), newProfiles(), newExplain(),
 		newDoctor(), newProbe(),
 	)
+	root.AddCommand(newUp(), newExec(), newStop(), newRestart(), newRm(), newLs(), newPrune(), newSupervise())
 	return root
 }
 

@@ -40,7 +40,7 @@ with its layer, file and line. A secret is shown by its source, which is not rea
 }
 
 func showPolicy(flags *policyFlags, asJSON bool) error {
-	loaded, err := flags.load(".")
+	loaded, err := flags.load()
 	if err != nil {
 		return err
 	}

@@ -11,46 +11,48 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/paddock/paddock/internal/gateway"
+	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/link"
-	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/sandbox"
+	"github.com/paddock/paddock/internal/supervisor"
 	"github.com/paddock/paddock/internal/text"
-	"github.com/paddock/paddock/internal/view"
 )
 
-// report says what the user should know once a run has ended.
+// report says what the user should know once a command has ended.
 type report struct {
-	box    *sandbox.Sandbox
-	config view.Config
-	args   []string
-	quiet  bool
+	// ask gets the sandbox's account, which also says whether it shows a path.
+	ask   func(path string) api.SandboxReport
+	args  []string
+	quiet bool
 }
 
 // end prints the report, and returns how the program should exit.
 func (r report) end(exited *link.Exited, err error) error {
-	list("denied", r.box.Gateway().Denials())
-	var failed *link.Failed
+	account := r.ask("")
+	list("denied", account.Denials)
+	failed, _ := errors.AsType[*link.Failed](err)
 	switch {
 	case errors.Is(err, sandbox.ErrTimeLimit):
-		limit := r.config.Policy.Limits.Time
-		say(fmt.Sprintf("the time limit of %s (%s) has passed, so the command was ended\nraise it with --time", limit.Value, limit.Origin))
-		return exitStatus(statusTimeLimit)
-	case errors.As(err, &failed) && failed.Status != 0:
+		say(err.Error())
+		return exitStatus(supervisor.StatusTimeLimit)
+	case failed != nil && failed.Status > supervisor.StatusFailure:
 		say(text.Escape(failed.Reason) + "\n" + r.startAdvice(failed.Status))
+		return exitStatus(failed.Status)
+	case failed != nil && failed.Status == supervisor.StatusTimeLimit:
+		say(failed.Reason)
 		return exitStatus(failed.Status)
 	case err != nil:
 		return err
 	}
 	// A command that a signal has ended did not fail for want of anything.
 	if exited.Status != 0 && exited.Status < 128 && !r.quiet {
-		r.hints(exited.Refused)
+		hints(account, exited.Refused)
 	}
 	return exitStatus(exited.Status)
 }
 
-func list(what string, denials []gateway.Denial) {
+func list(what string, denials []api.Denial) {
 	for _, d := range denials {
 		times := ""
 		if d.Count > 1 {
@@ -61,7 +63,7 @@ func list(what string, denials []gateway.Denial) {
 }
 
 // orProfile offers the built-in profile that would allow what no rule does.
-func orProfile(d gateway.Denial) string {
+func orProfile(d api.Denial) string {
 	host, service, _ := net.SplitHostPort(d.Target)
 	port, _ := strconv.ParseUint(service, 10, 16)
 	if profile := layers.ProfileFor(host, uint16(port)); profile != "" && strings.HasPrefix(d.Fix, "allow it with --allow "+host) {
@@ -70,27 +72,27 @@ func orProfile(d gateway.Denial) string {
 	return ""
 }
 
-func (r report) hints(refused []uint16) {
-	network := r.config.Policy.Network
-	list("could not reach", r.box.Gateway().Failures())
-	list("withheld a secret from", r.box.Gateway().Withheld())
+func hints(account api.SandboxReport, refused []uint16) {
+	list("could not reach", account.Failures)
+	list("withheld a secret from", account.Withheld)
 	for _, port := range refused {
-		published := func(p policy.Setting[policy.Publish]) bool { return p.Value.Port == port }
-		if !slices.ContainsFunc(network.Publish, published) {
+		if !slices.Contains(account.Published, port) {
 			say(fmt.Sprintf("nothing in the sandbox answered on localhost:%d, and the host's localhost is out of reach\n"+
 				"if the host serves that port, allow it with --host-port %d", port, port))
 		}
 	}
-	if r.box.Guest().ProxyPort != 0 && network.Mode.Value != policy.ModeNone {
+	if account.ProxyOnly {
 		say("this kernel cannot capture traffic, so only programs that follow HTTPS_PROXY reach the network\nrun paddock doctor")
 	}
-	say(r.box.View().HiddenHint())
+	if account.Hidden != "" {
+		say(account.Hidden)
+	}
 }
 
 // startAdvice says what to do about a command that did not start.
 func (r report) startAdvice(status uint8) string {
 	if path, err := exec.LookPath(r.args[0]); err == nil {
-		if path, err = filepath.Abs(path); err == nil && !r.box.View().Shows(path) {
+		if path, err = filepath.Abs(path); err == nil && !r.ask(path).PathShown {
 			if target, err := filepath.EvalSymlinks(path); err == nil {
 				path = target
 			}

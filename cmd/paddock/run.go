@@ -1,26 +1,25 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/backend/native"
+	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/foreground"
-	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/registry"
-	"github.com/paddock/paddock/internal/sandbox"
-	"github.com/paddock/paddock/internal/view"
+	"github.com/paddock/paddock/internal/supervisor"
 )
 
 type runOptions struct {
-	policyFlags
-	name             string
-	allowHome, quiet bool
+	startFlags
+	name  string
+	quiet bool
 }
 
 func newRun() *cobra.Command {
@@ -53,8 +52,7 @@ Flags that add to a list may be repeated.`,
 	options.register(cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // what follows the command's name is the command's
-	flags.StringVar(&options.name, "name", "", "call the sandbox `NAME`, for paddock logs")
-	flags.BoolVar(&options.allowHome, "allow-home-workspace", false, "accept home, or a system directory, as the workspace")
+	flags.StringVar(&options.name, "name", "", "call the sandbox `NAME`, for paddock logs, diff and undo")
 	flags.BoolVarP(&options.quiet, "quiet", "q", false, "print no hints after a command fails")
 	return cmd
 }
@@ -63,41 +61,42 @@ func (o *runOptions) run(args []string) error {
 	if len(args) == 0 {
 		return errors.New("there is no command to run\nname one after the flags: paddock run -- COMMAND")
 	}
-	binary, err := executable()
+	request, err := o.request(cmp.Or(o.name, registry.NewName()))
 	if err != nil {
 		return err
 	}
-	config, err := o.config(binary)
+	if err := registry.CheckName(request.Name); err != nil {
+		return fmt.Errorf("--name: %w", err)
+	}
+	request.Program = args[0]
+	host, err := newHost()
 	if err != nil {
 		return err
 	}
 
-	if hint := layers.Hint(config.Policy, args[0]); hint != "" {
-		say(hint)
-	}
-
-	sandboxes := registry.Open(config.Dirs)
-	claim, err := sandboxes.Claim(config.Name)
-	if err != nil {
-		return err
-	}
-	defer claim.Release()
-	config.Dir = claim.Dir
-
-	var box *sandbox.Sandbox
+	var box *supervisor.Supervisor
 	started := make(chan error, 1)
 	go func() {
 		var err error
-		box, err = sandbox.Start(native.Backend{Guest: binary}, config)
+		box, err = supervisor.Start(host, request)
 		started <- err
 	}()
 	signals := foreground.Signals()
-	sandboxes.Trim()
 	if err := awaitStart(started, signals); err != nil {
 		return err
 	}
-	exited, err := foreground.Run(box, args, signals)
-	return report{box: box, config: config.Config, args: args, quiet: o.quiet}.end(exited, err)
+	var tidying sync.WaitGroup
+	defer tidying.Wait()
+	tidying.Go(box.Registry().Trim)
+
+	exited, err := foreground.Run(box.Sandbox, args, signals)
+	box.Close()
+	ask := func(path string) api.SandboxReport { return box.Report(api.ReportParams{Path: path}) }
+	err = report{ask: ask, args: args, quiet: o.quiet}.end(exited, err)
+	if kept := box.Kept(); kept != "" {
+		say(kept)
+	}
+	return err
 }
 
 // awaitStart lets a signal end a start that hangs, say on a network file system.
@@ -115,40 +114,4 @@ func awaitStart(started <-chan error, signals <-chan os.Signal) error {
 			}
 		}
 	}
-}
-
-func (o *runOptions) config(binary string) (sandbox.Config, error) {
-	config := sandbox.Config{Config: view.Config{Environ: os.Environ(), Name: o.name, AllowHome: o.allowHome, Trusted: []string{binary}, Notify: say}}
-	var err error
-	if config.Name == "" {
-		config.Name = registry.NewName()
-	} else if err := registry.CheckName(config.Name); err != nil {
-		return config, fmt.Errorf("--name: %w", err)
-	}
-	if config.Workspace, err = os.Getwd(); err != nil {
-		return config, fmt.Errorf("cannot find the current directory: %w\nchange to a directory that exists", err)
-	}
-	loaded, err := o.load(config.Workspace)
-	if err != nil {
-		return config, err
-	}
-	config.Policy, config.Trusted = loaded.Policy, append(config.Trusted, loaded.Sources...)
-	config.Dirs = loaded.Dirs
-	config.Save = func(rule string) error {
-		_, err := layers.SaveAllow(loaded.Dirs, config.Workspace, rule)
-		return err
-	}
-	return config, nil
-}
-
-// executable returns the real path of this program, which is also the guest.
-func executable() (string, error) {
-	path, err := os.Executable()
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
-	if err != nil {
-		return "", fmt.Errorf("cannot find paddock's own binary: %w\ncheck that /proc is mounted, and run it again", err)
-	}
-	return path, nil
 }

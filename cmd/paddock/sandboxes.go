@@ -1,14 +1,84 @@
 package main
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/state"
+	"github.com/paddock/paddock/internal/supervisor"
 	"github.com/paddock/paddock/internal/view"
+	"github.com/paddock/paddock/internal/workspace"
 )
+
+// executable returns the real path of this program, which is also the guest.
+func executable() (string, error) {
+	path, err := os.Executable()
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot find paddock's own binary: %w\ncheck that /proc is mounted, and run it again", err)
+	}
+	return path, nil
+}
+
+func newHost() (supervisor.Host, error) {
+	binary, err := executable()
+	return supervisor.Host{Guest: binary, Environ: os.Environ(), Notify: say, Progress: say}, err
+}
+
+// findSandbox also passes on what the sandbox has had to say since the last command.
+func findSandbox(name string) (registry.Entry, error) {
+	sandboxes, _, err := openRegistry()
+	if err != nil {
+		return registry.Entry{}, err
+	}
+	entry, err := sandboxes.Find(name)
+	if err == nil {
+		sayNotices(entry)
+	}
+	return entry, err
+}
+
+func sayNotices(entry registry.Entry) {
+	for _, notice := range entry.TakeNotices() {
+		say(notice)
+	}
+}
+
+func openWorkspace(name string) (*workspace.Workspace, error) {
+	entry, err := findSandbox(name)
+	if err != nil {
+		return nil, err
+	}
+	host, err := newHost()
+	if err != nil {
+		return nil, err
+	}
+	return supervisor.Workspace(host, entry)
+}
+
+// startFlags are those of the commands that start a sandbox.
+type startFlags struct {
+	policyFlags
+	allowHome, checkpoint bool
+}
+
+func (f *startFlags) register(cmd *cobra.Command) {
+	f.policyFlags.register(cmd)
+	cmd.Flags().BoolVar(&f.checkpoint, "checkpoint", false, "take a checkpoint first, for paddock diff and undo")
+	cmd.Flags().BoolVar(&f.allowHome, "allow-home-workspace", false, "accept home, or a system directory, as the workspace")
+}
+
+func (f *startFlags) request(name string) (supervisor.Request, error) {
+	spec, err := f.spec()
+	spec.AllowHome = f.allowHome
+	return supervisor.Request{Name: name, Spec: spec, Checkpoint: f.checkpoint}, err
+}
 
 func openRegistry() (registry.Registry, state.Dirs, error) {
 	_, dirs, err := view.Locate(os.Environ())

@@ -57,6 +57,7 @@ type Broker struct {
 	terminal  Terminal
 	questions []*question
 	grants    map[string]Outcome
+	watchers  map[chan struct{}]bool
 }
 
 type question struct {
@@ -71,7 +72,7 @@ type question struct {
 
 // New returns a broker that has no terminal yet.
 func New(config Config) *Broker {
-	b := &Broker{config: config, grants: map[string]Outcome{}}
+	b := &Broker{config: config, grants: map[string]Outcome{}, watchers: map[chan struct{}]bool{}}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	return b
 }
@@ -152,13 +153,14 @@ func (b *Broker) join(asked Question) (*question, Outcome) {
 	q := &question{Question: asked}
 	q.settled, q.settle = context.WithCancel(context.Background())
 	b.questions = append(b.questions, q)
-	terminal := b.terminal
-	b.working.Go(func() { b.pursue(q, asked, terminal) })
+	b.changed()
+	terminal, watched := b.terminal, len(b.watchers) > 0
+	b.working.Go(func() { b.pursue(q, asked, terminal, watched) })
 	return q, Outcome{}
 }
 
 // pursue puts a question to those who can answer it, until someone has.
-func (b *Broker) pursue(q *question, asked Question, terminal Terminal) {
+func (b *Broker) pursue(q *question, asked Question, terminal Terminal, watched bool) {
 	ctx, cancel := context.WithDeadline(b.ctx, asked.Expires)
 	defer cancel()
 	defer context.AfterFunc(q.settled, cancel)()
@@ -176,7 +178,7 @@ func (b *Broker) pursue(q *question, asked Question, terminal Terminal) {
 		}
 	}
 	atTerminal := terminal != nil && terminal.CanAsk()
-	if !atTerminal && !b.config.Watched() {
+	if !atTerminal && !watched && !b.config.Watched() {
 		b.lapse(q, nobody, 0)
 		return
 	}
@@ -207,6 +209,7 @@ func (b *Broker) lapse(q *question, why string, quiet time.Duration) {
 	}
 	q.State, q.outcome, q.retry = Unanswered, Outcome{By: why, ID: q.ID}, time.Now().Add(quiet)
 	asked, outcome := q.Question, q.outcome
+	b.changed()
 	b.mu.Unlock()
 	if !outcome.Unasked() {
 		b.config.Settled(asked, outcome)
@@ -248,6 +251,7 @@ func (b *Broker) Answer(id string, answer Answer, by string) error {
 		b.questions = slices.Delete(b.questions, i, i+1)
 	}
 	asked := q.Question
+	b.changed()
 	b.mu.Unlock()
 
 	defer q.settle()

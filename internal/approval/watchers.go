@@ -46,3 +46,28 @@ func Watched(dirs state.Dirs) bool {
 	err = errors.Join(syscall.FcntlFlock(file.Fd(), syscall.F_GETLK, &lock), file.Close())
 	return err == nil && lock.Type != syscall.F_UNLCK
 }
+
+// Subscribe makes this one sandbox hold its connections for the caller, until it
+// calls stop. changes yields at once, and then whenever the questions have changed.
+func (b *Broker) Subscribe() (changes <-chan struct{}, stop func()) {
+	watcher := make(chan struct{}, 1)
+	watcher <- struct{}{}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.watchers[watcher] = true
+	return watcher, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.watchers, watcher)
+	}
+}
+
+// changed is called with the lock held.
+func (b *Broker) changed() {
+	for watcher := range b.watchers {
+		select {
+		case watcher <- struct{}{}:
+		default:
+		}
+	}
+}

@@ -79,7 +79,10 @@ func ListenLoopback(port uint16, ipv6 bool) ([]*net.TCPListener, error) {
 	if errors.Is(err, unix.EAFNOSUPPORT) || errors.Is(err, unix.EADDRNOTAVAIL) {
 		return listeners, nil
 	}
-	return append(listeners, second), err
+	if err != nil {
+		return nil, errors.Join(err, first.Close())
+	}
+	return append(listeners, second), nil
 }
 
 // Destination returns where a redirected connection was going.

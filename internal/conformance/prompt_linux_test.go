@@ -79,7 +79,10 @@ func TestPromptOverAFullScreenProgram(t *testing.T) {
 	code := s.code("a.test")
 	s.clears("being edited").enter("o" + code).await("the text being edited").clears("allow once")
 	eventually(t, "the connection is made", func() bool { return w.host("cat said") == "a.test says hello\n" })
-	s.enter(":echo 'size' &columns &lines").await("size 100 40").enter(":wq").idle()
+	s.until("its own size again", func(text string) bool {
+		s.enter(":echo 'size' &columns &lines")
+		return strings.Contains(text, "size 100 40")
+	}).enter(":wq").idle()
 	w.holds("note", "the text being edited\n") // none of the answer's keys reached it
 }
 

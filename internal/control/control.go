@@ -3,11 +3,11 @@
 //
 // A connection carries one call. The client sends one line of JSON,
 // {"version":1,"method":"…","params":{…}}, and the server answers with one line,
-// {"result":…} or {"error":"…"}.
+// {"result":…} or {"error":"…"}. A few methods then go on using the connection.
 package control
 
 import (
-	"context"
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,6 +45,12 @@ type reply struct {
 // Handler answers one method.
 type Handler func(params json.RawMessage) (result any, err error)
 
+// Stream is a result after which the connection stays open, for Run.
+type Stream struct {
+	Result any
+	Run    func(*net.UnixConn)
+}
+
 // Method makes a Handler of a function with typed parameters.
 func Method[P, R any](f func(P) (R, error)) Handler {
 	return func(raw json.RawMessage) (any, error) {
@@ -69,7 +75,7 @@ type Server struct {
 // withSocket gives use a path for the socket in dir. A socket's address holds
 // only about 100 bytes, so a long one goes through a descriptor of dir.
 func withSocket(dir string, use func(path string) error) error {
-	path := filepath.Join(dir, socketName)
+	path := SocketPath(dir)
 	if len(path) < 100 || runtime.GOOS != "linux" {
 		return use(path)
 	}
@@ -84,8 +90,8 @@ func withSocket(dir string, use func(path string) error) error {
 // Serve starts serving in a directory that only the user can enter, and whose
 // lock the caller holds.
 func Serve(dir string, methods map[string]Handler) (*Server, error) {
-	s := &Server{path: filepath.Join(dir, socketName), methods: methods}
-	_ = os.Remove(s.path) // left by a supervisor that was killed
+	s := &Server{path: SocketPath(dir), methods: methods}
+	Clear(dir)
 	err := withSocket(dir, func(path string) (err error) {
 		s.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
 		return err
@@ -115,7 +121,8 @@ func (s *Server) accept() {
 func (s *Server) answer(conn *net.UnixConn) {
 	defer conn.Close()
 	var r request
-	if err := json.NewDecoder(io.LimitReader(conn, maxLine)).Decode(&r); err != nil {
+	line, _ := bufio.NewReader(io.LimitReader(conn, maxLine)).ReadBytes('\n')
+	if err := json.Unmarshal(line, &r); err != nil {
 		respond(conn, nil, fmt.Errorf("the request is not a line of JSON: %w", err))
 		return
 	}
@@ -126,6 +133,11 @@ func (s *Server) answer(conn *net.UnixConn) {
 		respond(conn, nil, fmt.Errorf("this sandbox has no method %q\nrestart it with the newer paddock", r.Method))
 	default:
 		result, err := handler(r.Params)
+		if stream, ok := result.(Stream); ok && err == nil {
+			respond(conn, stream.Result, nil)
+			stream.Run(conn)
+			return
+		}
 		respond(conn, result, err)
 	}
 }
@@ -148,36 +160,14 @@ func (s *Server) Close() {
 	s.serving.Wait()
 }
 
-// Call calls a method of the sandbox in dir. result may be nil.
-func Call(ctx context.Context, dir, method string, params, result any) error {
-	var conn net.Conn
-	err := withSocket(dir, func(path string) (err error) {
-		conn, err = new(net.Dialer).DialContext(ctx, "unix", path)
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("%w (%w)", ErrNotServing, err)
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-
-	raw, err := json.Marshal(params)
-	if err == nil {
-		err = json.NewEncoder(conn).Encode(request{Version, method, raw})
-	}
-	var r reply
-	if err == nil {
-		err = json.NewDecoder(conn).Decode(&r)
-	}
-	switch {
-	case ctx.Err() != nil:
-		return fmt.Errorf("the sandbox did not answer: %w", ctx.Err())
-	case err != nil:
-		return fmt.Errorf("%w (%w)", ErrNotServing, err)
-	case r.Error != "":
-		return errors.New(r.Error)
-	case result == nil:
-		return nil
-	}
-	return json.Unmarshal(r.Result, result)
+// HasSocket reports whether a supervisor serves in dir, or was killed while it did.
+func HasSocket(dir string) bool {
+	_, err := os.Lstat(SocketPath(dir))
+	return err == nil
 }
+
+// Clear removes the socket of a supervisor that was killed. The caller holds the lock.
+func Clear(dir string) { _ = os.Remove(SocketPath(dir)) }
+
+// SocketPath is where the sandbox in dir serves.
+func SocketPath(dir string) string { return filepath.Join(dir, socketName) }

@@ -3,6 +3,7 @@
 package foreground
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/signal"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock/internal/approval"
 	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/sandbox"
 	"github.com/paddock/paddock/internal/terminal"
 )
@@ -33,11 +35,22 @@ func Signals() <-chan os.Signal {
 	return signals
 }
 
+// Box is the sandbox that a command runs in.
+type Box interface {
+	Command() link.Runner
+	// AskOn shows the sandbox's questions on a terminal.
+	AskOn(approval.Terminal)
+	// Explain returns the best account of an error that the link has given.
+	Explain(error) error
+}
+
 // job is a running command.
 type job struct {
-	box     *sandbox.Sandbox
-	command *sandbox.Command
+	box     Box
+	command link.Runner
 	relay   *terminal.Relay // nil without a terminal
+	// owned is the same sandbox, if this process is its supervisor.
+	owned *sandbox.Sandbox
 	// stopAsked is when this process last got SIGTSTP.
 	stopAsked time.Time
 }
@@ -46,38 +59,46 @@ type job struct {
 // command has left behind.
 func Run(box *sandbox.Sandbox, args []string, signals <-chan os.Signal) (*link.Exited, error) {
 	defer box.Close()
-	streams, err := openStreams([3]*os.File{os.Stdin, os.Stdout, os.Stderr})
+	exited, err := (&job{box: box, owned: box}).run(&link.Exec{Args: args}, signals, box.Close, nil)
 	if err == nil {
-		err = streams.prepare()
+		err = box.Err()
 	}
+	return exited, err
+}
+
+// Exec runs a command in a sandbox that another process supervises, and that goes
+// on afterwards.
+func Exec(box *remote.Sandbox, m *link.Exec, signals <-chan os.Signal) (*link.Exited, error) {
+	return (&job{box: box}).run(m, signals, box.StopAsking, box.Discard)
+}
+
+func (j *job) run(m *link.Exec, signals <-chan os.Signal, ended func(), keep func(syscall.Conn) error) (*link.Exited, error) {
+	streams, err := openStreams(j.owned == nil)
 	if err != nil {
 		return nil, err
 	}
-	j := &job{box: box, command: box.Command()}
-	if err := j.start(args, streams); err != nil {
-		var failed *link.Failed
-		if errors.As(err, &failed) && failed.Status != 0 {
+	if err := j.start(m, streams); err != nil {
+		if failed, ok := errors.AsType[*link.Failed](err); ok && failed.Status != 0 {
 			return nil, err
 		}
-		return nil, box.Explain(err)
+		return nil, j.box.Explain(err)
 	}
 	streams.start()
 	if j.relay != nil {
 		j.relay.Start()
-		defer j.relay.Close()
+		defer j.relay.Close(keep)
 	}
 
 	exited, err := j.supervise(signals)
-	// From here on nothing reads the signals, and output may wait for a reader.
-	box.Close()
-	lost := streams.finish()
 	if err != nil {
-		return nil, box.Explain(err)
+		err = j.box.Explain(err)
 	}
-	return exited, errors.Join(box.Err(), lost)
+	ended()
+	return exited, cmp.Or(err, streams.finish(keep))
 }
 
-func (j *job) start(args []string, s *streams) error {
+func (j *job) start(m *link.Exec, s *streams) error {
+	j.command, m.Streams = j.box.Command(), s.kinds
 	if len(s.terminals) > 0 {
 		master, err := j.command.OpenTerminal()
 		if err != nil {
@@ -90,7 +111,7 @@ func (j *job) start(args []string, s *streams) error {
 		}
 	}
 	j.box.AskOn(approval.Prompt{Console: terminal.NewConsole(j.relay)})
-	return j.command.Start(&link.Exec{Args: args, Env: j.box.Env(), Dir: j.box.Dir(), Streams: s.kinds}, s.attached...)
+	return j.command.Start(m, s.attached...)
 }
 
 func (j *job) supervise(signals <-chan os.Signal) (*link.Exited, error) {
@@ -101,7 +122,10 @@ func (j *job) supervise(signals <-chan os.Signal) (*link.Exited, error) {
 		exited, err = j.command.Wait()
 		done <- err
 	}()
-	expired := j.box.Expired()
+	var expired <-chan struct{}
+	if j.owned != nil {
+		expired = j.owned.Expired()
+	}
 	for {
 		select {
 		case err := <-done:
@@ -155,10 +179,10 @@ func (j *job) stopped() {
 	j.signal(syscall.SIGCONT, true)
 }
 
-// suspend stops the whole sandbox and then this process, until the shell
+// suspend stops the command and then this process, until the shell
 // continues it.
 func (j *job) suspend(wholeJob bool) {
-	if j.box.Pause(true) != nil {
+	if j.pause(true) != nil {
 		return // the sandbox has ended, which Wait reports
 	}
 	if j.relay != nil {
@@ -169,5 +193,18 @@ func (j *job) suspend(wholeJob bool) {
 	if j.relay != nil {
 		j.relay.Reclaim()
 	}
-	_ = j.box.Pause(false)
+	_ = j.pause(false)
+}
+
+// pause stops the whole sandbox if nothing else would be left to guard it.
+func (j *job) pause(paused bool) error {
+	switch {
+	case j.owned != nil:
+		return j.owned.Pause(paused)
+	case j.relay != nil:
+		return nil // job control has stopped it
+	case paused:
+		return j.command.Signal(syscall.SIGSTOP, true)
+	}
+	return j.command.Signal(syscall.SIGCONT, true)
 }

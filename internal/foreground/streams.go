@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
 	"syscall"
 
+	"github.com/paddock/paddock/internal/drain"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/terminal"
 )
@@ -25,7 +25,6 @@ type streams struct {
 
 	input   *inputCopy
 	outputs []*outputCopy
-	copying sync.WaitGroup
 }
 
 type inputCopy struct {
@@ -37,16 +36,17 @@ type inputCopy struct {
 }
 
 type outputCopy struct {
-	to, read, write *os.File
-	info            os.FileInfo
-	err             error
+	*drain.Pipe
+	info os.FileInfo
 }
 
-func openStreams(files [3]*os.File) (*streams, error) {
+// openStreams relays even a pipe for output if the sandbox outlasts the command.
+// Otherwise its reader would wait for whatever the command leaves running.
+func openStreams(lasting bool) (*streams, error) {
 	s := &streams{}
 	null, _ := os.Stat(os.DevNull)
 	var tty os.FileInfo
-	for i, file := range files {
+	for i, file := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
 		info, err := file.Stat()
 		if err != nil {
 			return nil, fmt.Errorf("%w\nrun paddock with its standard streams open", err)
@@ -60,7 +60,7 @@ func openStreams(files [3]*os.File) (*streams, error) {
 			s.kinds[i] = link.Null
 		case info.IsDir():
 			return nil, fmt.Errorf("%s is a directory\nredirect it to a file or a pipe", file.Name())
-		case isAnonymousPipe(file):
+		case isAnonymousPipe(file) && (i == 0 || !lasting):
 			s.attached = append(s.attached, file)
 		case i == 0:
 			err = s.addInput(file, info)
@@ -81,7 +81,7 @@ func sameTerminal(a, b os.FileInfo) bool {
 }
 
 func (s *streams) addInput(from *os.File, info os.FileInfo) error {
-	read, write, err := os.Pipe()
+	read, write, err := drain.InputPipe()
 	s.input = &inputCopy{from: from, read: read, write: write, seekable: info.Mode().IsRegular(), done: make(chan struct{})}
 	s.attached = append(s.attached, read)
 	return err
@@ -89,26 +89,15 @@ func (s *streams) addInput(from *os.File, info os.FileInfo) error {
 
 func (s *streams) addOutput(to *os.File, info os.FileInfo) error {
 	// After 2>&1 the two share a pipe, which keeps them in order.
-	if len(s.outputs) > 0 && os.SameFile(s.outputs[0].info, info) {
-		s.attached = append(s.attached, s.outputs[0].write)
-		return nil
+	if len(s.outputs) == 0 || !os.SameFile(s.outputs[0].info, info) {
+		pipe, err := drain.NewPipe(to)
+		if err != nil {
+			return err
+		}
+		s.outputs = append(s.outputs, &outputCopy{pipe, info})
 	}
-	read, write, err := os.Pipe()
-	s.outputs = append(s.outputs, &outputCopy{to: to, read: read, write: write, info: info})
-	s.attached = append(s.attached, write)
-	return err
-}
-
-// prepare makes the command's ends of our own pipes block, as programs expect.
-func (s *streams) prepare() error {
-	var errs []error
-	if s.input != nil {
-		errs = append(errs, syscall.SetNonblock(int(s.input.read.Fd()), false))
-	}
-	for _, output := range s.outputs {
-		errs = append(errs, syscall.SetNonblock(int(output.write.Fd()), false))
-	}
-	return errors.Join(errs...)
+	s.attached = append(s.attached, s.outputs[len(s.outputs)-1].Writer)
+	return nil
 }
 
 // start begins copying, once the command holds its ends.
@@ -117,13 +106,7 @@ func (s *streams) start() {
 		go s.input.run()
 	}
 	for _, output := range s.outputs {
-		_ = output.write.Close()
-		s.copying.Go(func() {
-			// Hidden behind a plain reader, because splice would block the
-			// pipe for as long as the destination does.
-			_, output.err = io.Copy(struct{ io.Writer }{output.to}, struct{ io.Reader }{output.read})
-			_ = output.read.Close() // so that the command's next write fails too
-		})
+		output.Start()
 	}
 }
 
@@ -140,8 +123,8 @@ func (c *inputCopy) run() {
 	}
 }
 
-// finish delivers the last output. Call it when no process is left inside.
-func (s *streams) finish() error {
+// finish delivers the last output. keep is as for drain.Reader.Close.
+func (s *streams) finish(keep func(syscall.Conn) error) (lost error) {
 	if c := s.input; c != nil && c.seekable {
 		// Give back what the command did not read, for the next one in a script.
 		_ = c.write.Close()
@@ -149,12 +132,11 @@ func (s *streams) finish() error {
 		unread, _ := io.Copy(io.Discard, c.read)
 		_, _ = c.from.Seek(-unread-int64(c.unwritten), io.SeekCurrent)
 	}
-	s.copying.Wait()
 	for _, output := range s.outputs {
 		// A reader that stops early, as head does, is no failure.
-		if err := output.err; err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
-			return fmt.Errorf("some of the command's output was lost: %w\nmake room, and run it again", err)
+		if err := output.Finish(keep); err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+			lost = fmt.Errorf("some of the command's output was lost: %w\nmake room, and run it again", err)
 		}
 	}
-	return nil
+	return lost
 }

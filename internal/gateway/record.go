@@ -90,11 +90,16 @@ type ledger struct {
 	mu       sync.Mutex
 	entries  []Denial
 	overflow int
+	// parts get every later entry too.
+	parts []*ledger
 }
 
 func (l *ledger) add(d Decision) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for _, part := range l.parts {
+		part.add(d)
+	}
 	i := slices.IndexFunc(l.entries, func(e Denial) bool { return e.Target == d.Target && e.Reason == d.Reason })
 	switch {
 	case i >= 0:

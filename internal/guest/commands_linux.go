@@ -55,7 +55,7 @@ func (c *commands) start(id uint32, m *link.Exec, attached []*os.File) error {
 	defer c.mu.Unlock()
 	streams, release, err := openStreams(m, attached, terminal)
 	if err != nil {
-		return answer(c.conn, id, err)
+		return link.Answer(c.conn, id, err)
 	}
 	defer release()
 	cmd := &command{id: id}
@@ -65,7 +65,7 @@ func (c *commands) start(id uint32, m *link.Exec, attached []*os.File) error {
 		cmd.pid, err = spawn(m, streams, &syscall.SysProcAttr{Setsid: true})
 	}
 	if err != nil {
-		return answer(c.conn, id, err)
+		return link.Answer(c.conn, id, err)
 	}
 	c.byID[id] = cmd
 	select {
@@ -151,7 +151,7 @@ func (c *commands) signal(id uint32, m *link.Signal) {
 func (c *commands) openTerminal(id uint32) error {
 	master, terminal, err := newTerminal()
 	if err != nil {
-		return answer(c.conn, id, fmt.Errorf("open a terminal: %w", err))
+		return link.Answer(c.conn, id, fmt.Errorf("open a terminal: %w", err))
 	}
 	defer master.Close()
 	c.terminals[id] = terminal

@@ -3,7 +3,9 @@ package guest
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -21,8 +23,11 @@ type guest struct {
 	conn     link.Conn
 	network  *capture.Network
 	commands *commands
-	relays   []*relay
 	paused   []int
+
+	// mu guards the list of relays, which only the main loop changes.
+	mu     sync.Mutex
+	relays []*relay
 }
 
 func runInit(conn link.Conn) error {
@@ -39,7 +44,9 @@ func runInit(conn link.Conn) error {
 			return err
 		}
 		err = g.handle(frame)
-		frame.Close()
+		if _, kept := frame.Message.(*link.Discard); !kept {
+			frame.Close()
+		}
 		if err != nil {
 			return err
 		}
@@ -69,7 +76,7 @@ func (g *guest) start() error {
 		ready, err = g.setUp(setup)
 	}
 	if err != nil {
-		return errors.Join(err, answer(g.conn, frame.ID, err))
+		return errors.Join(err, link.Answer(g.conn, frame.ID, err))
 	}
 	return g.conn.Send(frame.ID, ready)
 }
@@ -148,12 +155,27 @@ func (g *guest) handle(frame link.Frame) error {
 		g.commands.signal(frame.ID, m)
 		return nil
 	case *link.Pause:
-		return answer(g.conn, frame.ID, g.pause(m.Paused))
+		return link.Answer(g.conn, frame.ID, g.pause(m.Paused))
+	case *link.Discard:
+		go discard(frame)
+		return nil
+	case *link.RelayPorts:
+		return link.Answer(g.conn, frame.ID, g.relayPorts(m.Ports))
+	case *link.Terminate:
+		go func() { _ = link.Answer(g.conn, frame.ID, terminate(time.Duration(m.Grace)*time.Millisecond)) }()
+		return nil
 	case *link.Dial:
 		go g.dial(frame.ID, m.Port)
 		return nil
 	}
 	return unexpected(frame)
+}
+
+func discard(frame link.Frame) {
+	defer frame.Close()
+	for _, output := range frame.Files {
+		_, _ = io.Copy(io.Discard, output) // a terminal ends with an error
+	}
 }
 
 // dropSignalHandlers takes away the handlers with which Go would end the process.

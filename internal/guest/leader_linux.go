@@ -54,7 +54,7 @@ func runLeader(conn link.Conn) error {
 	terminal := slices.Index(m.Streams[:], link.Terminal)
 	pid, err := spawn(m, []*os.File{os.Stdin, os.Stdout, os.Stderr}, &syscall.SysProcAttr{Foreground: true, Ctty: terminal})
 	if err != nil {
-		return answer(conn, 0, err)
+		return link.Answer(conn, 0, err)
 	}
 	if err := conn.Send(0, &link.Started{}); err != nil {
 		return err
@@ -77,6 +77,10 @@ func runLeader(conn link.Conn) error {
 		case err != nil:
 			return err
 		case !status.Stopped():
+			// A leader that exits hangs up on the job in front. What the command
+			// has left running is meant to go on, so that job is now this one.
+			signal.Ignore(unix.SIGTTOU)
+			_ = unix.IoctlSetPointerInt(terminal, unix.TIOCSPGRP, os.Getpid())
 			return conn.Send(0, &link.Exited{Status: exitStatus(status)})
 		default:
 			if err := conn.Send(0, &link.Stopped{}); err != nil {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,6 +33,19 @@ func (g *guest) pause(paused bool) error {
 	all, _, err := processes()
 	g.paused = append(g.paused, slices.DeleteFunc(all, func(pid int) bool { return stoppedBefore[pid] })...)
 	return err
+}
+
+// terminate asks every process to end, and waits until they have or time is up.
+func terminate(grace time.Duration) error {
+	// These fail only if there is nothing to signal.
+	_ = unix.Kill(-1, unix.SIGTERM)
+	_ = unix.Kill(-1, unix.SIGCONT)
+	for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if all, _, err := processes(); len(all) == 0 {
+			return err
+		}
+	}
+	return nil
 }
 
 // processes lists the other processes in the order of their IDs.

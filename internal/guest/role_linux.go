@@ -48,20 +48,6 @@ func Role(args []string) func() error {
 	}
 }
 
-// answer replies Done, or Failed if there was an error.
-func answer(conn link.Conn, id uint32, err error) error {
-	if err == nil {
-		return conn.Send(id, &link.Done{})
-	}
-	var failed *link.Failed
-	if !errors.As(err, &failed) {
-		failed = &link.Failed{Reason: err.Error()}
-	}
-	const longest = 8 << 10 // well within what the host accepts
-	failed.Reason = failed.Reason[:min(len(failed.Reason), longest)]
-	return conn.Send(id, failed)
-}
-
 func unexpected(frame link.Frame) error {
 	return fmt.Errorf("did not expect the message %T", frame.Message)
 }
@@ -76,5 +62,5 @@ func runRestorer(conn link.Conn) error {
 		return unexpected(frame)
 	}
 	unix.Umask(0)
-	return answer(conn, frame.ID, rootfs.Restore(m.Covers))
+	return link.Answer(conn, frame.ID, rootfs.Restore(m.Covers))
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // ErrClosed reports that the guest has gone.
@@ -186,10 +186,29 @@ func (c *Client) Setup(m *Setup) (*Ready, error) {
 }
 
 // Pause stops every process in the sandbox, or lets them go on.
-func (c *Client) Pause(paused bool) error {
-	_, frame, err := request[*Done](c, &Pause{Paused: paused})
+func (c *Client) Pause(paused bool) error { return c.do(&Pause{Paused: paused}) }
+
+// RelayPorts changes which of the host's ports appear inside.
+func (c *Client) RelayPorts(ports []uint16) error { return c.do(&RelayPorts{Ports: ports}) }
+
+// Terminate asks every process to end, and waits a while for that.
+func (c *Client) Terminate(grace time.Duration) error {
+	return c.do(&Terminate{Grace: uint64(grace.Milliseconds())})
+}
+
+func (c *Client) do(m Message) error {
+	_, frame, err := request[*Done](c, m)
 	frame.Close()
 	return err
+}
+
+// Discard keeps an output open and empty for as long as anything writes to it.
+func (c *Client) Discard(output syscall.Conn) error { return c.conn.Send(0, &Discard{}, output) }
+
+// Close ends the link.
+func (c *Client) Close() {
+	_ = c.conn.Close()
+	<-c.done
 }
 
 // Dial connects to a loopback port inside the sandbox.
@@ -199,53 +218,4 @@ func (c *Client) Dial(port uint16) (Duplex, error) {
 		return nil, err
 	}
 	return frame.duplex()
-}
-
-// Command is one command inside the sandbox.
-type Command struct {
-	client *Client
-	call   *call
-}
-
-// Command prepares a command, for Start.
-func (c *Client) Command() *Command { return &Command{client: c, call: c.begin()} }
-
-// OpenTerminal makes the command's terminal, and returns its master side.
-func (p *Command) OpenTerminal() (*os.File, error) {
-	_, frame, err := ask[*Done](p.client, p.call, &OpenTerminal{})
-	if err == nil && len(frame.Files) != 1 {
-		frame.Close()
-		err = errors.New("no terminal came with the guest's answer")
-	}
-	if err != nil {
-		p.client.end(p.call)
-		return nil, err
-	}
-	return frame.Files[0], nil
-}
-
-// Start runs the command, with one file for each of its Attached streams.
-func (p *Command) Start(m *Exec, files ...syscall.Conn) error {
-	_, frame, err := ask[*Started](p.client, p.call, m, files...)
-	frame.Close()
-	if err != nil {
-		p.client.end(p.call)
-	}
-	return err
-}
-
-// Stopped yields when job control has stopped the command.
-func (p *Command) Stopped() <-chan struct{} { return p.call.stopped }
-
-// Signal sends a signal to the command, or to its whole job.
-func (p *Command) Signal(signal syscall.Signal, job bool) error {
-	return p.client.conn.Send(p.call.id, &Signal{Number: uint8(signal), Job: job})
-}
-
-// Wait waits for the command to end.
-func (p *Command) Wait() (*Exited, error) {
-	defer p.client.end(p.call)
-	exited, frame, err := await[*Exited](p.client, p.call)
-	frame.Close()
-	return exited, err
 }

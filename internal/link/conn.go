@@ -71,7 +71,24 @@ func Open(socket *os.File, limit uint32) (Conn, error) {
 		_ = conn.Close()
 		return nil, errors.New("open the link: not a Unix socket")
 	}
-	return &socketConn{socket: unixConn, limit: limit}, nil
+	return Over(unixConn, limit), nil
+}
+
+// Over is Open for a socket that is already a connection.
+func Over(socket *net.UnixConn, limit uint32) Conn { return &socketConn{socket: socket, limit: limit} }
+
+// Answer replies Done, or Failed if there was an error.
+func Answer(conn Conn, id uint32, err error) error {
+	if err == nil {
+		return conn.Send(id, &Done{})
+	}
+	failed := Failed{Reason: err.Error()}
+	if given, ok := errors.AsType[*Failed](err); ok {
+		failed = *given
+	}
+	const longest = 8 << 10 // well within FromGuest
+	failed.Reason = failed.Reason[:min(len(failed.Reason), longest)]
+	return conn.Send(id, &failed)
 }
 
 // Pair returns a link, and the socket for a child process to Open.

@@ -108,6 +108,18 @@ type Pause struct{ Paused bool }
 // the connection attached.
 type Dial struct{ Port uint16 }
 
+// Discard has the guest read the attached file to its end. It is the output of a
+// command that has ended, and what the command left running may still write to it.
+// There is no answer.
+type Discard struct{}
+
+// RelayPorts replaces Setup's HostPorts. The answer is Done or Failed.
+type RelayPorts struct{ Ports []uint16 }
+
+// Terminate asks every process to end. The answer is Done, once all have or Grace
+// milliseconds have passed.
+type Terminate struct{ Grace uint64 }
+
 // Route says how a connection reached the guest.
 type Route uint8
 
@@ -137,6 +149,7 @@ var kinds = [...]func() Message{
 	empty[Mount], empty[Setup], empty[Ready], empty[Failed], empty[Done],
 	empty[Exec], empty[OpenTerminal], empty[Started], empty[Stopped], empty[Exited],
 	empty[Signal], empty[Pause], empty[Dial], empty[Connect], empty[Restore],
+	empty[Discard], empty[RelayPorts], empty[Terminate],
 }
 
 func empty[T any, P interface {
@@ -208,10 +221,13 @@ func (m *Connect) code(c *codec) {
 	number(c, &m.Port)
 }
 
-func (m *Pause) code(c *codec)    { boolean(c, &m.Paused) }
-func (m *Dial) code(c *codec)     { number(c, &m.Port) }
-func (m *Restore) code(c *codec)  { list(c, &m.Covers, cover) }
-func (*Done) code(*codec)         {}
-func (*OpenTerminal) code(*codec) {}
-func (*Started) code(*codec)      {}
-func (*Stopped) code(*codec)      {}
+func (m *Pause) code(c *codec)      { boolean(c, &m.Paused) }
+func (m *Dial) code(c *codec)       { number(c, &m.Port) }
+func (m *Restore) code(c *codec)    { list(c, &m.Covers, cover) }
+func (m *RelayPorts) code(c *codec) { list(c, &m.Ports, number) }
+func (m *Terminate) code(c *codec)  { number(c, &m.Grace) }
+func (*Discard) code(*codec)        {}
+func (*Done) code(*codec)           {}
+func (*OpenTerminal) code(*codec)   {}
+func (*Started) code(*codec)        {}
+func (*Stopped) code(*codec)        {}

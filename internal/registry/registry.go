@@ -22,6 +22,7 @@ const (
 	lockName = "lock"
 	// generated starts the name of a run that the user has not named.
 	generated = "run-"
+	removed   = ".removed-"
 	// keptRuns is how many ended, unnamed runs keep their logs at the least.
 	keptRuns = 50
 )
@@ -62,7 +63,7 @@ func (r Registry) Find(name string) (Entry, error) {
 	entry := Entry{name, filepath.Join(r.dir, name)}
 	_, err := os.Stat(filepath.Join(entry.Dir, lockName))
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w %s\npaddock logs lists those that there are", ErrNotFound, name)
+		err = fmt.Errorf("%w %s\npaddock ls --all lists those that there are", ErrNotFound, name)
 	}
 	return entry, err
 }
@@ -156,11 +157,37 @@ func (c *Claim) Release() { _ = c.lock.Close() }
 func (c *Claim) Remove() error {
 	defer c.Release()
 	// Renamed first, so that the next claim starts from nothing.
-	doomed := filepath.Join(filepath.Dir(c.Dir), fmt.Sprintf(".removed-%016x", rand.Uint64()))
+	doomed := filepath.Join(filepath.Dir(c.Dir), fmt.Sprintf("%s%016x", removed, rand.Uint64()))
 	if err := os.Rename(c.Dir, doomed); err != nil {
 		return err
 	}
 	return os.RemoveAll(doomed)
+}
+
+// kept reports whether a sandbox holds more than a log.
+func (e Entry) kept() bool {
+	record, err := e.Record()
+	work, workErr := os.ReadDir(e.WorkDir())
+	unsure := func(err error) bool { return err != nil && !errors.Is(err, fs.ErrNotExist) }
+	return record.Lasting || len(work) > 0 || unsure(err) || unsure(workErr)
+}
+
+func (c *Claim) removeUnlessKept() error {
+	if c.kept() {
+		c.Release()
+		return nil
+	}
+	return c.Remove()
+}
+
+// Sweep finishes the removals that were cut short.
+func (r Registry) Sweep() {
+	doomed, _ := os.ReadDir(r.dir)
+	for _, dir := range doomed {
+		if strings.HasPrefix(dir.Name(), removed) {
+			_ = os.RemoveAll(filepath.Join(r.dir, dir.Name())) // the next sweep tries again
+		}
+	}
 }
 
 // Trim removes the oldest ended runs that the user did not name. It lets them
@@ -174,6 +201,7 @@ func (r Registry) Trim() {
 	if len(entries) <= 2*keptRuns {
 		return
 	}
+	entries = slices.DeleteFunc(entries, Entry.kept)
 	changed := map[string]time.Time{}
 	for _, entry := range entries {
 		if info, err := os.Stat(entry.Dir); err == nil {
@@ -181,9 +209,9 @@ func (r Registry) Trim() {
 		}
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return changed[b.Name].Compare(changed[a.Name]) })
-	for _, entry := range entries[keptRuns:] {
+	for _, entry := range entries[min(keptRuns, len(entries)):] {
 		if lock, _ := entry.tryLock(); lock != nil {
-			_ = (&Claim{entry, lock}).Remove() // a later start tries again
+			_ = (&Claim{entry, lock}).removeUnlessKept() // a later start tries again
 		}
 	}
 }

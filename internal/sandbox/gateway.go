@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/audit"
@@ -35,6 +34,9 @@ func (s *Sandbox) redact(text string) string {
 }
 
 func (s *Sandbox) recordDecision(d gateway.Decision) {
+	if s.config.Observe != nil {
+		s.config.Observe(d)
+	}
 	event := audit.Event{Kind: audit.Network, Result: audit.Denied, Target: d.Target, Rule: d.Rule, Reason: d.Reason}
 	if d.Failed {
 		event.Result = audit.Failed
@@ -95,12 +97,7 @@ func withProxy(env []string, port uint16) []string {
 	} {
 		added = append(added, variable[0]+"="+variable[1], strings.ToLower(variable[0])+"="+variable[1])
 	}
-	replaced := lookup(added)
-	kept := slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return replaced(name) != ""
-	})
-	return append(kept, added...)
+	return overlay(env, added)
 }
 
 func lookup(environ []string) func(string) string {

@@ -4,20 +4,21 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/paddock/paddock/internal/approval"
 	"github.com/paddock/paddock/internal/audit"
 	"github.com/paddock/paddock/internal/backend"
-	"github.com/paddock/paddock/internal/control"
 	"github.com/paddock/paddock/internal/gateway"
 	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/view"
 )
 
 // ErrTimeLimit reports that limits.time has passed.
-var ErrTimeLimit = errors.New("the time limit has passed")
+var ErrTimeLimit = errors.New("has passed, so the sandbox was ended")
 
 // grace is how long commands have to end by themselves after the time limit.
 const grace = 2 * time.Second
@@ -28,7 +29,6 @@ type Sandbox struct {
 	view     *view.View
 	log      *audit.Log
 	broker   *approval.Broker
-	control  *control.Server
 	deadline time.Time
 	instance backend.Instance
 	client   *link.Client
@@ -49,6 +49,15 @@ func (s *Sandbox) Env() []string { return s.env }
 
 // Dir is the workspace.
 func (s *Sandbox) Dir() string { return s.view.Plan.Workspace }
+
+// Policy is the policy in force.
+func (s *Sandbox) Policy() *policy.Policy { return s.view.Effective }
+
+// Link is for the requests that need no record.
+func (s *Sandbox) Link() *link.Client { return s.client }
+
+// Broker holds the questions.
+func (s *Sandbox) Broker() *approval.Broker { return s.broker }
 
 // View is what commands see.
 func (s *Sandbox) View() *view.View { return s.view }
@@ -86,7 +95,7 @@ func (s *Sandbox) Err() error {
 func (s *Sandbox) Explain(err error) error {
 	// The guest ends by itself if this process was stopped when the time was up.
 	if !s.deadline.IsZero() && time.Now().After(s.deadline) {
-		s.fail(ErrTimeLimit)
+		s.fail(s.timeUp())
 	}
 	if cause := s.Err(); cause != nil {
 		return cause
@@ -102,6 +111,16 @@ func (s *Sandbox) fail(err error) {
 	}
 }
 
+// End gives every process a moment to end by itself, and then closes the sandbox.
+// why goes into the audit log.
+func (s *Sandbox) End(why error) {
+	s.fail(why)
+	backstop := time.AfterFunc(2*grace, s.instance.Stop) // the guest is not trusted to answer
+	defer backstop.Stop()
+	_ = s.client.Terminate(grace)
+	s.Close()
+}
+
 // abort ends every process at once. The owner still calls Close.
 func (s *Sandbox) abort(err error) {
 	s.fail(err)
@@ -114,13 +133,18 @@ func (s *Sandbox) abort(err error) {
 	}
 }
 
+func (s *Sandbox) timeUp() error {
+	limit := s.view.Effective.Limits.Time
+	return fmt.Errorf("the time limit of %s (%s) %w\nraise it with --time", limit.Value, limit.Origin, ErrTimeLimit)
+}
+
 func (s *Sandbox) limitTime() {
 	select {
 	case <-s.closed:
 		return
 	case <-time.After(time.Until(s.deadline)):
 	}
-	s.fail(ErrTimeLimit)
+	s.fail(s.timeUp())
 	close(s.expired)
 	select {
 	case <-s.closed:
@@ -138,9 +162,6 @@ func (s *Sandbox) Close() {
 		}
 		if s.client != nil {
 			<-s.client.Done()
-		}
-		if s.control != nil {
-			s.control.Close()
 		}
 		if s.broker != nil {
 			s.broker.Close()

@@ -22,10 +22,12 @@ type Config struct {
 	view.Config
 	Dirs state.Dirs
 	// Dir is the sandbox's own directory in the registry, which the caller has
-	// claimed. Without one there is no audit log and no control API.
+	// claimed. Without one there is no audit log.
 	Dir string
 	// Save adds a host to the user's own policy, for the answer "always".
 	Save func(rule string) error
+	// Observe, if set, is told of each of the gateway's decisions.
+	Observe func(gateway.Decision)
 }
 
 // Start starts a sandbox in which nothing runs yet. The caller closes it.
@@ -62,13 +64,8 @@ func (s *Sandbox) start(b backend.Backend) error {
 	if limit > 0 {
 		s.deadline = time.Now().Add(limit)
 	}
-	serving := make(chan error, 1)
-	go func() { serving <- s.serve() }()
-	s.ready, err = s.client.Setup(s.setup(s.view.Effective))
-	if serveErr := <-serving; err != nil {
+	if s.ready, err = s.client.Setup(s.setup(s.view.Effective)); err != nil {
 		return instance.Explain(fmt.Errorf("cannot set up the sandbox: %w", err))
-	} else if serveErr != nil {
-		return serveErr
 	}
 	s.env = s.view.Env
 	if s.ready.ProxyPort != 0 {

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/drain"
 )
 
 // A shell sends no signal when it brings a running job to the front.
@@ -23,6 +26,7 @@ type Relay struct {
 	shared          bool
 	// initial is the mode that the command's terminal started in.
 	initial unix.Termios
+	output  *drain.Reader
 	drained chan struct{}
 	// Whoever reads the user's terminal holds keyboard, and whoever writes to it
 	// holds display. A dialog holds both.
@@ -41,7 +45,7 @@ type Relay struct {
 // takes over master.
 func NewRelay(in, out, master *os.File, shared bool) (*Relay, error) {
 	r := &Relay{
-		in: in, out: out, master: master, shared: shared,
+		in: in, out: out, master: master, shared: shared, output: drain.New(master),
 		drained: make(chan struct{}), keyboard: newTurn(), display: newTurn(),
 	}
 	mode, err := getMode(master)
@@ -108,11 +112,12 @@ func (r *Relay) setReleased(released bool) {
 }
 
 // Close shows the command's last output and restores the terminal. Call it after
-// Start, when no process holds the command's terminal any more.
-func (r *Relay) Close() {
+// Start, once the command has ended. keep is as for drain.Reader.Close.
+func (r *Relay) Close(keep func(syscall.Conn) error) {
+	r.output.Cut()
 	<-r.drained
 	r.Release()
-	_ = r.master.Close()
+	r.output.Close(keep)
 }
 
 // follow puts the user's terminal in the mode that it should now have, and
@@ -219,7 +224,7 @@ func (r *Relay) copyOutput() {
 	defer close(r.drained)
 	buffer := make([]byte, 32<<10)
 	for {
-		n, err := r.master.Read(buffer)
+		n, err := r.output.Read(buffer)
 		if err != nil {
 			return
 		}

@@ -31,6 +31,7 @@ var setupCapabilities = []uintptr{
 
 type instance struct {
 	conn link.Conn
+	path string
 	// binary is the program that the guest runs, even if an upgrade replaces it.
 	binary *os.File
 	// log is where the guest writes if it crashes.
@@ -67,7 +68,7 @@ func (b Backend) Start(awaitPlan func() (plan.Plan, error)) (backend.Instance, e
 }
 
 func (b Backend) spawn() (_ *instance, err error) {
-	i := &instance{pidfd: -1}
+	i := &instance{path: b.Guest, pidfd: -1}
 	defer func() {
 		if err != nil {
 			i.release()
@@ -149,7 +150,7 @@ func (i *instance) Explain(err error) error {
 		if i.crash != "" {
 			err = fmt.Errorf("%w: %s", err, text.Escape(i.crash))
 		}
-		return fmt.Errorf("%w\nrun paddock doctor", err)
+		return fmt.Errorf("%w\ncheck that %s is the paddock binary of the same release, and run paddock doctor", err, text.Escape(i.path))
 	}
 	// An errno crosses the link as text.
 	for _, errno := range []unix.Errno{unix.EPERM, unix.EACCES, unix.ENOSYS} {

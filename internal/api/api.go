@@ -1,0 +1,81 @@
+// Package api names the methods that a supervisor serves, and their data.
+package api
+
+import (
+	"time"
+
+	"github.com/paddock/paddock/internal/approval"
+)
+
+// The methods.
+const (
+	// Status returns a SandboxStatus.
+	Status = "status"
+	// Stop ends the sandbox. It has ended when its lock is free.
+	Stop = "stop"
+	// Attach returns a Session, and the connection becomes a link that takes
+	// commands and dials. The commands that still run when it closes are killed.
+	Attach = "attach"
+	// Report takes a ReportParams, and returns a SandboxReport.
+	Report = "report"
+	// Pause stops every process inside until the connection closes.
+	Pause = "pause"
+	// Questions returns []approval.Question.
+	Questions = "approvals.list"
+	// Watch sends a line with the same list whenever it changes. Connections
+	// are held for an answer as long as it stays open.
+	Watch = "approvals.watch"
+	// Answer takes an AnswerParams.
+	Answer = "approvals.answer"
+)
+
+// SandboxStatus describes a running sandbox.
+type SandboxStatus struct {
+	PID     int       `json:"pid"`
+	Started time.Time `json:"started"`
+	// Commands counts those that run now.
+	Commands int `json:"commands"`
+	// Published holds "host address->port" for each published port.
+	Published []string `json:"published"`
+}
+
+// Session names an attachment that is open.
+type Session uint64
+
+// ReportParams asks what has happened in a session, or with 0 since the start.
+type ReportParams struct {
+	Session Session `json:"session"`
+	// Path, if set, asks whether that path of the host's is there inside too.
+	Path string `json:"path,omitempty"`
+}
+
+// Denial sums up the connections to one target that ended for one reason.
+type Denial struct {
+	Target string `json:"target"`
+	Count  int    `json:"count"`
+	Reason string `json:"reason"`
+	Fix    string `json:"fix"`
+}
+
+// SandboxReport is what a user should hear when a command has ended.
+type SandboxReport struct {
+	// Denials were refused. Failures were allowed, but did not work.
+	Denials  []Denial `json:"denials"`
+	Failures []Denial `json:"failures"`
+	// Withheld are requests that went out with a placeholder still in them.
+	Withheld []Denial `json:"withheld"`
+	// Hidden says in one line what commands cannot see.
+	Hidden    string   `json:"hidden"`
+	Published []uint16 `json:"published"`
+	// ProxyOnly says that traffic could not be captured.
+	ProxyOnly bool `json:"proxy_only"`
+	PathShown bool `json:"path_shown"`
+}
+
+// AnswerParams settles one question.
+type AnswerParams struct {
+	ID     string          `json:"id"`
+	Answer approval.Answer `json:"answer"`
+	// By says who answered, for the audit log.
+	By string `json:"by,omitempty"`
+}

@@ -1,0 +1,65 @@
+package sandbox
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/paddock/paddock/internal/audit"
+	"github.com/paddock/paddock/internal/link"
+)
+
+// command is a command whose start and end are recorded.
+type command struct {
+	*link.Command
+	box     *Sandbox
+	program []string
+}
+
+// Command prepares a command. Its environment comes on top of the sandbox's, and
+// its directory is relative to the workspace.
+func (s *Sandbox) Command() link.Runner { return &command{Command: s.client.Command(), box: s} }
+
+// Start runs the command, with one file for each of its attached streams.
+func (c *command) Start(m *link.Exec, files ...syscall.Conn) error {
+	c.program = m.Args[:min(len(m.Args), 1)]
+	// First, so that nothing which the command does comes before it in the log.
+	c.box.record(audit.Event{Kind: audit.Command, Args: m.Args})
+	err := c.box.Err()
+	if err == nil {
+		full := *m
+		full.Env = overlay(c.box.Env(), m.Env)
+		if !path.IsAbs(m.Dir) {
+			full.Dir = strings.TrimSuffix(c.box.Dir()+"/"+m.Dir, "/")
+		}
+		err = c.Command.Start(&full, files...)
+	}
+	if err != nil {
+		c.box.record(audit.Event{Kind: audit.Exit, Result: audit.Failed, Args: c.program, Reason: err.Error()})
+	}
+	return err
+}
+
+// Wait waits for the command to end.
+func (c *command) Wait() (*link.Exited, error) {
+	exited, err := c.Command.Wait()
+	event := audit.Event{Kind: audit.Exit, Args: c.program}
+	if err != nil {
+		event.Reason = err.Error()
+	} else {
+		event.Status = new(int(exited.Status))
+	}
+	c.box.record(event)
+	return exited, err
+}
+
+// overlay returns an environment in which the last value of each variable stands.
+func overlay(env, added []string) []string {
+	env = slices.Clone(env)
+	for _, variable := range added {
+		name, _, _ := strings.Cut(variable, "=")
+		env = append(slices.DeleteFunc(env, func(earlier string) bool { return strings.HasPrefix(earlier, name+"=") }), variable)
+	}
+	return env
+}

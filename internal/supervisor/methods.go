@@ -1,0 +1,102 @@
+package supervisor
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+
+	"github.com/paddock/paddock/internal/api"
+	"github.com/paddock/paddock/internal/approval"
+	"github.com/paddock/paddock/internal/control"
+)
+
+// ErrStopped is why a sandbox ends when it is asked to.
+var ErrStopped = errors.New("the sandbox was stopped")
+
+type nothing = struct{}
+
+func (s *Supervisor) methods() map[string]control.Handler {
+	return map[string]control.Handler{
+		api.Status: control.Method(s.status),
+		api.Stop: control.Method(func(nothing) (nothing, error) {
+			go s.Stop(fmt.Errorf("%w\nstart it again with paddock up %s", ErrStopped, s.claim.Name))
+			return nothing{}, nil
+		}),
+		api.Attach:    control.Method(s.attach),
+		api.Report:    control.Method(func(p api.ReportParams) (api.SandboxReport, error) { return s.Report(p), nil }),
+		api.Pause:     control.Method(s.pause),
+		api.Questions: control.Method(func(nothing) ([]approval.Question, error) { return s.Broker().Questions(), nil }),
+		api.Watch:     control.Method(s.watchQuestions),
+		api.Answer: control.Method(func(p api.AnswerParams) (nothing, error) {
+			return nothing{}, s.Broker().Answer(p.ID, p.Answer, cmp.Or(p.By, "the control API"))
+		}),
+	}
+}
+
+func (s *Supervisor) status(nothing) (api.SandboxStatus, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.Err(); err != nil {
+		return api.SandboxStatus{}, err // it is on its way out
+	}
+	status := api.SandboxStatus{PID: os.Getpid(), Started: s.record.Started, Commands: s.activity.commands(), Published: []string{}}
+	for _, rule := range s.Policy().Network.Publish {
+		status.Published = append(status.Published, fmt.Sprintf("%s->%d", rule.Value.Host, rule.Value.Port))
+	}
+	return status, nil
+}
+
+// closed returns a channel that is closed when a client that sends nothing has gone.
+func closed(conn net.Conn) <-chan struct{} {
+	gone := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(io.Discard, conn)
+		close(gone)
+	}()
+	return gone
+}
+
+func (s *Supervisor) pause(nothing) (control.Stream, error) {
+	count := func(change int) error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.pauses += change
+		if s.pauses == 0 || s.pauses == 1 && change > 0 {
+			return s.Pause(change > 0)
+		}
+		return nil
+	}
+	if err := count(+1); err != nil {
+		return control.Stream{}, errors.Join(err, count(-1))
+	}
+	return control.Stream{Run: func(conn *net.UnixConn) {
+		select {
+		case <-closed(conn):
+			_ = count(-1) // it fails only if the sandbox has ended
+		case <-s.done:
+		}
+	}}, nil
+}
+
+func (s *Supervisor) watchQuestions(nothing) (control.Stream, error) {
+	changes, stop := s.Broker().Subscribe()
+	return control.Stream{Run: func(conn *net.UnixConn) {
+		defer stop()
+		for gone, lines := closed(conn), json.NewEncoder(conn); ; {
+			select {
+			case <-changes:
+				if lines.Encode(s.Broker().Questions()) != nil {
+					return
+				}
+			case <-gone:
+				return
+			case <-s.done:
+				return
+			}
+		}
+	}}, nil
+}

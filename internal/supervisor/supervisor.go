@@ -1,0 +1,260 @@
+// Package supervisor runs one sandbox under its name: it holds the lock, loads the
+// policy, prepares the workspace, and serves the control API.
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock/paddock/internal/api"
+	"github.com/paddock/paddock/internal/backend/native"
+	"github.com/paddock/paddock/internal/control"
+	"github.com/paddock/paddock/internal/gateway"
+	"github.com/paddock/paddock/internal/layers"
+	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/internal/sandbox"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/view"
+	"github.com/paddock/paddock/internal/workspace"
+)
+
+// Host is what a supervisor needs of the machine, and of the user.
+type Host struct {
+	// Guest is the real path of the paddock binary.
+	Guest   string
+	Environ []string
+	// Notify takes messages for the user, and Progress news of long work. Either may be nil.
+	Notify, Progress func(string)
+}
+
+// Request says what to start.
+type Request struct {
+	Name string
+	Spec registry.Spec
+	// Lasting is set for a sandbox that outlives its commands. With a bare
+	// spec it resumes as it was.
+	Lasting bool
+	// Checkpoint takes one before anything runs.
+	Checkpoint bool
+	// Program is what a run is about to start, for the hint at its profile.
+	Program string
+}
+
+// Supervisor is a running sandbox.
+type Supervisor struct {
+	*sandbox.Sandbox
+	host      Host
+	claim     *registry.Claim
+	workspace *workspace.Workspace
+	control   *control.Server
+	activity  activity
+	// detached sends notices to the sandbox's directory.
+	detached atomic.Bool
+	ending   atomic.Bool
+	closing  sync.Once
+	done     chan struct{}
+
+	// mu guards what follows.
+	mu          sync.Mutex
+	record      registry.Record
+	loaded      *layers.Result
+	pauses      int
+	tallies     map[api.Session]*gateway.Tally
+	lastSession api.Session
+}
+
+// Start starts a sandbox. The caller closes it. The error is registry.ErrRunning
+// if another process has the name.
+func Start(host Host, request Request) (*Supervisor, error) {
+	_, dirs, err := view.Locate(host.Environ)
+	if err != nil {
+		return nil, err
+	}
+	claim, err := registry.Open(dirs).Claim(request.Name)
+	if err != nil {
+		return nil, err
+	}
+	s := &Supervisor{host: host, claim: claim, done: make(chan struct{}), tallies: map[api.Session]*gateway.Tally{}}
+	s.host.Notify = func(message string) {
+		if s.detached.Load() || host.Notify == nil {
+			claim.AddNotice(message)
+		} else {
+			host.Notify(message)
+		}
+	}
+	earlier, err := claim.Record()
+	fresh := errors.Is(err, fs.ErrNotExist)
+	if err == nil || fresh {
+		err = s.start(request, earlier)
+	}
+	if err != nil {
+		s.abandon(fresh, earlier)
+		return nil, err
+	}
+	return s, nil
+}
+
+// abandon leaves a name as a failed start found it.
+func (s *Supervisor) abandon(fresh bool, earlier registry.Record) {
+	if s.Sandbox != nil {
+		s.Sandbox.Close()
+	}
+	switch {
+	case fresh && s.workspace != nil && s.workspace.Remove() != nil:
+	case fresh:
+		_ = s.claim.Remove() // prune takes what is left
+	case earlier.Workspace != "":
+		_ = s.claim.Save(earlier, earlier.Lasting)
+	}
+	s.claim.Release()
+}
+
+func (s *Supervisor) start(request Request, earlier registry.Record) (err error) {
+	control.Clear(s.claim.Dir)
+	if s.record, err = s.recordFor(request, earlier); err != nil {
+		return err
+	}
+	if s.loaded, err = Load(s.host, s.record); err != nil {
+		return err
+	}
+	if hint := layers.Hint(s.loaded.Policy, request.Program); hint != "" {
+		s.host.Notify(hint)
+	}
+	if err := s.settleMode(earlier); err != nil {
+		return err
+	}
+	if err := s.save(request); err != nil {
+		return err
+	}
+	if s.workspace, err = openWorkspace(s.host, s.claim.Entry, s.record, s.loaded, nil); err != nil {
+		return err
+	}
+	layout, err := s.workspace.Prepare()
+	if err == nil && request.Checkpoint {
+		_, err = s.workspace.Checkpoint("at the start")
+	}
+	if err != nil {
+		return err
+	}
+	if s.Sandbox, err = sandbox.Start(native.Backend{Guest: s.host.Guest}, s.config(layout)); err != nil {
+		return err
+	}
+	s.activity.touch()
+	s.control, err = control.Serve(s.claim.Dir, s.methods())
+	return err
+}
+
+// save comes before the workspace is made, so that no crash leaves work without a record.
+func (s *Supervisor) save(request Request) error {
+	kept := s.record.Lasting || s.record.Mode != string(workspace.Direct) || request.Checkpoint
+	s.record.PolicyFiles = slices.Clone(s.record.PolicyFiles)
+	if err := Anchor(&s.record.Spec); err != nil && kept {
+		return err
+	}
+	if !kept {
+		// They may hold a value that the user would not want kept, and a plain
+		// run is never started again.
+		s.record.Settings = slices.DeleteFunc(slices.Clone(s.record.Settings), func(set registry.Setting) bool { return set.Key == "env.set" })
+	}
+	return s.claim.Save(s.record, kept)
+}
+
+func (s *Supervisor) recordFor(request Request, earlier registry.Record) (registry.Record, error) {
+	record := registry.Record{Lasting: request.Lasting, Spec: request.Spec, Started: time.Now().UTC(), PID: os.Getpid()}
+	name := request.Name
+	if earlier.Lasting && !request.Lasting {
+		return record, fmt.Errorf("%s is a sandbox made by paddock up\nuse paddock up %[1]s and paddock exec, or choose another name", name)
+	}
+	if !earlier.Lasting && !workspace.Kept(s.claim.WorkDir()) {
+		return record, nil
+	}
+	record.Live = earlier.Live
+	switch {
+	case request.Lasting && request.Spec.Bare():
+		record.Spec = earlier.Spec
+	case earlier.Workspace != request.Spec.Workspace:
+		return record, fmt.Errorf("the sandbox %s belongs to %s\nrun this there, or choose another name", name, text.Escape(earlier.Workspace))
+	}
+	return record, nil
+}
+
+// settleMode keeps a workspace that holds work in the mode that it was made in.
+func (s *Supervisor) settleMode(earlier registry.Record) error {
+	asked := s.loaded.Policy.Workspace.Mode
+	s.record.Mode = cmp.Or(asked.Value, string(workspace.Direct))
+	if earlier.Mode == "" || earlier.Mode == s.record.Mode || !workspace.Kept(s.claim.WorkDir()) {
+		return nil
+	}
+	if asked.Value == "" {
+		s.record.Mode = earlier.Mode
+		return nil
+	}
+	return fmt.Errorf("the sandbox %s keeps a workspace in %s mode, but %s asks for %s\nchoose another name, or remove it with paddock rm %[1]s",
+		s.claim.Name, earlier.Mode, text.Escape(asked.Origin.String()), asked.Value)
+}
+
+func (s *Supervisor) config(layout workspace.Layout) sandbox.Config {
+	dirs, dir := s.loaded.Dirs, s.loaded.Workspace
+	return sandbox.Config{
+		Config: view.Config{
+			Policy: s.loaded.Policy, Workspace: dir, Environ: s.host.Environ, Name: s.claim.Name,
+			AllowHome: s.record.AllowHome, Trusted: slices.Concat([]string{s.host.Guest}, s.loaded.Sources),
+			Notify: s.host.Notify, Lasting: s.record.Lasting, Private: view.Private{Source: layout.Source, Path: layout.Path},
+		},
+		Dirs: dirs, Dir: s.claim.Dir, Observe: func(gateway.Decision) { s.activity.touch() },
+		Save: func(rule string) error {
+			_, err := layers.SaveAllow(dirs, dir, rule)
+			return err
+		},
+	}
+}
+
+// Entry is the sandbox's place in the registry.
+func (s *Supervisor) Entry() registry.Entry { return s.claim.Entry }
+
+// Registry holds the user's other sandboxes.
+func (s *Supervisor) Registry() registry.Registry { return registry.Open(s.loaded.Dirs) }
+
+// Kept tells the user what a run has left them, if it has left anything.
+func (s *Supervisor) Kept() string {
+	switch {
+	case !workspace.Kept(s.claim.WorkDir()):
+		return ""
+	case s.record.Mode == string(workspace.Git):
+		return fmt.Sprintf("the private workspace is kept as %s\nsee it with paddock diff %[1]s, take it with paddock apply %[1]s, or paddock rm %[1]s", s.claim.Name)
+	}
+	return fmt.Sprintf("a checkpoint is kept as %s\nsee what changed with paddock diff %[1]s, go back with paddock undo %[1]s, or paddock rm %[1]s", s.claim.Name)
+}
+
+// Detach keeps later notices for the user's next command.
+func (s *Supervisor) Detach() { s.detached.Store(true) }
+
+// Done is closed once the sandbox has ended and its name is free.
+func (s *Supervisor) Done() <-chan struct{} { return s.done }
+
+// Stop lets the processes inside end by themselves, and then closes.
+func (s *Supervisor) Stop(why error) { s.finish(func() { s.End(why) }) }
+
+// Close ends the sandbox at once, and gives up its name.
+func (s *Supervisor) Close() { s.finish(s.Sandbox.Close) }
+
+func (s *Supervisor) finish(end func()) {
+	s.closing.Do(func() {
+		s.ending.Store(true)
+		end()
+		if err := s.workspace.Release(); err != nil {
+			s.host.Notify(err.Error())
+		}
+		// Last, because a socket that is left marks a crash.
+		s.control.Close()
+		s.claim.Release()
+		close(s.done)
+	})
+}
