@@ -24,14 +24,16 @@ var rows = []struct {
 	{"start", measureStart},
 	{"workspace", measureWorkspace},
 	{"download", measureDownload},
+	{"secret", measureSecret},
 	{"work", measureWork},
 	{"memory", measureMemory},
 }
 
 // roles are what this program does when a row runs it, inside a sandbox or outside.
 var roles = map[string]func(args []string) error{
-	"fetch": fetch,
-	"time":  timeCommand,
+	"fetch":    fetch,
+	"requests": timeRequests,
+	"time":     timeCommand,
 }
 
 func main() {

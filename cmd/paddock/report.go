@@ -46,7 +46,7 @@ func (r report) end(exited *link.Exited, err error) error {
 		return err
 	}
 	// A command that a signal has ended did not fail for want of anything.
-	if exited.Status != 0 && exited.Status < 128 && !r.quiet {
+	if exited.Status != 0 && exited.Status <= 128 && !r.quiet {
 		hints(account, exited.Refused)
 	}
 	return exitStatus(exited.Status)

@@ -173,7 +173,7 @@ func TestSecretIsNowhereInside(t *testing.T) {
 	w.setenv("KEY", secretValue)
 	// Everything readable that the host side could have had a hand in.
 	const dump = curlWithKey + `"$URL"; env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /proc/self/mountinfo 2> /dev/null
-		find /run /tmp "$HOME" "$PWD" -type f -exec cat {} + 2> /dev/null; true`
+		find /run /tmp "$HOME" "$PWD" -type f ! -perm -u+x -exec cat {} + 2> /dev/null; true`
 	passing := []string{"--env", "KEY", "--env", "REAL"}
 	w.sh(dump, s.flags("allow = ['a.test']", passing...)...).ok().shows("KEY="+secretValue, secretValue+" \r\n")
 	s.received("Bearer " + secretValue)

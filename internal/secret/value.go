@@ -21,7 +21,7 @@ var (
 	// ErrNoValue reports a source that has nothing to give.
 	ErrNoValue = errors.New("it has no value")
 	// ErrShort reports a value that cannot be masked.
-	ErrShort = fmt.Errorf("its value is shorter than %d characters, so it cannot be masked", minSize)
+	ErrShort = errors.New("its value is shorter than 8 characters, so it cannot be masked")
 )
 
 // redacted is embedded in every type that holds a value.

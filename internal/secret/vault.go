@@ -15,7 +15,6 @@ import (
 type Vault struct {
 	redacted
 	workspace string
-	now       func() time.Time
 
 	mu      sync.Mutex
 	secrets []*Secret
@@ -37,11 +36,18 @@ type Secret struct {
 	value Value
 	read  time.Time
 	// refresh is set while the source is being read again.
-	refresh func() (Value, error)
+	refresh *refresh
+}
+
+// refresh is one reading of a source, whose result all who wait for it share.
+type refresh struct {
+	done  chan struct{}
+	value Value
+	err   error
 }
 
 // NewVault returns an empty vault, whose placeholders are those of a workspace.
-func NewVault(workspace string) *Vault { return &Vault{workspace: workspace, now: time.Now} }
+func NewVault(workspace string) *Vault { return &Vault{workspace: workspace} }
 
 // Add reads a secret with load, which it calls again whenever the value is used
 // after its TTL. An error of load must not hold the value.
@@ -100,24 +106,30 @@ func (v *Vault) remember(value Value) {
 func (s *Secret) Value() (Value, error) {
 	s.mu.Lock()
 	if s.refresh == nil && s.expired() {
-		s.refresh = sync.OnceValues(s.readSource)
+		started := &refresh{done: make(chan struct{})}
+		s.refresh = started
+		go func() {
+			defer close(started.done)
+			started.value, started.err = s.readSource()
+		}()
 	}
-	value, refresh := s.value, s.refresh
+	value, awaited := s.value, s.refresh
 	s.mu.Unlock()
-	if refresh != nil {
-		return refresh()
+	if awaited == nil {
+		return value, nil
 	}
-	return value, nil
+	<-awaited.done
+	return awaited.value, awaited.err
 }
 
 // expired asks both clocks: the monotonic one stands still while a laptop sleeps.
 func (s *Secret) expired() bool {
-	now := s.vault.now()
+	now := time.Now()
 	return s.Rule.TTL > 0 && max(now.Sub(s.read), now.Round(0).Sub(s.read)) >= s.Rule.TTL
 }
 
 func (s *Secret) readSource() (value Value, err error) {
-	began := s.vault.now()
+	began := time.Now()
 	raw, err := s.load()
 	if err == nil {
 		value, err = parseValue(raw)
