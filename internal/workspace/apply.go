@@ -50,6 +50,12 @@ func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err
 				return fmt.Errorf("nothing has changed at %s, and there is no such path\nlist the changes with paddock diff --stat", text.Escape(name))
 			}
 		}
+		// Other sandboxes may be applied to the same checkout.
+		lock, err := o.lock(o.top)
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
 		tree, err := livetree.Open(o.top)
 		if err != nil {
 			return errors.New(text.Escape(err.Error()))

@@ -1,12 +1,14 @@
 package workspace
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/workspace/livetree"
 )
@@ -125,4 +127,10 @@ func (o *operation) choose(changes []change, paths []string) (chosen []change, u
 		}
 	}
 	return chosen, unchanged, nil
+}
+
+// Holds reports whether a real path lies in the tree that the workspace is of.
+func (w *Workspace) Holds(path string) bool {
+	r, _ := loadRecord(w.path(recordFile)) // the operation that follows reports a bad one
+	return hostpath.Within(path, cmp.Or(string(r.Top), w.config.Checkout))
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"slices"
 
 	"github.com/paddock/paddock/internal/text"
@@ -131,8 +132,17 @@ func (o *operation) write(git store, dir, temp string, changes []change) (map[st
 	}
 	defer done()
 	failed := map[string]error{}
-	for _, c := range inOrder(changes) {
+	first, last := inOrder(changes)
+	added := true
+	for _, c := range first {
 		if err := tree.Make(c, temp, content); err != nil {
+			failed[c.Path], added = err, added && c.Old.Mode != livetree.Absent
+		}
+	}
+	for _, c := range last {
+		if mode, _ := tree.Kind(c.Path); !added && mode != livetree.Absent {
+			failed[c.Path] = errors.New("it may have been renamed to a path that could not be written")
+		} else if err := tree.Make(c, temp, content); err != nil {
 			failed[c.Path] = err
 		}
 	}
@@ -145,17 +155,34 @@ func (o *operation) write(git store, dir, temp string, changes []change) (map[st
 	return failed, nil
 }
 
-// inOrder puts removals first, since they make room.
-func inOrder(changes []change) []change {
-	var removals, writes []change
+// inOrder returns the removals that make room followed by the writes, and then
+// the other removals, so that a renamed file is never in neither place.
+func inOrder(changes []change) (first, last []change) {
+	var writes []change
+	written, parents := map[string]bool{}, map[string]bool{}
 	for _, c := range changes {
-		if c.New.Mode == livetree.Absent {
-			removals = append(removals, c)
-		} else {
-			writes = append(writes, c)
+		if c.New.Mode != livetree.Absent {
+			writes, written[c.Path] = append(writes, c), true
+			for dir := path.Dir(c.Path); dir != "."; dir = path.Dir(dir) {
+				parents[dir] = true
+			}
 		}
 	}
-	return append(removals, writes...)
+	for _, c := range changes {
+		if c.New.Mode != livetree.Absent {
+			continue
+		}
+		inTheWay := parents[c.Path]
+		for dir := path.Dir(c.Path); dir != "."; dir = path.Dir(dir) {
+			inTheWay = inTheWay || written[dir]
+		}
+		if inTheWay {
+			first = append(first, c)
+		} else {
+			last = append(last, c)
+		}
+	}
+	return append(first, writes...), last
 }
 
 func describe(failed map[string]error) (lines []string) {

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/workspace/gitbox"
+	"github.com/paddock/paddock/internal/workspace/livetree"
 )
 
 // patience is how long a box may last that reads what a sandbox wrote.
@@ -45,7 +46,7 @@ func (w *Workspace) do(run func(*operation) error) error {
 	if config.Dir, err = makeDir(config.Dir); err != nil {
 		return err
 	}
-	lock, err := w.lock()
+	lock, err := w.lock(config.Dir)
 	if err != nil {
 		return err
 	}
@@ -72,18 +73,21 @@ func (w *Workspace) use(what string, run func(*operation) error) error {
 	return advise("cannot "+what, w.do(run))
 }
 
-func (w *Workspace) lock() (*os.File, error) {
-	defer w.progress("waiting for another command that is using this workspace")()
-	dir, err := os.Open(w.config.Dir)
+func (w *Workspace) lock(path string) (*os.File, error) {
+	defer w.progress("waiting for another command that is using " + text.Escape(path))()
+	failure := func(err error) error {
+		return fmt.Errorf("cannot lock %s: %s\ncheck that it exists and can be read", text.Escape(path), text.Escape(err.Error()))
+	}
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
-		return nil, stateFailure(err)
+		return nil, failure(err)
 	}
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		err = unix.Flock(int(dir.Fd()), unix.LOCK_EX)
 	}
 	if err != nil {
 		_ = dir.Close()
-		return nil, stateFailure(err)
+		return nil, failure(err)
 	}
 	return dir, nil
 }
@@ -109,8 +113,8 @@ func (o *operation) open() (err error) {
 	if err := o.locate(); err != nil {
 		return err
 	}
-	for _, path := range o.config.Hidden {
-		if name, ok := o.relative(path); ok && name != "." {
+	for _, path := range append([]string{o.config.Dir}, o.config.Hidden...) {
+		if name, ok := o.relative(path); ok && livetree.Valid(name) {
 			o.hidden = append(o.hidden, name)
 		}
 	}

@@ -96,8 +96,8 @@ func (c *scan) list(git gitbox.Git, flags ...string) ([]string, error) {
 }
 
 func (c *scan) refresh() error {
-	var changed, fresh, ignored, tracked []string
-	var errs [3]error
+	var changed, fresh, ignored, indexed, tracked []string
+	var errs [4]error
 	var trackedErr error
 	var listing sync.WaitGroup
 	listing.Go(func() {
@@ -105,9 +105,15 @@ func (c *scan) refresh() error {
 	})
 	listing.Go(func() { fresh, errs[1] = c.list(c.watched(), "--others") })
 	listing.Go(func() { ignored, errs[2] = c.list(c.git.Git, "--cached", "--ignored") })
+	// Git cannot list only the ignored files of submodules, so then all are compared.
+	flags, submodules := []string{"--cached", "--ignored"}, exists(c.dir+"/.gitmodules")
+	if submodules {
+		flags[1] = "--recurse-submodules"
+		listing.Go(func() { indexed, errs[3] = c.list(c.git.Git, "--cached") })
+	}
 	reader, err := c.reader()
 	if err == nil {
-		tracked, trackedErr = c.list(reader, "--cached", "--ignored", "--recurse-submodules")
+		tracked, trackedErr = c.list(reader, flags...)
 	}
 	listing.Wait()
 	if err := cmp.Or(err, cmp.Or(errs[:]...)); err != nil {
@@ -125,6 +131,9 @@ func (c *scan) refresh() error {
 		}
 	}
 	changed = slices.DeleteFunc(changed, func(name string) bool { return held[name] && !wanted[name] })
+	if submodules {
+		held = set(indexed)
+	}
 	forced, err := c.present(slices.DeleteFunc(slices.Clone(tracked), func(name string) bool { return held[name] }))
 	if err := cmp.Or(err, c.git.setEntries(drop)); err != nil {
 		return err

@@ -113,7 +113,7 @@ func (o *operation) holdsWork(git gitbox.Git) (bool, error) {
 	}
 	status, err := uncommitted(git)
 	return slices.ContainsFunc(status, func(line string) bool {
-		return len(line) < 2 || line[1] != ' ' && !strings.Contains(" ?D", line[:1])
+		return len(line) < 2 || line[1] != ' ' && line[0] != ' ' && line[0] != '?' && line[0] != 'D'
 	}), err
 }
 

@@ -132,7 +132,7 @@ func (w *Workspace) Remove() error {
 			w.notify("%s", err)
 		}
 	}
-	lock, err := w.lock()
+	lock, err := w.lock(w.config.Dir)
 	if err != nil {
 		return err
 	}

@@ -175,9 +175,11 @@ func (t *Tree) Obstacle(c Change, removed map[string]bool) (name, why string) {
 		mode, err := t.Kind(next)
 		if err != nil {
 			return next, err.Error()
-		} else if mode == Absent || removed[next] {
+		}
+		if mode == Absent || removed[next] {
 			break
-		} else if mode != Directory {
+		}
+		if mode != Directory {
 			return next, "it is in the way of a directory"
 		}
 		dir = next
