@@ -139,7 +139,7 @@ func TestServersMayRetireConnections(t *testing.T) {
 
 func TestAClientThatLeavesEndsItsStream(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, r *keyRig, major int) {
-		ended := make(chan error)
+		ended := make(chan struct{})
 		response := must(r.web(major, func(w http.ResponseWriter, request *http.Request) {
 			w.(http.Flusher).Flush()
 			<-request.Context().Done()

@@ -66,10 +66,10 @@ func (j *judge) whyWithhold(request *intercept.Request, s *secret.Secret) (reaso
 	case strings.EqualFold(request.Method, "TRACE") || strings.EqualFold(request.Method, "TRACK"):
 		return "the server would send the request back", "use another method"
 	case !s.Rule.Matches(request.Method, request.Target) && s.Origin.Layer == "npmrc":
-		return "that login is only for " + show(s.Rule.Requests.String()),
+		return "that login is only for " + show(s.Rule.String()),
 			"to publish, set npm.publish = true in your policy; for another path, add a login beside " + show(s.Origin.String())
 	case !s.Rule.Matches(request.Method, request.Target):
-		return "that secret is only for " + show(s.Rule.Requests.String()), "if this request should have the value, widen methods or paths in " + where
+		return "that secret is only for " + show(s.Rule.String()), "if this request should have the value, widen methods or paths in " + where
 	}
 	return "", ""
 }

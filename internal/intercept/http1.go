@@ -84,7 +84,7 @@ var errAnswered = errors.New("no more requests are taken")
 
 func (c *http1) endUpload(err error, sent func()) {
 	if bad, ok := errors.AsType[syntaxError](err); ok {
-		c.judge.Malformed(bad) // The request is under way, so it can only be cut short.
+		_ = c.judge.Malformed(bad) // The request is under way, so it can only be cut short.
 	}
 	switch unsent := c.toServer.Flush(); {
 	case unsent != nil, errors.Is(err, errAnswered):
@@ -108,10 +108,11 @@ func (c *http1) download() error {
 			return err
 		}
 		// An idle server that hangs up, or speaks unasked, ends the connection.
-		spoke := make(chan error, 1)
+		spoke := make(chan struct{})
+		var silence error
 		go func() {
-			_, err := c.fromServer.Peek(1)
-			spoke <- err
+			defer close(spoke)
+			_, silence = c.fromServer.Peek(1)
 		}()
 		var ex *exchange
 		select {
@@ -124,10 +125,10 @@ func (c *http1) download() error {
 			<-spoke
 			return c.refuse(ex, ex.refusal)
 		}
-		if err := <-spoke; errors.Is(err, io.EOF) {
+		if <-spoke; errors.Is(silence, io.EOF) {
 			return nil // Clients know to try again when a kept connection has just closed.
-		} else if err != nil {
-			return err
+		} else if silence != nil {
+			return silence
 		}
 		if more, err := c.respond(ex); err != nil || !more {
 			return err

@@ -15,7 +15,7 @@ const maxDescription = 16 << 10
 // describe returns PADDOCK_POLICY_JSON. It is put together by hand, which lets
 // it stop at the size limit and spares the start reflection over a struct.
 func (b *builder) describe() string {
-	var read, write, ports, sockets, rules, secrets []string
+	var read, write, ports, sockets, rules, secrets, mounts []string
 	for _, mount := range b.orderedMounts() {
 		switch {
 		case mount.Kind == plan.Tmpfs || mount.Writable:
@@ -43,6 +43,9 @@ func (b *builder) describe() string {
 	for _, setting := range b.Policy.Secrets {
 		secrets = append(secrets, describeSecret(setting.Value))
 	}
+	for _, e := range b.extras {
+		mounts = append(mounts, describeExtra(e))
+	}
 
 	var d description
 	d.out = []byte(`{"version":1,"workspace":` + quoteJSON(b.workspace))
@@ -57,7 +60,20 @@ func (b *builder) describe() string {
 	d.list(`,"sockets":`, sockets, quoteJSON)
 	d.list(`,"rules":`, rules, quoteJSON)
 	d.list(`},"secrets":`, secrets, func(object string) string { return object })
+	d.list(`,"mounts":`, mounts, func(object string) string { return object })
 	return string(d.out) + `,"truncated":` + strconv.FormatBool(d.truncated) + "}"
+}
+
+// describeExtra leaves out a source on the host, which means nothing inside.
+func describeExtra(e extra) string {
+	kind := "host"
+	if e.Value.Volume != "" {
+		kind = "volume"
+	} else if e.Value.Tmpfs {
+		kind = "tmpfs"
+	}
+	return `{"at":` + quoteJSON(e.at) + `,"kind":"` + kind + `","write":` + strconv.FormatBool(e.Value.Write) +
+		`,"noexec":` + strconv.FormatBool(e.Value.NoExec) + "}"
 }
 
 // describeSecret leaves out the source, which says where the real value lies.
@@ -66,7 +82,7 @@ func describeSecret(s policy.Secret) string {
 	for _, host := range s.Hosts {
 		hosts = append(hosts, quoteJSON(host.String()))
 	}
-	return `{"env":` + quoteJSON(s.Env) + `,"hosts":[` + strings.Join(hosts, ",") + `],"only":` + quoteJSON(s.Requests.String()) + "}"
+	return `{"env":` + quoteJSON(s.Env) + `,"hosts":[` + strings.Join(hosts, ",") + `],"only":` + quoteJSON(s.String()) + "}"
 }
 
 type description struct {
@@ -77,7 +93,7 @@ type description struct {
 
 // list adds as many items as fit, leaving some room for each list still to come.
 func (d *description) list(key string, items []string, encode func(string) string) {
-	const lists, reservedPerList, closing = 10, 1 << 10, 128
+	const lists, reservedPerList, closing = 11, 1 << 10, 128
 	d.lists++
 	limit := maxDescription - closing - (lists-d.lists)*reservedPerList
 	d.out = append(d.out, key+"["...)
