@@ -45,6 +45,10 @@ type Features struct {
 // Check names the first rule that a back end cannot enforce.
 func Check(b Backend, p *policy.Policy) error {
 	features := b.Features()
+	var mounts []policy.Setting[string]
+	for _, mount := range p.Mounts {
+		mounts = append(mounts, policy.Setting[string]{Value: mount.Value.At, Origin: mount.Origin})
+	}
 	for _, need := range []struct {
 		key   string
 		rules []policy.Setting[string]
@@ -52,6 +56,7 @@ func Check(b Backend, p *policy.Policy) error {
 	}{
 		{"files.read", p.Files.Read, features.HostPaths},
 		{"files.write", p.Files.Write, features.HostPaths},
+		{"mounts", mounts, features.HostPaths},
 		{"files.readonly", p.Files.Readonly, features.Covers},
 		{"files.hide", p.Files.Hide, features.Covers},
 	} {

@@ -37,6 +37,8 @@ func Path(config view.Config, path string) (Report, error) {
 		case access.Allowed:
 		case key == "files.hide" || key == "files.readonly":
 			answer.Fix = "remove that rule; it beats every rule that allows"
+		case key == "mounts":
+			answer.Fix = "change that mount"
 		case key == "workspace.mode":
 			answer.Fix = "to work on your own files, use --workspace direct"
 		default:

@@ -48,6 +48,11 @@ type Config struct {
 	// Fixed are the caller's own covers. They are restored like any other, and
 	// their paths are never quarantined.
 	Fixed []plan.Cover
+	// Private is set for a private workspace. Only Fixed covers apply in it.
+	Private Private
+	// Anchor, if set, is a directory of the host's that a mount keeps out of sight.
+	// The run is stopped if the host puts another in its place.
+	Anchor string
 	// Diversions are guarded files whose saves are kept elsewhere.
 	Diversions []Diversion
 	// Notify shows a message to the user. It must not call the Guard.
@@ -78,6 +83,9 @@ type Guard struct {
 	sites map[string]bool
 	// stamps identify indexes and to-do lists as they were at the start.
 	stamps map[string]string
+
+	// anchor is what Config.Anchor was at the start.
+	anchor node
 
 	lifts  []lift
 	lifted map[string]bool
@@ -145,6 +153,9 @@ func newGuard(cfg Config) *Guard {
 	for _, root := range cfg.Writable {
 		areas[root] = true
 	}
+	if cfg.Private.Path != "" {
+		areas[cfg.Private.Path] = false
+	}
 	return &Guard{
 		cfg:     cfg,
 		areas:   areas,
@@ -175,6 +186,13 @@ func (g *Guard) Hidden() []string { return g.paths(plan.Hide, plan.Replace) }
 
 // Protected returns the existing paths that are read-only, without Config.Fixed.
 func (g *Guard) Protected() []string { return g.paths(plan.ReadOnly) }
+
+// Missing returns the guarded paths that do not exist, which a run would quarantine.
+func (g *Guard) Missing() []string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Clone(g.traps)
+}
 
 func (g *Guard) paths(kinds ...plan.CoverKind) []string {
 	g.mu.Lock()

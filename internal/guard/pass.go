@@ -80,9 +80,11 @@ func (g *Guard) reconcile(phase phase, touched map[string]bool) *pass {
 	p.guardProjectFiles()
 	p.guardGit()
 	p.guardEnv()
+	p.checkAnchor()
 	for _, cover := range g.cfg.Fixed {
-		p.watchName(cover.Path)
-		n, _ := lstat(cover.Path)
+		kept := g.cfg.Private.onHost(cover.Path)
+		p.watchName(kept)
+		n, _ := lstat(kept)
 		if h := p.want(cover.Path, n, cover.Kind); h.kind == cover.Kind {
 			h.data, h.fixed = cover.Data, true
 		}
@@ -200,7 +202,13 @@ func parent(path string) string {
 }
 
 // writable reports whether a real path lies in an area that is writable inside.
-func (g *Guard) writable(path string) bool { return path != "" && g.areas.Holds(path) }
+func (g *Guard) writable(path string) bool {
+	if path == "" {
+		return false
+	}
+	_, is, _ := g.areas.Nearest(path)
+	return is
+}
 
 // movable reports whether a sandbox could create, rename or remove a real path,
 // were there no covers.

@@ -3,6 +3,7 @@ package hostpath
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -91,6 +92,9 @@ func (g globFS) Stat(name string) (fs.FileInfo, error) {
 	}
 	info, err := os.Stat(path)
 	if err != nil && absent(err, Parent(path)) {
+		if g.resolver.Implied[absolute(g.base, name)] {
+			return os.Stat("/") // any directory will do
+		}
 		return nil, fs.ErrNotExist
 	}
 	return info, err
@@ -113,9 +117,23 @@ func (r *Resolver) List(dir string) ([]fs.DirEntry, error) {
 	if err != nil && !absent(err, kept) {
 		return nil, err
 	}
+	for path := range r.Implied {
+		name := filepath.Base(path)
+		if Parent(path) == dir && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name }) {
+			entries = append(entries, impliedDir(name))
+		}
+	}
 	if r.listings == nil {
 		r.listings = map[string][]fs.DirEntry{}
 	}
 	r.listings[dir] = entries
 	return entries, nil
 }
+
+// impliedDir is the name of a directory that the host lacks.
+type impliedDir string
+
+func (d impliedDir) Name() string             { return string(d) }
+func (impliedDir) IsDir() bool                { return true }
+func (impliedDir) Type() fs.FileMode          { return fs.ModeDir }
+func (impliedDir) Info() (fs.FileInfo, error) { return os.Stat("/") }

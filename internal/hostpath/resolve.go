@@ -35,6 +35,9 @@ type Resolver struct {
 	// Locate, if set, says where the file at a resolved path is really kept, or
 	// returns "" for none. Paths are then followed as they are inside a sandbox.
 	Locate func(path string) string
+	// Implied are paths that exist even where the host has nothing, as mount points
+	// and the directories above them do. They count only with Locate.
+	Implied map[string]bool
 
 	entries  map[string]entry
 	listings map[string][]fs.DirEntry
@@ -108,7 +111,9 @@ func (r *Resolver) lstat(path string) (entry, error) {
 		if !absent(err, Parent(kept)) {
 			return entry{}, err
 		}
-		found = entry{}
+		if found = (entry{}); r.Implied[path] {
+			found = entry{exists: true, mode: fs.ModeDir}
+		}
 	}
 	if r.entries == nil {
 		r.entries = make(map[string]entry, 128)

@@ -167,6 +167,8 @@ func (m *Mount) code(c *codec) {
 		blob(c, &m.Data)
 		boolean(c, &m.Writable)
 		boolean(c, &m.Private)
+		boolean(c, &m.NoExec)
+		number(c, &m.Size)
 	})
 	list(c, &m.Plan.Covers, cover)
 	text(c, &m.Plan.Workspace)

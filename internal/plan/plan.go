@@ -52,6 +52,10 @@ type Mount struct {
 	// end create mount points, and replace whatever an earlier run left in the
 	// way of one.
 	Private bool
+	// NoExec keeps the files in a Bind or a Tmpfs from being executed.
+	NoExec bool
+	// Size bounds a Tmpfs, in bytes, unless it is 0.
+	Size uint64
 }
 
 // CoverKind says how a Cover restricts its path.

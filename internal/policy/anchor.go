@@ -22,6 +22,12 @@ func (p *Policy) Anchor(dir string) {
 			anchor(&list[i].Value)
 		}
 	}
+	for i := range p.Mounts {
+		mount := &p.Mounts[i].Value
+		if anchor(&mount.At); mount.From != "" {
+			anchor(&mount.From)
+		}
+	}
 	for i := range p.Secrets {
 		if from := &p.Secrets[i].Value.From; from.Kind == FromFile {
 			anchor(&from.Ref)

@@ -42,6 +42,7 @@ type Policy struct {
 	Extends   []Setting[string]
 	Workspace Workspace
 	Files     Files
+	Mounts    []Setting[Mount]
 	Network   Network
 	Env       Env
 	Secrets   []Setting[Secret]

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -91,7 +92,11 @@ func (r *Root) add(m plan.Mount) error {
 	case plan.Bind:
 		return r.addBind(m)
 	case plan.Tmpfs:
-		return r.addFS(m.Path, "tmpfs", inert, "mode=1777")
+		options := []string{"mode=1777"}
+		if m.Size > 0 {
+			options = append(options, "size="+strconv.FormatUint(m.Size, 10))
+		}
+		return r.addFS(m.Path, "tmpfs", int(attributesOf(m)), options...)
 	case plan.File:
 		return r.addFile(m)
 	case plan.Symlink:
@@ -122,10 +127,18 @@ func (r *Root) addBind(m plan.Mount) error {
 	if m.Private {
 		r.owners[m.Path] = private
 	}
-	if m.Writable {
-		return bind(source, "", target, inert)
+	return bind(source, "", target, attributesOf(m))
+}
+
+func attributesOf(m plan.Mount) uint64 {
+	attributes := uint64(inert)
+	if m.Kind == plan.Bind && !m.Writable {
+		attributes |= readOnly
 	}
-	return bind(source, "", target, inert|readOnly)
+	if m.NoExec {
+		attributes |= noExec
+	}
+	return attributes
 }
 
 func (r *Root) addFS(at, kind string, attributes int, options ...string) error {

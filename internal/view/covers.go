@@ -15,6 +15,8 @@ func (b *builder) startGuard() (err error) {
 		_, mount, _ := b.mounts.Nearest(path)
 		return !isHostBind(mount) || !mount.Writable || path == b.Private.Source
 	})
+	// So that the guard finds what it would have to cover in them.
+	writable = slices.AppendSeq(writable, maps.Keys(b.movedWritable))
 	elsewhere := func(cover plan.Cover) bool { return !b.fromHost(cover.Path) && !b.Private.holds(cover.Path) }
 	config := guard.Config{
 		Workspace: b.workspace,
@@ -24,7 +26,7 @@ func (b *builder) startGuard() (err error) {
 		StateDir:  b.stateDir,
 		Writable:  writable,
 		Readonly:  b.aroundPrivate(b.readonly),
-		Hide:      slices.DeleteFunc(b.aroundPrivate(b.hide), func(r guard.Rule) bool { return !b.touchesHost(r.Path) }),
+		Hide:      slices.DeleteFunc(b.aroundPrivate(slices.Clone(b.hide)), func(r guard.Rule) bool { return !b.touchesHost(r.Path) }),
 		Unprotect: b.unprotect,
 		Trusted:   b.Trusted,
 		Fixed:     slices.DeleteFunc(b.fixed, elsewhere),
@@ -33,7 +35,9 @@ func (b *builder) startGuard() (err error) {
 		Diversions: b.diversions,
 	}
 	if b.Private.Source != "" {
-		b.guardAroundPrivate(&config)
+		if err := b.guardAroundPrivate(&config); err != nil {
+			return err
+		}
 	}
 	if b.Guard, err = guard.New(config); err != nil {
 		return err

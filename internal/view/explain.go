@@ -49,19 +49,25 @@ func Explain(config Config, path string) (Explanation, error) {
 	if err != nil {
 		return Explanation{}, fmt.Errorf("cannot follow the path: %s\ncheck it with ls -l", cause(err))
 	}
+	explanation := b.explain(found, missing)
+	b.explainExtras(&explanation)
+	return explanation, nil
+}
+
+func (b *builder) explain(found hostpath.Resolved, missing []string) Explanation {
 	if b.Private.holds(found.Path) {
 		read, write := b.explainPrivate(found.Path)
-		return Explanation{found, read, write}, nil
+		return Explanation{found, read, write}
 	}
 	read := b.explainRead(found)
 	if !read.Allowed {
-		return Explanation{found, read, read}, nil
+		return Explanation{found, read, read}
 	}
 	write := b.explainWrite(found, missing)
 	if found.Exists && unix.Access(found.Path, unix.R_OK) != nil {
 		read = Access{Reason: "its permissions keep you from reading it, on the host too"}
 	}
-	return Explanation{found, read, write}, nil
+	return Explanation{found, read, write}
 }
 
 // rehearse takes Build's steps, and returns the guarded paths that are missing.

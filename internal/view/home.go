@@ -91,7 +91,7 @@ func (b *builder) isOwn(path string) bool {
 func (b *builder) addHome() error {
 	kept := b.keptDirs().Workspace(b.workspace)
 	if b.Private.Source != "" {
-		kept = Beside(b.Private.Source) // apart from the caches that direct runs trust
+		kept = beside(b.Private.Source) // apart from the caches that direct runs trust
 	}
 	dir, err := b.paths.Resolve(kept)
 	if err == nil && !dir.Exists {

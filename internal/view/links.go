@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/text"
@@ -21,10 +22,11 @@ func (b *builder) planted(found hostpath.Resolved) (link string, ok bool) {
 }
 
 // writableArea returns the nearest directory above path that this sandbox may
-// write, or that was an earlier one's workspace or holds its home.
+// write, or that was an earlier one's workspace or holds its files.
 func (b *builder) writableArea(path string) string {
 	for dir := hostpath.Parent(path); dir != "/"; dir = hostpath.Parent(dir) {
-		if b.writable[dir] || b.wasWorkspace(dir) || b.isOwn(dir) && filepath.Base(hostpath.Parent(dir)) == "workspaces" {
+		kept := b.isOwn(dir) && slices.Contains([]string{"workspaces", "sandboxes", "volumes"}, filepath.Base(hostpath.Parent(dir)))
+		if b.writable[dir] || b.movedWritable[dir] || b.wasWorkspace(dir) || kept {
 			return dir
 		}
 	}

@@ -15,20 +15,29 @@ import (
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/volume"
 )
 
 // Private is a directory that stands in for the user's files.
 type Private struct {
 	// Source lies in Paddock's state directory, and is "" for the live checkout.
-	// The sandbox's home is kept beside it, in Beside(Source).
+	// The sandbox's home is kept beside it, in the same parent directory.
 	Source string
 	// Path is where it is shown: at or above the workspace.
 	Path string
 }
 
-// Beside returns the directory that Build makes next to a private workspace.
-// Whoever removes the one removes the other.
-func Beside(source string) string { return source + ".state" }
+// beside returns the state directory of a private workspace.
+func beside(source string) string { return source + ".state" }
+
+// discardState throws a home away with its workspace, but not what was quarantined.
+// What resists goes with the sandbox's directory.
+func discardState(dir string) {
+	if _, err := os.Lstat(dir + "/quarantine"); err == nil {
+		dir += "/home"
+	}
+	_ = volume.RemoveTree(dir)
+}
 
 // holds reports whether a resolved path is the private workspace's inside.
 func (p Private) holds(path string) bool { return hostpath.Within(path, p.Path) }
@@ -63,10 +72,10 @@ func (b *builder) addPrivate(workspace hostpath.Resolved) error {
 	b.addLinks(workspace.Links)
 	// What is written here reaches the checkout by apply, so links in either are distrusted.
 	b.writable[top.Path], b.writable[source.Path] = true, true
-	if b.Policy.Workspace.Mode.Value != "none" {
-		if err := os.MkdirAll(b.keptDirs().Workspace(top.Path), 0o700); err != nil { // for wasWorkspace
-			return stateError(err)
-		}
+	if b.Policy.Workspace.Mode.Value == "none" {
+		b.closers = append(b.closers, func() { discardState(beside(source.Path)) })
+	} else if err := os.MkdirAll(b.keptDirs().Workspace(top.Path), 0o700); err != nil { // for wasWorkspace
+		return stateError(err)
 	}
 	b.mounts[top.Path] = plan.Mount{Kind: plan.Bind, Path: top.Path, Source: source.Path, Writable: true}
 	if err := b.Private.makeDir(workspace.Path); err != nil {
@@ -163,13 +172,32 @@ func (b *builder) aroundPrivate(rules []guard.Rule) []guard.Rule {
 	return kept
 }
 
-// guardAroundPrivate turns the guard away from the real checkout.
-func (b *builder) guardAroundPrivate(config *guard.Config) {
-	config.Workspace, config.Repo = b.stateDir, nil
+// guardAroundPrivate turns the guard away from the real checkout, but not from
+// what the checkout relies on in other writable places.
+func (b *builder) guardAroundPrivate(config *guard.Config) error {
+	config.Workspace, config.Repo, config.Private = b.stateDir, nil, guard.Private(b.Private)
 	// A rule such as ".git/config" has nothing left to lift.
 	config.Unprotect = b.aroundPrivate(config.Unprotect)
-	config.Trusted = slices.DeleteFunc(slices.Clone(config.Trusted), func(path string) bool {
-		found, err := b.paths.Resolve(path)
-		return err == nil && b.Private.holds(found.Path)
-	})
+	if b.fromHost(hostpath.Parent(b.Private.Path)) {
+		config.Anchor = b.Private.Path
+	}
+	if len(config.Writable) == 0 {
+		return nil
+	}
+	obeyed, err := guard.Obeyed(b.workspace, b.hostHome, b.repo)
+	if err != nil {
+		return err
+	}
+	config.Trusted = slices.Clone(config.Trusted)
+	for _, path := range obeyed {
+		config.Trusted = append(config.Trusted, path)
+		entries, _ := b.paths.List(path) // most are not directories
+		for _, entry := range entries {
+			if entry.Type() == fs.ModeSymlink {
+				config.Trusted = append(config.Trusted, path+"/"+entry.Name())
+			}
+		}
+	}
+	b.Trusted = config.Trusted
+	return nil
 }

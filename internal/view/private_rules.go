@@ -89,6 +89,10 @@ func (b *builder) coverPrivate(kind plan.CoverKind, found hostpath.Resolved, ori
 	}
 	switch above := hostpath.Within(b.workspace, found.Path); {
 	case !found.Exists:
+		if kind == plan.ReadOnly && b.Private.holds(found.Path) && !b.hiddenByRule.Holds(found.Path) {
+			b.Notify(fmt.Sprintf("%s is not in the private workspace, so files.readonly (%s) cannot keep a command from creating it\n"+
+				"look for it in paddock diff before you apply", text.Escape(found.Path), text.Escape(origin.String())))
+		}
 	case above && kind == plan.Hide:
 		return fmt.Errorf("in the private workspace it leads to %s, which holds the workspace", text.Escape(found.Path))
 	case above:

@@ -50,7 +50,7 @@ func (b *builder) readToolFile(path string, hidden hostpath.Tree[policy.Origin])
 // exposed reports whether a sandbox could have chosen what a path holds.
 func (b *builder) exposed(found hostpath.Resolved) bool {
 	_, planted := b.planted(found)
-	return planted || b.writable[found.Path] || b.writableArea(found.Path) != "" || b.isOwn(found.Path)
+	return planted || b.writable[found.Path] || b.movedWritable[found.Path] || b.writableArea(found.Path) != "" || b.isOwn(found.Path)
 }
 
 // addHomeFile puts a read-only file in the private home. It reports false if the

@@ -79,6 +79,8 @@ type View struct {
 	hidden      []string
 	privateHome bool
 	writable    hostpath.Tree[bool]
+	// moved holds the sources of [[mounts]], and movedWritable those that can be changed.
+	moved, movedWritable hostpath.Tree[bool]
 	// closers end what Build has started, once every process inside is dead.
 	closers []func()
 }
@@ -118,6 +120,7 @@ type builder struct {
 	hiddenByRule              hostpath.Tree[policy.Origin]
 	fixed                     []plan.Cover
 	diversions                []guard.Diversion
+	extras                    []extra
 	// provided holds the variables that point at what Paddock has set up.
 	provided map[string]string
 	// javaOptions is added to JAVA_TOOL_OPTIONS.
@@ -156,6 +159,9 @@ func newBuilder(config Config) *builder {
 		worked:       map[string]bool{},
 		provided:     map[string]string{},
 	}
+	if len(config.Policy.Mounts) > 0 {
+		b.moved, b.movedWritable = hostpath.Tree[bool]{}, hostpath.Tree[bool]{}
+	}
 	for _, entry := range slices.Backward(config.Environ) { // the first one wins, as in getenv
 		if name, value, ok := strings.Cut(entry, "="); ok && name != "" {
 			b.hostEnv[name] = value
@@ -188,8 +194,8 @@ func (v *View) Close() {
 // leads to, by writing there or by redirecting a link on the way.
 func (v *View) Writable(hostPath string) bool {
 	found, err := new(hostpath.Resolver).Resolve(hostPath)
-	return err != nil || v.writable.Holds(found.Path) ||
-		slices.ContainsFunc(found.Links, func(link hostpath.Link) bool { return v.writable.Holds(link.Path) })
+	holds := func(path string) bool { return v.writable.Holds(path) || v.movedWritable.Holds(path) }
+	return err != nil || holds(found.Path) || slices.ContainsFunc(found.Links, func(link hostpath.Link) bool { return holds(link.Path) })
 }
 
 // Shows reports whether an absolute path leads to the host's file inside too.

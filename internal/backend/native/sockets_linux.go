@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/confine"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 )
 
@@ -24,13 +25,23 @@ func coverHostSockets(p plan.Plan) ([]plan.Cover, error) {
 	for _, m := range p.Mounts {
 		mounts[m.Path] = m
 	}
-	shown := func(path string) bool {
-		for ; path != "/"; path = filepath.Dir(path) {
-			if m, ok := mounts[path]; ok {
-				return m.Kind == plan.Bind && m.Source == m.Path
+	nearest := func(path string) string {
+		for _, ok := mounts[path]; !ok && path != "/"; _, ok = mounts[path] {
+			path = filepath.Dir(path)
+		}
+		return path
+	}
+	// places returns every path inside that leads to one of the host's.
+	places := func(path string) (inside []string) {
+		for _, m := range p.Mounts {
+			if m.Kind != plan.Bind || m.Private || !hostpath.Within(path, m.Source) {
+				continue
+			}
+			if at := m.Path + path[len(m.Source):]; nearest(at) == m.Path {
+				inside = append(inside, at)
 			}
 		}
-		return false
+		return inside
 	}
 	var covers []plan.Cover
 	seen := map[string]bool{}
@@ -42,11 +53,13 @@ func coverHostSockets(p plan.Plan) ([]plan.Cover, error) {
 		}
 		seen[line[start:]] = true
 		path, err := filepath.EvalSymlinks(line[start:])
-		if err != nil || !shown(path) {
+		if err != nil {
 			continue
 		}
-		if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSocket != 0 {
-			covers = append(covers, plan.Cover{Kind: plan.Hide, Path: path})
+		for _, at := range places(path) {
+			if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSocket != 0 {
+				covers = append(covers, plan.Cover{Kind: plan.Hide, Path: at})
+			}
 		}
 	}
 	return covers, nil

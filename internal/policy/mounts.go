@@ -1,0 +1,97 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Mount puts something at a path inside. Exactly one of From, Volume and Tmpfs is set.
+type Mount struct {
+	// At and From are paths as the user wrote them.
+	At, From string
+	Volume   string
+	Tmpfs    bool
+	// Size bounds a tmpfs, in bytes. 0 leaves that to the kernel.
+	Size          uint64
+	Write, NoExec bool
+}
+
+func (m Mount) String() string {
+	what, access := m.From, "read-only"
+	if m.Volume != "" {
+		what = "volume " + m.Volume
+	} else if m.Tmpfs {
+		what = "tmpfs"
+	}
+	if m.Write {
+		access = "writable"
+	}
+	if m.NoExec {
+		access += ", noexec"
+	}
+	if m.Size > 0 {
+		access += fmt.Sprintf(", %d bytes", m.Size)
+	}
+	return fmt.Sprintf("%s at %s (%s)", what, m.At, access)
+}
+
+func (p *Policy) mountFields() []field {
+	return []field{{"mounts", 0, `[{ at = "/data", from = "~/data" }]`, recordsOf(&p.Mounts, func(m Mount) string { return m.At }, beginMount)}}
+}
+
+func beginMount() ([]field, func() (Mount, error)) {
+	var (
+		at, from, volume     Setting[string]
+		tmpfs, write, noExec Setting[bool]
+		size                 Setting[uint64]
+	)
+	fields := []field{
+		{"mounts.at", stringType, `"/data"`, scalarOf(&at, parsePath)},
+		{"mounts.from", stringType, `"~/data"`, scalarOf(&from, parsePath)},
+		{"mounts.volume", stringType, `"cache"`, scalarOf(&volume, func(s string) (string, error) { return s, CheckVolumeName(s) })},
+		{"mounts.tmpfs", boolType, `true`, scalarOf(&tmpfs, parseBool)},
+		{"mounts.size", stringType, `"64MiB"`, scalarOf(&size, parseTmpfsSize)},
+		{"mounts.write", boolType, `true`, scalarOf(&write, parseBool)},
+		{"mounts.noexec", boolType, `true`, scalarOf(&noExec, parseBool)},
+	}
+	return fields, func() (Mount, error) {
+		sources := 0
+		for _, given := range []bool{from.Value != "", volume.Value != "", tmpfs.Value} {
+			if given {
+				sources++
+			}
+		}
+		switch {
+		case at.Value == "":
+			return Mount{}, missingKey("at", `"/data"`)
+		case sources != 1:
+			return Mount{}, errors.New("a mount needs exactly one source\ngive one of from = \"PATH\", volume = \"NAME\" and tmpfs = true")
+		case size.Value > 0 && !tmpfs.Value:
+			return Mount{}, errors.New("only a tmpfs has a size\nremove size")
+		case tmpfs.Value && write.Origin != (Origin{}) && !write.Value:
+			return Mount{}, errors.New("a tmpfs is always writable\nremove write, or cover the path with files.hide")
+		}
+		return Mount{at.Value, from.Value, volume.Value, tmpfs.Value, size.Value, write.Value || tmpfs.Value, noExec.Value}, nil
+	}
+}
+
+// CheckVolumeName refuses a name that could not be a file name or a shell word.
+func CheckVolumeName(name string) error {
+	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	if name == "" || len(name) > 63 || strings.Trim(name, alphanumeric+"._-") != "" || !strings.Contains(alphanumeric, name[:1]) {
+		return fmt.Errorf("%s is not a volume's name\nuse up to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", quote(name))
+	}
+	return nil
+}
+
+func parseTmpfsSize(s string) (uint64, error) {
+	for i, unit := range []string{"KiB", "MiB", "GiB"} {
+		digits, ok := strings.CutSuffix(s, unit)
+		if n, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 32); ok && err == nil && n > 0 {
+			return n << (10 * (i + 1)), nil
+		}
+	}
+	return 0, fmt.Errorf("%s is not a size\nwrite a whole number above zero with KiB, MiB or GiB, such as 64MiB", quote(s))
+}
