@@ -27,6 +27,7 @@ var rows = []struct {
 	{"secret", measureSecret},
 	{"work", measureWork},
 	{"memory", measureMemory},
+	{"checkpoint", measureCheckpoint},
 }
 
 // roles are what this program does when a row runs it, inside a sandbox or outside.

@@ -57,11 +57,12 @@ refused, and how to allow it.`,
 		return fmt.Errorf("%w\nsee %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		newRun(), newLogs(), newApprovals(),
+		newRun(), newLogs(), newApprovals(), newVolumes(),
 		newInit(), newTrust(), newPolicy(), newProfiles(), newExplain(),
 		newDoctor(), newProbe(),
 	)
 	root.AddCommand(newUp(), newExec(), newStop(), newRestart(), newRm(), newLs(), newPrune(), newSupervise())
+	root.AddCommand(newDiff(), newApply(), newCheckpoint(), newUndo())
 	return root
 }
 

@@ -68,6 +68,7 @@ func TestWorkspaceCarriesChangesInSubmodules(t *testing.T) {
 	w := newWorld(t).checkout()
 	w.enterLayout("superproject")
 	b := w.cloned()
+	b.edit("git submodule status | grep '^ '")
 	b.edit("cd lib; echo changed >a; echo '*.log' >.gitignore; echo kept >x.log; git add -f .; git commit -qm inner; cd ..; git commit -qam outer")
 	b.changed("lib/.gitignore", "lib/a", "lib/x.log")
 	if result, err := b.ApplyBranch("work"); err != nil || !result.Submodules {
@@ -94,7 +95,10 @@ func TestWorkspaceKnowsWhatIsUnapplied(t *testing.T) {
 		b.edit(c[1])
 		b.unapplied(false, "after "+c[1])
 	}
-	b.edit("rm -rf .git")
+	// A sandbox's root has no capabilities, so this is closed to it too.
+	b.edit("mkdir closed; echo x >closed/x; chmod 0 closed")
+	b.unapplied(true, "with a directory that cannot be read")
+	b.edit("chmod 700 closed; rm -rf closed .git")
 	if unapplied, _ := b.Unapplied(); !unapplied {
 		t.Fatal("a clone that cannot be read passes for applied")
 	}

@@ -11,20 +11,20 @@ func TestWorkspaceUndoInTheLiveCheckout(t *testing.T) {
 	w.write("~/.config/git/ignore", "*.global\n")
 	w.host(`printf '*.log\nbuild/\n' >.gitignore; echo '*.local' >.git/info/exclude; echo '* text eol=lf ident' >.gitattributes
 		echo 1 >forced.log; git add -f forced.log; printf '$Id: x $\r\n' >loose; chmod 640 loose; mkdir build; echo 1 >build/old
-		git init -q inner; echo 1 >inner/f; find .git -type f | sort | xargs cksum >../before`)
+		echo 1 >.env.test; git add .env.test; echo 1 >"key [1]"; git init -q inner; echo 1 >inner/f; find .git -type f | sort | xargs cksum >../before`)
 	paused := 0
-	b := w.workbench(workspace.Config{Hidden: []string{w.path(".env")}, Pause: func() (func(), error) {
+	b := w.workbench(workspace.Config{Hidden: []string{w.path("key [1]")}, Pause: func() (func(), error) {
 		paused++
 		return func() { paused += 10 }, nil
 	}})
 	b.checkpoint()
 	want := w.fileTree(w.dir)
-	w.host("for f in a loose forced.log inner/f inner/new x.log x.local x.global .env; do echo 2 >$f; done; rm -r sub")
-	for _, name := range []string{"x.log", "x.local", "x.global", ".env"} {
+	w.host("for f in a loose forced.log inner/f inner/new x.log x.local x.global .env .env.test key*; do echo 2 >\"$f\"; done; rm -r sub")
+	for _, name := range []string{"x.log", "x.local", "x.global", ".env", "key [1]"} {
 		want[name] = "f2\n"
 	}
 	edited := w.fileTree(w.dir)
-	b.changed("a", "forced.log", "inner/f", "inner/new", "loose", "sub/b")
+	b.changed(".env.test", "a", "forced.log", "inner/f", "inner/new", "loose", "sub/b")
 	b.undo("")
 	w.holdsTree(w.dir, want)
 	w.hostStatus("find .git -type f | sort | xargs cksum | cmp - ../before; stat -c %a loose").ok().prints("640\n")

@@ -100,6 +100,7 @@ func (w *Workspace) Undo(name string, confirm Confirm) (undone Undone, err error
 		for i, c := range changes {
 			changes[i].Old, changes[i].New = c.New, c.Old
 		}
+		changes = slices.DeleteFunc(changes, func(c change) bool { return c.New.Mode == livetree.Absent && o.wasHidden(c.Path) })
 		if changes, err = spareIgnored(git, target, changes); err != nil {
 			return err
 		}

@@ -16,7 +16,6 @@ import (
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/workspace/gitbox"
-	"github.com/paddock/paddock/internal/workspace/livetree"
 )
 
 // patience is how long a box may last that reads what a sandbox wrote.
@@ -32,7 +31,7 @@ type operation struct {
 	top     string
 	// repo is the user's repository, or nil.
 	repo *gitrepo.Repo
-	// hidden is Config.Hidden, relative to top.
+	// hidden holds paths relative to top.
 	hidden []string
 	boxes  []*gitbox.Box
 	// work is what the sandbox sees.
@@ -113,11 +112,7 @@ func (o *operation) open() (err error) {
 	if err := o.locate(); err != nil {
 		return err
 	}
-	for _, path := range append([]string{o.config.Dir}, o.config.Hidden...) {
-		if name, ok := o.relative(path); ok && livetree.Valid(name) {
-			o.hidden = append(o.hidden, name)
-		}
-	}
+	o.findHidden()
 	o.work = o.checkout(o.path(indexFile))
 	if o.config.Mode == Git {
 		o.work = o.clone(o.path(cloneDir))
@@ -175,8 +170,6 @@ func within(name, dir string) bool { return dir == "." || hostpath.Within(name, 
 func withinAny(name string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return within(name, dir) })
 }
-
-func (o *operation) isHidden(name string) bool { return withinAny(name, o.hidden) }
 
 // start starts a box that lasts until the operation ends.
 func (o *operation) start(lifetime time.Duration, mounts ...plan.Mount) (*gitbox.Box, error) {

@@ -30,6 +30,10 @@ type record struct {
 	Branched string
 	// Known are commits that came from the checkout, or whose work has reached it.
 	Known []string
+	// EverHidden are the paths that some checkpoint may lack because they were hidden.
+	EverHidden []exact
+	// Public are the .env files that are tracked, and so not hidden.
+	Public []exact
 	// Remotes are those that the clone was given.
 	Remotes []string
 	History []Checkpoint

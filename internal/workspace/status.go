@@ -147,6 +147,10 @@ func (w *Workspace) Describe() (Info, error) {
 	}
 	err := w.use("describe the workspace", func(o *operation) error {
 		info.Checkpoints = len(o.History)
+		// The caller may have no policy to say what is hidden.
+		for _, name := range o.EverHidden {
+			o.hidden = append(o.hidden, string(name))
+		}
 		_, _, changes, err := o.changesSince(o.Base)
 		if info.Changed = len(changes); err != nil || o.config.Mode != Git {
 			return err
