@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/explain"
 	"github.com/paddock/paddock/internal/gitrepo"
 	"github.com/paddock/paddock/internal/view"
@@ -17,7 +19,7 @@ import (
 type explainOptions struct {
 	policyFlags
 	json, path, host, allowHome bool
-	method                      string
+	method, name                string
 }
 
 func newExplain() *cobra.Command {
@@ -34,25 +36,37 @@ defaults to 443. It exits 0 whatever the answer is.`,
   paddock explain registry.npmjs.org -p node
   paddock explain https://api.github.com/repos/acme/app --method DELETE`,
 		Args: takes(1, 1, "one path, host or URL"),
-		RunE: func(_ *cobra.Command, args []string) error { return options.run(args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return options.run(cmd.Context(), args[0]) },
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&options.path, "path", false, "take the argument for a path")
 	flags.BoolVar(&options.host, "host", false, "take the argument for a host")
 	flags.StringVar(&options.method, "method", "", "judge a request with this `METHOD` (default GET for a URL)")
+	flags.StringVar(&options.name, "name", "", "judge by the policy of the sandbox `NAME`, in its workspace")
 	flags.BoolVar(&options.json, "json", false, "print the answer as JSON")
 	options.register(cmd)
 	flags.BoolVar(&options.allowHome, "allow-home-workspace", false, "accept home, or a system directory, as the workspace")
 	return cmd
 }
 
-func (o *explainOptions) run(subject string) error {
+func (o *explainOptions) run(ctx context.Context, subject string) error {
 	if o.path && (o.host || o.method != "") {
 		return errors.New("--path goes with neither --host nor --method\nleave one of them out")
 	}
-	report, err := o.report(subject)
+	loaded, err := policyFor(ctx, o.name, &o.policyFlags)
 	if err != nil {
 		return err
+	}
+	for i := range loaded.Policy.Secrets {
+		// A running sandbox lists only the secrets that have a value.
+		loaded.Policy.Secrets[i].Value.Optional = loaded.Policy.Secrets[i].Value.Optional && !loaded.Running
+	}
+	report, err := o.report(loaded, subject)
+	if err != nil {
+		return err
+	}
+	if len(loaded.Waiting) > 0 {
+		report.Notes = append(report.Notes, "this leaves out the changes that wait for a restart: see paddock policy show "+o.name)
 	}
 	if o.json {
 		return showJSON(report)
@@ -60,11 +74,7 @@ func (o *explainOptions) run(subject string) error {
 	return showRows(explanationRows(report))
 }
 
-func (o *explainOptions) report(subject string) (report explain.Report, err error) {
-	loaded, err := o.load()
-	if err != nil {
-		return report, err
-	}
+func (o *explainOptions) report(loaded api.SandboxPolicy, subject string) (report explain.Report, err error) {
 	if o.host || o.method != "" || !o.path && looksLikeHost(subject) {
 		target, err := explain.ParseTarget(subject, o.method)
 		if err != nil {
@@ -89,7 +99,7 @@ func (o *explainOptions) report(subject string) (report explain.Report, err erro
 	}
 	return explain.Path(view.Config{
 		Policy: loaded.Policy, Workspace: loaded.Workspace, Environ: os.Environ(),
-		AllowHome: o.allowHome, Trusted: append(loaded.Sources, binary), Notify: say,
+		AllowHome: o.allowHome || loaded.AllowHome, Trusted: append(loaded.Sources, binary), Notify: say,
 	}, path)
 }
 

@@ -61,7 +61,7 @@ refused, and how to allow it.`,
 		newInit(), newTrust(), newPolicy(), newProfiles(), newExplain(),
 		newDoctor(), newProbe(),
 	)
-	root.AddCommand(newUp(), newExec(), newStop(), newRestart(), newRm(), newLs(), newPrune(), newSupervise())
+	root.AddCommand(newUp(), newExec(), newStop(), newRestart(), newSet(), newRm(), newLs(), newPrune(), newSupervise())
 	root.AddCommand(newDiff(), newApply(), newCheckpoint(), newUndo())
 	return root
 }

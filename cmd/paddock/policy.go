@@ -1,12 +1,20 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/srt"
+	"github.com/paddock/paddock/internal/supervisor"
 )
 
 func newPolicy() *cobra.Command {
@@ -25,28 +33,59 @@ func newPolicyShow() *cobra.Command {
 	var flags policyFlags
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "show [flags]",
+		Use:   "show [NAME] [flags]",
 		Short: "Show each value of the policy, and where it was set",
 		Long: `Show the policy that paddock run would use here with the same flags: each value,
-with its layer, file and line. A secret is shown by its source, which is not read.`,
-		Example:           "  paddock policy show\n  paddock policy show -p claude --json",
-		Args:              takes(0, 0, "no argument"),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return showPolicy(&flags, asJSON) },
+with its layer, file and line. A secret is shown by its source, which is not read.
+
+With a name, show that sandbox's: what is in force if it runs, and what waits for a restart.`,
+		Example:           "  paddock policy show\n  paddock policy show -p claude --json\n  paddock policy show dev",
+		Args:              takes(0, 1, "at most one sandbox's name"),
+		ValidArgsFunction: completeSandbox,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return showPolicy(cmd.Context(), strings.Join(args, ""), &flags, asJSON)
+		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the policy as JSON")
 	flags.register(cmd)
 	return cmd
 }
 
-func showPolicy(flags *policyFlags, asJSON bool) error {
-	loaded, err := flags.load()
+// policyFor returns a sandbox's policy, or without a name that of a run here.
+func policyFor(ctx context.Context, name string, flags *policyFlags) (api.SandboxPolicy, error) {
+	if name == "" {
+		loaded, err := flags.load()
+		if err != nil {
+			return api.SandboxPolicy{}, err
+		}
+		return api.SandboxPolicy{
+			Policy: loaded.Policy, Ignored: loaded.Ignored, Sources: loaded.Sources, Workspace: loaded.Workspace, Home: loaded.Home,
+		}, nil
+	}
+	if len(flags.profiles)+len(flags.files)+len(flags.given) > 0 {
+		return api.SandboxPolicy{}, errors.New("a sandbox has its own policy, which flags do not add to\nleave out the flags or the name")
+	}
+	entry, err := findSandbox(name)
+	if err != nil {
+		return api.SandboxPolicy{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	return supervisor.PolicyOf(ctx, supervisor.Host{Environ: os.Environ(), Notify: say}, entry)
+}
+
+func showPolicy(ctx context.Context, name string, flags *policyFlags, asJSON bool) error {
+	shown, err := policyFor(ctx, name, flags)
 	if err != nil {
 		return err
 	}
-	entries := loaded.Policy.Entries()
+	entries := shown.Policy.Entries()
 	if asJSON {
-		return showJSON(map[string]any{"version": 1, "values": entriesJSON(entries), "ignored": entriesJSON(loaded.Ignored)})
+		all := map[string]any{"version": 1, "values": entriesJSON(entries), "ignored": entriesJSON(shown.Ignored)}
+		if name != "" {
+			all["running"], all["waiting"] = shown.Running, shown.Waiting
+		}
+		return showJSON(all)
 	}
 	rows := [][]string{{"KEY", "VALUE", "LAYER", "SET AT"}}
 	for _, e := range entries {
@@ -54,10 +93,15 @@ func showPolicy(flags *policyFlags, asJSON bool) error {
 		if e.Origin.Source == "" {
 			where = ""
 		}
-		if e.Name != "" {
-			e.Value = e.Name + "=" + e.Value
+		if e.Origin.Layer == "live" && slices.Contains(shown.Waiting, api.LiveValue{Key: e.Key, Name: e.Name, Value: e.Value, Removed: true, Waits: true}) {
+			where += ": in force until restart"
 		}
-		rows = append(rows, []string{e.Key, e.Value, e.Origin.Layer, where})
+		rows = append(rows, []string{e.Key, valueText(e.Name, e.Value), e.Origin.Layer, where})
+	}
+	for _, change := range shown.Waiting {
+		if !change.Removed {
+			rows = append(rows, []string{change.Key, valueText(change.Name, change.Value), "live", "paddock set: NOT in force, waits for restart"})
+		}
 	}
 	return showRows(rows)
 }

@@ -39,6 +39,7 @@ const (
 	Request  = "request"  // an HTTP request was judged
 	Secret   = "secret"   // a secret was put into a request, or withheld from one
 	Approval = "approval" // a question was settled
+	Change   = "change"   // the policy was changed with paddock set
 	Notice   = "notice"   // the user was told something, such as a quarantine
 	Gap      = "gap"      // earlier lines were dropped to bound the log
 )

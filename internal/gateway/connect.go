@@ -51,7 +51,14 @@ func (s *session) decide(unsafeHost string, port uint16) *refusal {
 		return denied("not a valid destination: "+err.Error(), "correct the address that the command uses")
 	}
 	s.host, s.port, s.decision.Target = host, port, joinPort(host, port)
-	s.decision.Verdict = s.ask(s.network.Decide(host, port))
+	verdict := s.network.Decide(host, port)
+	if verdict.Allowed || verdict.Unlisted && s.network.Mode.Value == policy.ModeAsk {
+		s.watch.note(func(g *grounds) { g.host, g.port, g.asked = host, port, !verdict.Allowed })
+	}
+	s.decision.Verdict = s.ask(verdict)
+	if s.decision.Allowed && s.watch.isCut() {
+		return errChanged()
+	}
 	if !s.decision.Allowed {
 		return &refusal{Verdict: s.decision.Verdict}
 	}
@@ -74,6 +81,7 @@ func (s *session) dial() (*end, *refusal) {
 		return nil, dialFailure(err, "check that the server is up, and that the host can reach it")
 	}
 	s.decision.Addr, s.decision.Verdict = taken.addr, taken.verdict
+	s.watch.dialled(taken.addr)
 	return s.adopt(conn), nil
 }
 
@@ -125,6 +133,14 @@ func inspect(dst io.Writer, src io.Reader, in *inspector) error {
 // checkName judges a name that the client gave inside the stream. Many sites
 // share an address, so that name chooses the site as much as the address does.
 func (s *session) checkName(what, unsafeName string) *refusal {
+	r := s.judgeName(what, unsafeName)
+	if r == nil {
+		s.watch.note(func(g *grounds) { g.names = including(g.names, unsafeName) })
+	}
+	return r
+}
+
+func (s *session) judgeName(what, unsafeName string) *refusal {
 	network := s.network
 	name, err := policy.NormalizeHost(unsafeName)
 	if _, notAddr := netip.ParseAddr(s.host); notAddr != nil {

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -87,11 +88,15 @@ type Gateway struct {
 	// sending counts the connections on which the sandbox may still have bytes.
 	sending, running sync.WaitGroup
 
+	// current is the policy in force. It is replaced under mu.
+	current atomic.Pointer[snapshot]
+	// inside opens a connection to a port in the sandbox.
+	inside func(port uint16) (Conn, error)
+
 	mu        sync.Mutex
-	current   snapshot
 	closed    bool
-	open      int
-	listeners []net.Listener
+	open      map[*watch]bool
+	listeners map[policy.Publish]net.Listener
 }
 
 // New checks the options. It opens nothing and starts nothing.
@@ -110,7 +115,8 @@ func New(opts Options) (*Gateway, error) {
 		return nil, err
 	}
 	g := &Gateway{opts: opts, upstream: upstream, limit: connectionLimit()}
-	g.current = snapshot{opts.Network, opts.Vault}
+	g.open, g.listeners = map[*watch]bool{}, map[policy.Publish]net.Listener{}
+	g.current.Store(&snapshot{opts.Network, opts.Vault})
 	g.roots = sync.OnceValue(func() *x509.CertPool { return loadRoots(opts.ExtraRoots) })
 	g.own.list = net.InterfaceAddrs
 	g.ctx, g.cancel = context.WithCancel(context.Background())
@@ -158,7 +164,7 @@ func (g *Gateway) Close() {
 // serve starts handle as a session, which then closes conn. The session counts
 // against the limit before serve returns, so a Close that follows waits for it.
 func (g *Gateway) serve(conn net.Conn, decision Decision, handle func(*session)) {
-	s := &session{g: g, decision: decision, sent: sync.OnceFunc(g.sending.Done)}
+	s := &session{g: g, watch: &watch{g: g}, decision: decision, sent: sync.OnceFunc(g.sending.Done)}
 	s.client = s.adopt(conn)
 
 	g.mu.Lock()
@@ -167,9 +173,10 @@ func (g *Gateway) serve(conn net.Conn, decision Decision, handle func(*session))
 		s.closeEnds()
 		return
 	}
-	s.snapshot = g.current
-	g.open++
-	full := g.open > g.limit
+	now := g.current.Load()
+	s.snapshot, s.watch.began, s.watch.rules = *now, now, now
+	g.open[s.watch] = true
+	full := len(g.open) > g.limit
 	g.sending.Add(1)
 	g.running.Go(func() {
 		if full {
@@ -183,6 +190,6 @@ func (g *Gateway) serve(conn net.Conn, decision Decision, handle func(*session))
 
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.open--
+		delete(g.open, s.watch)
 	})
 }

@@ -23,7 +23,7 @@ func hello(name string, size int) string {
 
 // inspectInSteps feeds a whole stream meant for a.test, and returns what was cleared.
 func inspectInSteps(stream string, step int) (string, bool) {
-	in := &inspector{check: (&session{g: new(Gateway), host: "a.test"}).checkName}
+	in := &inspector{check: (&session{g: new(Gateway), host: "a.test"}).judgeName}
 	var out []byte
 	for !in.done {
 		n := min(step, len(stream))

@@ -115,7 +115,7 @@ func (s *session) serveHTTP2(client, first secured, unverified *refusal) {
 // redial replaces an HTTP/2 connection that the server has retired.
 func (s *session) redial() (secured, *refusal) {
 	// A copy, because requests are reading the session's decision.
-	again := &session{g: s.g, snapshot: s.snapshot, host: s.host, port: s.port}
+	again := &session{g: s.g, snapshot: s.snapshot, watch: s.watch, host: s.host, port: s.port}
 	plain, r := again.dial()
 	s.cleanups = append(s.cleanups, again.cleanups...)
 	if r != nil {

@@ -27,6 +27,9 @@ func (j *judge) Request(request *intercept.Request) (*secret.Masker, *intercept.
 	if j.unverified != nil {
 		return nil, j.s.answer(j.unverified)
 	}
+	if j.s.watch.request(j.s.host, j.s.port, request); j.s.watch.isCut() {
+		return nil, j.s.answer(errChanged())
+	}
 	masker, r := j.decide(request)
 	if r != nil {
 		return nil, j.s.answer(r)
@@ -65,12 +68,13 @@ func (j *judge) decide(request *intercept.Request) (*secret.Masker, *refusal) {
 				"make the client name the host that it connects to"))
 		}
 	}
-	if s.network.HasRules(s.host, s.port) {
-		verdict := s.network.DecideRequest(s.host, s.port, request.Method, request.Target)
+	// The rules of this moment, however old the connection is.
+	if network := s.g.current.Load().network; network.HasRules(s.host, s.port) {
+		verdict := network.DecideRequest(s.host, s.port, request.Method, request.Target)
 		if !verdict.Allowed {
 			return nil, j.refuse(request, "", &refusal{Verdict: verdict})
 		}
-		for _, rule := range s.network.Rules {
+		for _, rule := range network.Rules {
 			if !rule.Value.Host.Matches(s.host, s.port) {
 				continue
 			}

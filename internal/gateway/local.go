@@ -21,6 +21,7 @@ func (g *Gateway) HostPort(conn Conn, port uint16) {
 			s.tell(s.sniff(io.Discard), r)
 			return
 		}
+		s.watch.note(func(g *grounds) { g.hostPort = port })
 		ctx, cancel := context.WithTimeout(g.ctx, dialTime)
 		defer cancel()
 		server, taken, err := g.dialFirst(ctx, []route{

@@ -14,34 +14,12 @@ import (
 // Publish binds every published address, or none, and serves them until Close.
 // dial opens a connection to a port inside the sandbox.
 func (g *Gateway) Publish(dial func(port uint16) (Conn, error)) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.closed {
-		return errors.New("cannot publish ports: the sandbox has ended")
+	g.inside = dial
+	change, err := g.Prepare(g.opts.Network)
+	if err == nil {
+		change.Commit()
 	}
-	bound := map[policy.Publish]net.Listener{}
-	var accepts []func()
-	for _, rule := range g.opts.Network.Publish {
-		if bound[rule.Value] != nil {
-			continue // Two layers may give the same rule.
-		}
-		listener, err := listen(rule)
-		if err != nil {
-			for _, earlier := range bound {
-				_ = earlier.Close()
-			}
-			return err
-		}
-		bound[rule.Value] = listener
-		accepts = append(accepts, func() { g.accept(listener, rule, dial) })
-	}
-	for _, listener := range bound {
-		g.listeners = append(g.listeners, listener)
-	}
-	for _, accept := range accepts {
-		g.running.Go(accept)
-	}
-	return nil
+	return err
 }
 
 func listen(rule policy.Setting[policy.Publish]) (net.Listener, error) {
@@ -64,7 +42,7 @@ func listen(rule policy.Setting[policy.Publish]) (net.Listener, error) {
 	return nil, fmt.Errorf("%s: cannot publish %s: %s\n%s", text.Escape(rule.Origin.String()), rule.Value.Host, cause(err), fix)
 }
 
-func (g *Gateway) accept(listener net.Listener, rule policy.Setting[policy.Publish], dial func(uint16) (Conn, error)) {
+func (g *Gateway) accept(listener net.Listener, rule policy.Setting[policy.Publish]) {
 	host, port := rule.Value.Host, rule.Value.Port
 	decision := Decision{Kind: KindPublish, Target: joinPort("sandbox", port), Verdict: policy.Verdict{
 		Allowed: true,
@@ -72,7 +50,11 @@ func (g *Gateway) accept(listener net.Listener, rule policy.Setting[policy.Publi
 		Origin:  rule.Origin,
 	}}
 	handle := func(s *session) {
-		inside, err := g.dialInside(dial, port)
+		// Its listener may have been closed since it was accepted.
+		if s.watch.note(func(g *grounds) { g.published = rule.Value }) || !publishes(s.network, rule.Value) {
+			return
+		}
+		inside, err := g.dialInside(g.inside, port)
 		if err != nil {
 			s.record(dialFailure(err, fmt.Sprintf("start a server on port %d inside, for the published %s", port, host)))
 			return

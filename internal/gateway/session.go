@@ -8,7 +8,8 @@ import (
 	"github.com/paddock/paddock/internal/secret"
 )
 
-// snapshot is the policy as it holds for one connection, from its start to its end.
+// snapshot is the policy at one moment. A connection is opened by that of its start,
+// and its watch holds it to later ones.
 type snapshot struct {
 	network policy.Network
 	vault   *secret.Vault
@@ -18,6 +19,7 @@ type snapshot struct {
 type session struct {
 	g *Gateway
 	snapshot
+	watch *watch
 	// client is the side that opened the connection.
 	client *end
 	// host is normalised. It and port are set once the destination is known.
@@ -34,6 +36,7 @@ type session struct {
 // adopt ties conn to the lives of the session and the gateway.
 func (s *session) adopt(conn net.Conn) *end {
 	e := newEnd(conn)
+	s.watch.hold(e)
 	stop := context.AfterFunc(s.g.ctx, e.close)
 	s.cleanups = append(s.cleanups, func() {
 		stop()

@@ -59,6 +59,7 @@ func (s *session) askProxy(request head, length int64, failure *refusal) *refusa
 		return to.via.unusable(err)
 	}
 	s.decision.Addr, s.decision.Verdict = to.addr, to.verdict
+	s.watch.dialled(to.addr)
 	request.start = method + " http://" + joinPort(to.host, to.port) + rest
 	return s.exchange(s.adopt(conn), request, length, to.via)
 }

@@ -41,6 +41,8 @@ type Result struct {
 	Projects []Project
 	// Ignored has what untrusted project files ask for in vain.
 	Ignored []policy.Entry
+
+	read ingredients
 }
 
 // loader holds one Load's work in progress.
@@ -82,12 +84,13 @@ func Load(request Request) (*Result, error) {
 	l.Policy = policy.Merge(slices.Concat([]*policy.Policy{policy.Default()}, profiles.layers, trusted(all))...)
 	l.Policy.Extends = profiles.names
 	l.holdMode(asked)
+	l.read = ingredients{profiles.layers, slices.Clone(all[:len(all)-1]), asked}
 
 	// These come last, or what they keep of an open network would outlive a
 	// stronger layer that closes it.
 	for i, layer := range all {
 		if layer.untrusted {
-			if err := l.narrow(layer.Policy, policy.Merge(trusted(all[i:])...)); err != nil {
+			if l.read.files[i].Policy, err = l.narrow(layer.Policy, policy.Merge(trusted(all[i:])...)); err != nil {
 				return nil, err
 			}
 		}

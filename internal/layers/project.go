@@ -91,15 +91,16 @@ func ParseProject(path string, data []byte) (Project, error) {
 	return Project{Path: path, Hash: hash(data), Policy: p}, err
 }
 
-// narrow applies an untrusted file, with its profiles. later is the stronger layers.
-func (l *loader) narrow(file, later *policy.Policy) error {
+// narrow applies an untrusted file, with its profiles, and returns the two as one.
+// later is the stronger layers.
+func (l *loader) narrow(file, later *policy.Policy) (*policy.Policy, error) {
 	profiles := l.newProfileSet()
 	// through maps a profile's source to the entry of extends that brought it in.
 	through := map[string]policy.Setting[string]{}
 	for _, name := range file.Extends {
 		before := len(profiles.layers)
 		if _, err := profiles.add(name, nil); err != nil {
-			return err
+			return nil, err
 		}
 		for _, entry := range policy.Merge(profiles.layers[before:]...).Entries() {
 			through[entry.Origin.Source] = name
@@ -107,16 +108,9 @@ func (l *loader) narrow(file, later *policy.Policy) error {
 	}
 	whole := policy.Merge(append(profiles.layers, file)...)
 	whole.Extends = nil
-	// It is no stronger than it would be if it were trusted.
-	if later.Network.Mode.Value != "" {
-		whole.Network.Mode = policy.Setting[policy.Mode]{}
-	}
-	if later.Limits.Time.Value != 0 {
-		whole.Limits.Time = policy.Limits{}.Time
-	}
 
 	var ignored []policy.Entry
-	l.Policy, ignored = policy.Narrow(l.Policy, whole)
+	l.Policy, ignored = policy.Narrow(l.Policy, yielding(whole, later))
 	partial := false
 	for i, entry := range ignored {
 		if name, ok := through[entry.Origin.Source]; ok {
@@ -135,7 +129,7 @@ func (l *loader) narrow(file, later *policy.Policy) error {
 			l.Policy.Extends = append(l.Policy.Extends, name)
 		}
 	}
-	return nil
+	return whole, nil
 }
 
 func (l *loader) warnOfIgnored() {

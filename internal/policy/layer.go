@@ -35,14 +35,17 @@ func Merge(layers ...*Policy) *Policy {
 }
 
 // Set gives a dotted key such as "network.allow" one value, as a flag does. A
-// list grows by that value, and a table takes NAME=VALUE. An error starts with
-// the origin, and leaves the policy unchanged.
+// list grows by that value, a table takes NAME=VALUE, and a list of tables takes one
+// inline table. An error starts with the origin, and leaves the policy unchanged.
 func (p *Policy) Set(key, value string, origin Origin) error {
 	fields := p.fields()
 	where := text.Escape(origin.String())
 	f, ok := findField(fields, key)
 	if !ok {
 		return fmt.Errorf("%s: %w", where, unknownKey(fields, key))
+	}
+	if f.shape == records {
+		f.add = func(_, value string, origin Origin) error { return f.addInline(value, origin) }
 	}
 	var name string
 	if f.shape == table {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 )
@@ -35,15 +34,12 @@ func recordsOf[T any](place *[]Setting[T], identity func(T) string, begin func()
 			return nil
 		}}
 	}
-	add := func(string, string, Origin) error {
-		return errors.New("this key holds a list of tables\nwrite it in a policy file")
-	}
 	absorb := func(other storage) {
 		for _, later := range *other.place.(*[]Setting[T]) {
 			*place = append(slices.DeleteFunc(*place, same(later.Value)), later)
 		}
 	}
-	return storage{shape: records, add: add, absorb: absorb, open: open, place: place}
+	return storage{shape: records, absorb: absorb, open: open, place: place}
 }
 
 // values strips a list of its origins.

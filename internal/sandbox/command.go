@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/paddock/paddock/internal/audit"
 	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // command is a command whose start and end are recorded.
@@ -26,10 +29,15 @@ func (c *command) Start(m *link.Exec, files ...syscall.Conn) error {
 	c.program = m.Args[:min(len(m.Args), 1)]
 	// First, so that nothing which the command does comes before it in the log.
 	c.box.record(audit.Event{Kind: audit.Command, Args: m.Args})
-	err := c.box.Err()
+	now, err := c.box.current.Load(), c.box.Err()
+	if err == nil {
+		if err = c.box.checkEnv(now, m.Env); err != nil {
+			_ = c.Command.Start(&link.Exec{}) // it fails, and so frees a terminal
+		}
+	}
 	if err == nil {
 		full := *m
-		full.Env = overlay(c.box.Env(), m.Env)
+		full.Env = overlay(now.env, m.Env)
 		if !path.IsAbs(m.Dir) {
 			full.Dir = strings.TrimSuffix(c.box.Dir()+"/"+m.Dir, "/")
 		}
@@ -39,6 +47,23 @@ func (c *command) Start(m *link.Exec, files ...syscall.Conn) error {
 		c.box.record(audit.Event{Kind: audit.Exit, Result: audit.Failed, Args: c.program, Reason: err.Error()})
 	}
 	return err
+}
+
+// checkEnv keeps a command's own variables from undoing a secret.
+func (s *Sandbox) checkEnv(now *inForce, added []string) error {
+	for _, variable := range added {
+		name, _, _ := strings.Cut(variable, "=")
+		isSecret := func(set policy.Setting[policy.Secret]) bool { return set.Value.Env == name }
+		switch {
+		case slices.Contains(now.env, variable):
+		case slices.ContainsFunc(now.policy.Secrets, isSecret):
+			return fmt.Errorf("the variable %s is a secret, and holds its placeholder inside\n"+
+				"leave it out; paddock set gives the secret another value", text.Escape(name))
+		case s.redact(variable) != variable:
+			return fmt.Errorf("the variable %s holds a secret's real value\nleave it out, and use the secret's own variable", text.Escape(s.redact(name)))
+		}
+	}
+	return nil
 }
 
 // Wait waits for the command to end.

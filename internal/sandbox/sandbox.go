@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock/paddock/internal/approval"
@@ -34,7 +35,7 @@ type Sandbox struct {
 	client   *link.Client
 	gateway  *gateway.Gateway
 	ready    *link.Ready
-	env      []string
+	current  atomic.Pointer[inForce]
 	expired  chan struct{}
 	closed   chan struct{}
 	closing  sync.Once
@@ -44,14 +45,14 @@ type Sandbox struct {
 	err error
 }
 
-// Env is the environment for commands.
-func (s *Sandbox) Env() []string { return s.env }
+// Env is the environment for the next command. The caller does not change it.
+func (s *Sandbox) Env() []string { return s.current.Load().env }
 
 // Dir is the workspace.
 func (s *Sandbox) Dir() string { return s.view.Plan.Workspace }
 
-// Policy is the policy in force.
-func (s *Sandbox) Policy() *policy.Policy { return s.view.Effective }
+// Policy is the policy in force. The caller does not change it.
+func (s *Sandbox) Policy() *policy.Policy { return s.current.Load().policy }
 
 // Link is for the requests that need no record.
 func (s *Sandbox) Link() *link.Client { return s.client }

@@ -67,10 +67,7 @@ func (s *Sandbox) start(b backend.Backend) error {
 	if s.ready, err = s.client.Setup(s.setup(s.view.Effective)); err != nil {
 		return instance.Explain(fmt.Errorf("cannot set up the sandbox: %w", err))
 	}
-	s.env = s.view.Env
-	if s.ready.ProxyPort != 0 {
-		s.env = withProxy(s.env, s.ready.ProxyPort)
-	}
+	s.enforce(s.view.Effective, s.view.Env)
 	err = s.gateway.Publish(func(port uint16) (gateway.Conn, error) { return s.client.Dial(port) })
 	if err != nil {
 		return err
@@ -118,11 +115,7 @@ func (s *Sandbox) setup(p *policy.Policy) *link.Setup {
 			setup.Writable = append(setup.Writable, m.Path)
 		}
 	}
-	for _, port := range p.Network.HostPorts {
-		setup.HostPorts = append(setup.HostPorts, port.Value)
-	}
-	slices.Sort(setup.HostPorts)
-	setup.HostPorts = slices.Compact(setup.HostPorts)
+	setup.HostPorts = hostPorts(p.Network)
 	for _, socket := range s.view.Sockets {
 		setup.Sockets = append(setup.Sockets, socket.Inside)
 	}

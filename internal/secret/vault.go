@@ -52,12 +52,11 @@ func NewVault(workspace string) *Vault { return &Vault{workspace: workspace} }
 // Add reads a secret with load, which it calls again whenever the value is used
 // after its TTL. An error of load must not hold the value.
 func (v *Vault) Add(setting policy.Setting[policy.Secret], load func() (string, error)) (*Secret, error) {
-	s := &Secret{Rule: setting.Value, Origin: setting.Origin, vault: v, load: load}
-	value, err := s.readSource()
+	s, err := v.Read(setting, load)
 	if err != nil {
 		return nil, err
 	}
-	s.Placeholder = placeholder(v.workspace, s.Rule.Env, value)
+	v.remember(s.value)
 
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -66,6 +65,44 @@ func (v *Vault) Add(setting policy.Setting[policy.Secret], load func() (string, 
 	}
 	v.secrets = append(v.secrets, s)
 	return s, nil
+}
+
+// Read is like Add, but leaves the vault as it is. The secret is for Replace.
+func (v *Vault) Read(setting policy.Setting[policy.Secret], load func() (string, error)) (*Secret, error) {
+	s := &Secret{Rule: setting.Value, Origin: setting.Origin, vault: v, load: load, read: time.Now()}
+	raw, err := load()
+	if err == nil {
+		s.value, err = parseValue(raw)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.Placeholder = placeholder(v.workspace, s.Rule.Env, s.value)
+	return s, nil
+}
+
+// Replace makes these the vault's secrets. The values of earlier ones stay masked.
+func (v *Vault) Replace(secrets []*Secret) {
+	for _, s := range secrets {
+		v.remember(s.lastValue())
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.secrets = secrets
+}
+
+// MaskerWith returns a Masker that also knows secrets which are not in the vault yet.
+func (v *Vault) MaskerWith(secrets []*Secret) *Masker {
+	both := new(Vault)
+	both.forms.Store(v.forms.Load())
+	both.Replace(secrets)
+	return both.Masker()
+}
+
+func (s *Secret) lastValue() Value {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.value
 }
 
 // Secrets lists the secrets.

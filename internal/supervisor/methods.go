@@ -29,6 +29,8 @@ func (s *Supervisor) methods() map[string]control.Handler {
 		api.Attach:    control.Method(s.attach),
 		api.Report:    control.Method(func(p api.ReportParams) (api.SandboxReport, error) { return s.Report(p), nil }),
 		api.Pause:     control.Method(s.pause),
+		api.Set:       control.Method(s.set),
+		api.Policy:    control.Method(s.policyInForce),
 		api.Questions: control.Method(func(nothing) ([]approval.Question, error) { return s.Broker().Questions(), nil }),
 		api.Watch:     control.Method(s.watchQuestions),
 		api.Answer: control.Method(func(p api.AnswerParams) (nothing, error) {

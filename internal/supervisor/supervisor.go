@@ -55,6 +55,7 @@ type Supervisor struct {
 	workspace *workspace.Workspace
 	control   *control.Server
 	activity  activity
+	live      live
 	// detached sends notices to the sandbox's directory.
 	detached atomic.Bool
 	ending   atomic.Bool
@@ -127,9 +128,10 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 	if hint := layers.Hint(s.loaded.Policy, request.Program); hint != "" {
 		s.host.Notify(hint)
 	}
-	if err := s.settleMode(earlier); err != nil {
+	if s.record.Mode, err = modeFor(s.claim.Entry, earlier.Mode, s.loaded); err != nil {
 		return err
 	}
+	s.live.flags, s.live.inForce = s.record.Settings, s.record.Live
 	if err := s.save(request); err != nil {
 		return err
 	}
@@ -185,19 +187,18 @@ func (s *Supervisor) recordFor(request Request, earlier registry.Record) (regist
 	return record, nil
 }
 
-// settleMode keeps a workspace that holds work in the mode that it was made in.
-func (s *Supervisor) settleMode(earlier registry.Record) error {
-	asked := s.loaded.Policy.Workspace.Mode
-	s.record.Mode = cmp.Or(asked.Value, string(workspace.Direct))
-	if earlier.Mode == "" || earlier.Mode == s.record.Mode || !workspace.Kept(s.claim.WorkDir()) {
-		return nil
+// modeFor keeps a workspace that holds work in the mode that it was made in.
+func modeFor(entry registry.Entry, earlier string, loaded *layers.Result) (string, error) {
+	asked := loaded.Policy.Workspace.Mode
+	mode := cmp.Or(asked.Value, string(workspace.Direct))
+	if earlier == "" || earlier == mode || !workspace.Kept(entry.WorkDir()) {
+		return mode, nil
 	}
 	if asked.Value == "" {
-		s.record.Mode = earlier.Mode
-		return nil
+		return earlier, nil
 	}
-	return fmt.Errorf("the sandbox %s keeps a workspace in %s mode, but %s asks for %s\nchoose another name, or remove it with paddock rm %[1]s",
-		s.claim.Name, earlier.Mode, text.Escape(asked.Origin.String()), asked.Value)
+	return "", fmt.Errorf("the sandbox %s keeps a workspace in %s mode, but %s asks for %s\nchoose another name, or remove it with paddock rm %[1]s",
+		entry.Name, earlier, text.Escape(asked.Origin.String()), asked.Value)
 }
 
 func (s *Supervisor) config(layout workspace.Layout) sandbox.Config {
@@ -247,7 +248,9 @@ func (s *Supervisor) Close() { s.finish(s.Sandbox.Close) }
 
 func (s *Supervisor) finish(end func()) {
 	s.closing.Do(func() {
+		s.live.saving.Lock()
 		s.ending.Store(true)
+		s.live.saving.Unlock()
 		end()
 		if err := s.workspace.Release(); err != nil {
 			s.host.Notify(err.Error())

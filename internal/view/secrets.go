@@ -16,11 +16,9 @@ import (
 // addSecrets carries out [[secrets]]. Those without a value leave the policy.
 func (b *builder) addSecrets() error {
 	settings := b.Policy.Secrets
-	if len(settings) == 0 {
-		return nil
-	}
-	sources := &secretSources{b: b}
+	sources := &secretSources{b: b, running: new(sync.RWMutex)}
 	ctx, cancel := context.WithCancel(context.Background())
+	b.reviser = &reviser{sources: sources, ctx: ctx}
 	b.closers = append(b.closers, func() {
 		cancel()
 		sources.wait()
@@ -34,9 +32,12 @@ func (b *builder) addSecrets() error {
 	}
 
 	vault, errs := b.vault(), make([]error, len(settings))
+	read := make([]held, len(settings))
+	b.reviser.first, b.reviser.last = read, read
 	var reading sync.WaitGroup
 	for i, setting := range settings {
-		reading.Go(func() { _, errs[i] = vault.Add(setting, loads[i]) })
+		read[i].setting = setting
+		reading.Go(func() { read[i].value, errs[i] = vault.Add(setting, loads[i]) })
 	}
 	reading.Wait()
 

@@ -27,7 +27,7 @@ type secretSources struct {
 	// judging guards what the builder remembers about links.
 	judging sync.Mutex
 	// running is held for reading by every command.
-	running sync.RWMutex
+	running *sync.RWMutex
 }
 
 // wait returns once the commands, which have been told to end, are gone.

@@ -81,6 +81,7 @@ type View struct {
 	writable    hostpath.Tree[bool]
 	// moved holds the sources of [[mounts]], and movedWritable those that can be changed.
 	moved, movedWritable hostpath.Tree[bool]
+	reviser              *reviser
 	// closers end what Build has started, once every process inside is dead.
 	closers []func()
 }

@@ -1,0 +1,11 @@
+package approval
+
+import "maps"
+
+// Revoke forgets the grants for which ended is true, so that their hosts are asked
+// about again. It is given each as Question.Rule spells it.
+func (b *Broker) Revoke(ended func(rule string) bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	maps.DeleteFunc(b.grants, func(rule string, _ Outcome) bool { return ended(rule) })
+}
