@@ -315,7 +315,7 @@ func TestSetSeesASecretsFileThroughAMount(t *testing.T) {
 	w.set("mounts", `{ at = "/cache", volume = "cache" }`).ok()
 	w.cli("restart", "box").ok()
 	w.in("box", "cat /data/key").ok().prints(secretValue)
-	w.set("secrets", `{ env = "KEY", from = "file:~/data/key", hosts = ["a.test"] }`).ok().says("does NOT hold yet")
+	w.set("secrets", `{ env = "KEY", from = "file:~/data/key", hosts = ["a.test"] }`).exits(125).says("would uncover")
 	w.in("box", "echo [$KEY]").ok().prints("[]\n")
 	w.set("--unset", "mounts", "/cache").ok().says("still in force")
 }
