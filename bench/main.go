@@ -28,6 +28,8 @@ var rows = []struct {
 	{"work", measureWork},
 	{"memory", measureMemory},
 	{"checkpoint", measureCheckpoint},
+	{"exec", measureExec},
+	{"many", measureMany},
 }
 
 // roles are what this program does when a row runs it, inside a sandbox or outside.

@@ -47,6 +47,9 @@ func table(lines []line) string {
 		if l.ours == 0 {
 			ours = ""
 		}
+		if l.peer == "" {
+			theirs, ratio = "", ""
+		}
 		if l.absent != nil {
 			theirs, ratio = strings.ReplaceAll(l.absent.Error(), "|", `\|`), ""
 		}

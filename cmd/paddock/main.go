@@ -61,8 +61,8 @@ refused, and how to allow it.`,
 		newInit(), newTrust(), newPolicy(), newProfiles(), newExplain(),
 		newDoctor(), newProbe(),
 	)
-	root.AddCommand(newUp(), newExec(), newStop(), newRestart(), newSet(), newRm(), newLs(), newPrune(), newSupervise())
 	root.AddCommand(newDiff(), newApply(), newCheckpoint(), newUndo())
+	root.AddCommand(newUp(), newExec(), newStop(), newRestart(), newSet(), newRm(), newLs(), newPrune(), newCp(), newSupervise(), newFiles())
 	return root
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
+	"strings"
 )
 
 // Dirs are Paddock's own directories. They may not exist yet, and whoever
@@ -36,4 +37,16 @@ func Locate(home string, getenv func(string) string) Dirs {
 func (d Dirs) Workspace(workspace string) string {
 	sum := sha256.Sum256([]byte(workspace))
 	return filepath.Join(d.State, "v1", "workspaces", hex.EncodeToString(sum[:16]))
+}
+
+// Getenv returns os.Getenv for another environment.
+func Getenv(environ []string) func(string) string {
+	return func(name string) string {
+		for _, variable := range environ {
+			if key, value, _ := strings.Cut(variable, "="); key == name {
+				return value
+			}
+		}
+		return ""
+	}
 }

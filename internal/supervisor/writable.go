@@ -1,0 +1,32 @@
+package supervisor
+
+import (
+	"github.com/paddock/paddock/internal/hostpath"
+	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/internal/state"
+)
+
+// Writable returns the user's directories in which a sandbox may have left links:
+// its workspace, and what its policy lets it write.
+func Writable(host Host, entry registry.Entry) ([]string, error) {
+	record, err := entry.Record()
+	if err != nil {
+		return nil, err
+	}
+	host.Notify = nil
+	loaded, err := Load(host, record)
+	if err != nil {
+		return nil, err
+	}
+	dirs, paths := []string{loaded.Workspace}, new(hostpath.Resolver)
+	expander := hostpath.Expander{Resolver: paths, Base: loaded.Workspace, Home: loaded.Home, Getenv: state.Getenv(host.Environ)}
+	for _, rule := range loaded.Policy.Files.Write {
+		expansion, _ := expander.First(rule.Value) // what has gone holds no link
+		for _, path := range expansion.Paths {
+			if found, err := paths.Resolve(path); err == nil {
+				dirs = append(dirs, found.Path)
+			}
+		}
+	}
+	return dirs, nil
+}
