@@ -50,7 +50,7 @@ type ExitError struct {
 
 func (e *ExitError) Error() string { return fmt.Sprintf("exit status %d", e.Status) }
 
-// Command prepares a command. When ctx ends, it is killed with its process group.
+// Command prepares a command. When ctx ends, it is killed with all that it has started.
 func (s *Sandbox) Command(ctx context.Context, name string, args ...string) *Cmd {
 	return &Cmd{Args: append([]string{name}, args...), ctx: ctx, box: s}
 }
@@ -89,7 +89,7 @@ func (c *Cmd) Start() error {
 		c.inputErr = make(chan error, 1)
 		go c.copyInput()
 	}
-	c.unwatch = context.AfterFunc(c.ctx, func() { _ = runner.Signal(syscall.SIGKILL, true) })
+	c.unwatch = context.AfterFunc(c.ctx, func() { _ = runner.Kill() })
 	return nil
 }
 

@@ -117,7 +117,7 @@ func TestSignalAndContextEndACommand(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	if err := box.Command(ctx, "sh", "-c", "sleep 1000 & sleep 1000").Run(); !errors.Is(err, context.DeadlineExceeded) {
+	if err := box.Command(ctx, "sh", "-c", "(setsid env -i sleep 1000 &); sleep 1000 & sleep 1000").Run(); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 	prints(t, box, "while grep -qx sleep /proc/[0-9]*/comm 2> /dev/null; do :; done; echo none", "none\n")

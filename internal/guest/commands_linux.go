@@ -59,6 +59,7 @@ func (c *commands) start(id uint32, m *link.Exec, attached []*os.File) error {
 	}
 	defer release()
 	cmd := &command{id: id}
+	markChildren(id)
 	if slices.Contains(m.Streams[:], link.Terminal) {
 		cmd.pid, cmd.leader, err = startLeader(m, streams)
 	} else {
@@ -146,6 +147,16 @@ func (c *commands) signal(id uint32, m *link.Signal) {
 	default:
 		_ = unix.Kill(cmd.pid, unix.Signal(m.Number))
 	}
+}
+
+// kill holds the lock, so that the command's end is reported only afterwards.
+func (c *commands) kill(id uint32) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cmd := c.byID[id]; cmd != nil {
+		_ = unix.Kill(-cmd.pid, unix.SIGKILL) // in case it has lost its mark
+	}
+	killMarked(id)
 }
 
 func (c *commands) openTerminal(id uint32) error {

@@ -154,6 +154,9 @@ func (g *guest) handle(frame link.Frame) error {
 	case *link.Signal:
 		g.commands.signal(frame.ID, m)
 		return nil
+	case *link.Kill:
+		g.commands.kill(frame.ID)
+		return nil
 	case *link.Pause:
 		return link.Answer(g.conn, frame.ID, g.pause(m.Paused))
 	case *link.Discard:

@@ -22,7 +22,7 @@ func (g *guest) pause(paused bool) error {
 		g.paused = nil
 		return nil
 	}
-	_, stoppedBefore, err := processes()
+	_, before, err := processes()
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (g *guest) pause(paused bool) error {
 	}
 	// Listed again, for those that were born in between.
 	all, _, err := processes()
-	g.paused = append(g.paused, slices.DeleteFunc(all, func(pid int) bool { return stoppedBefore[pid] })...)
+	g.paused = append(g.paused, slices.DeleteFunc(all, func(pid int) bool { return before[pid] == 'T' })...)
 	return err
 }
 
@@ -48,10 +48,10 @@ func terminate(grace time.Duration) error {
 	return nil
 }
 
-// processes lists the other processes in the order of their IDs.
-func processes() (all []int, stopped map[int]bool, err error) {
+// processes lists the other processes in the order of their IDs, with their states.
+func processes() (all []int, states map[int]byte, err error) {
 	entries, err := os.ReadDir("/proc")
-	stopped = map[int]bool{}
+	states = map[int]byte{}
 	for _, entry := range entries {
 		pid, _ := strconv.Atoi(entry.Name())
 		if pid <= 1 {
@@ -60,8 +60,10 @@ func processes() (all []int, stopped map[int]bool, err error) {
 		all = append(all, pid)
 		// The state follows the name, which is in brackets and may hold anything.
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		stopped[pid] = bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T"))
+		if state := bytes.LastIndexByte(stat, ')') + 2; state > 1 && state < len(stat) {
+			states[pid] = stat[state]
+		}
 	}
 	slices.Sort(all)
-	return all, stopped, err
+	return all, states, err
 }

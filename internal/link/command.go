@@ -47,6 +47,9 @@ func (p *Command) Signal(signal syscall.Signal, job bool) error {
 	return p.client.conn.Send(p.call.id, &Signal{Number: uint8(signal), Job: job})
 }
 
+// Kill ends the command and every process that it has started, also after Wait.
+func (p *Command) Kill() error { return p.client.conn.Send(p.call.id, &Kill{}) }
+
 // Wait waits for the command to end.
 func (p *Command) Wait() (*Exited, error) {
 	defer p.client.end(p.call)
@@ -61,5 +64,6 @@ type Runner interface {
 	Start(m *Exec, files ...syscall.Conn) error
 	Stopped() <-chan struct{}
 	Signal(signal syscall.Signal, job bool) error
+	Kill() error
 	Wait() (*Exited, error)
 }

@@ -101,6 +101,11 @@ type Signal struct {
 	Job    bool
 }
 
+// Kill ends a command with all that it has started, also what has left its process
+// group or outlived it. The frame's own ID is the command's. There is no answer:
+// if the command still ran, its Exited comes once none of them is left.
+type Kill struct{}
+
 // Pause stops every process in the sandbox, or lets them go on. The answer is Done.
 type Pause struct{ Paused bool }
 
@@ -149,7 +154,7 @@ var kinds = [...]func() Message{
 	empty[Mount], empty[Setup], empty[Ready], empty[Failed], empty[Done],
 	empty[Exec], empty[OpenTerminal], empty[Started], empty[Stopped], empty[Exited],
 	empty[Signal], empty[Pause], empty[Dial], empty[Connect], empty[Restore],
-	empty[Discard], empty[RelayPorts], empty[Terminate],
+	empty[Discard], empty[RelayPorts], empty[Terminate], empty[Kill],
 }
 
 func empty[T any, P interface {
@@ -229,6 +234,7 @@ func (m *Restore) code(c *codec)    { list(c, &m.Covers, cover) }
 func (m *RelayPorts) code(c *codec) { list(c, &m.Ports, number) }
 func (m *Terminate) code(c *codec)  { number(c, &m.Grace) }
 func (*Discard) code(*codec)        {}
+func (*Kill) code(*codec)           {}
 func (*Done) code(*codec)           {}
 func (*OpenTerminal) code(*codec)   {}
 func (*Started) code(*codec)        {}

@@ -69,6 +69,12 @@ func (a *attachment) handle(frame link.Frame) bool {
 		if command := a.running[frame.ID]; command != nil {
 			_ = command.Signal(syscall.Signal(m.Number), m.Job)
 		}
+	case *link.Kill:
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if command := a.running[frame.ID]; command != nil {
+			_ = command.Kill()
+		}
 	case *link.Discard:
 		for _, file := range files {
 			_ = a.Link().Discard(file)
@@ -148,7 +154,6 @@ func (a *attachment) abandon() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, command := range a.running {
-		_ = command.Signal(syscall.SIGKILL, true)
-		_ = command.Signal(syscall.SIGKILL, false)
+		_ = command.Kill()
 	}
 }

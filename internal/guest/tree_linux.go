@@ -1,0 +1,42 @@
+package guest
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A command's processes are told from the others by a resource limit that the kernel
+// no longer uses. It is inherited whatever becomes of a process's parent, session or
+// environment. A process can change it, so this tidies up; it does not confine.
+
+const (
+	markLimit = unix.RLIMIT_LOCKS
+	// firstMark is too high to trouble a program that reads the limit.
+	firstMark = 1 << 40
+)
+
+// markChildren marks the processes that are started from now on.
+func markChildren(id uint32) {
+	// Under a hard limit this fails, and only the command's process group is killed.
+	_ = unix.Setrlimit(markLimit, &unix.Rlimit{Cur: firstMark + uint64(id), Max: unix.RLIM_INFINITY})
+}
+
+// killMarked goes round until none is left, since they may be forking meanwhile. It
+// gives up on a process that is stuck in the kernel, which dies when it returns.
+func killMarked(id uint32) {
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		alive := false
+		all, states, _ := processes()
+		for _, pid := range all {
+			var limit unix.Rlimit
+			if unix.Prlimit(pid, markLimit, nil, &limit) == nil && limit.Cur == firstMark+uint64(id) {
+				_ = unix.Kill(pid, unix.SIGKILL)
+				alive = alive || states[pid] != 'Z'
+			}
+		}
+		if !alive {
+			return
+		}
+	}
+}
