@@ -71,13 +71,14 @@ func (o execOptions) run(ctx context.Context, name string, args []string) error 
 		return err
 	}
 	defer box.Close()
-	exited, err := foreground.Exec(box, m, foreground.Signals())
+	result, err := foreground.Exec(box, m, foreground.Signals())
+	defer result.PassInterrupt()
 	sayNotices(entry)
 	ask := func(path string) api.SandboxReport {
 		account, _ := box.Report(ctx, path) // a sandbox that has ended has left its log
 		return forLasting(account, name)
 	}
-	return report{ask: ask, args: args, quiet: o.quiet}.end(exited, err)
+	return report{ask: ask, args: args, quiet: o.quiet}.end(result.Exited, err)
 }
 
 // forLasting words each fix for a sandbox that is already running.

@@ -28,7 +28,7 @@ type report struct {
 }
 
 // end prints the report, and returns how the program should exit.
-func (r report) end(exited *link.Exited, err error) error {
+func (r report) end(exited link.Exited, err error) error {
 	account := r.ask("")
 	list("denied", account.Denials)
 	failed, _ := errors.AsType[*link.Failed](err)

@@ -86,16 +86,17 @@ func (o *runOptions) run(args []string) error {
 		return err
 	}
 	var tidying sync.WaitGroup
-	defer tidying.Wait()
 	tidying.Go(box.Registry().Trim)
 
-	exited, err := foreground.Run(box.Sandbox, args, signals)
+	result, err := foreground.Run(box.Sandbox, args, signals)
 	box.Close()
 	ask := func(path string) api.SandboxReport { return box.Report(api.ReportParams{Path: path}) }
-	err = report{ask: ask, args: args, quiet: o.quiet}.end(exited, err)
+	err = report{ask: ask, args: args, quiet: o.quiet}.end(result.Exited, err)
 	if kept := box.Kept(); kept != "" {
 		say(kept)
 	}
+	tidying.Wait()
+	result.PassInterrupt()
 	return err
 }
 

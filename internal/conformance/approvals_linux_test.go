@@ -152,3 +152,19 @@ func TestSandboxCannotReachTheControlAPI(t *testing.T) {
 	w.hostStatus("ls -R ~/.local/state").shows("control.sock")
 	p.send("\n").wait().omits("control.sock", "audit.jsonl")
 }
+
+func TestProgramsThatThePolicyRunsAreReadOnly(t *testing.T) {
+	w := newWorld(t)
+	const script = "#!/bin/sh\necho a-long-enough-value\n"
+	for _, name := range []string{"approve", "token", "other"} {
+		w.write(name, script)
+	}
+	w.host("mkdir ~/bin; ln -s $PWD/approve $PWD/token $PWD/other ~/bin")
+	w.setenv("PATH", w.path("~/bin")+":"+w.getenv("PATH"))
+	policy := w.write("~/policy.toml", "[approvals]\ncommand = 'approve'\n"+
+		"[[secrets]]\nenv = 'KEY'\nfrom = 'command:true && token | cat'\nhosts = ['a.test']\n")
+	w.sh("for f in approve token other; do echo changed > $f; done", "--policy", policy).ok()
+	w.holds("approve", script)
+	w.holds("token", script)
+	w.holds("other", "changed\n")
+}

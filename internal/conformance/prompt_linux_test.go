@@ -120,8 +120,8 @@ func TestPromptGoesWhenTheQuestionIsSettledElsewhere(t *testing.T) {
 func TestCtrlCInAPromptInterruptsTheCommand(t *testing.T) {
 	w := newWorld(t)
 	s, server, run := w.asking()
-	s.enter(run + "./talk a.test; echo status=$?").code("a.test")
-	s.keys("C-c").await("status=130").clears("allow once")
+	s.enter(run + "./talk a.test").code("a.test")
+	s.keys("C-c").clears("allow once").idle().enter("echo status=$?").await("status=130")
 	w.saw(server, 0)
 }
 

@@ -228,3 +228,14 @@ func TestClosedTerminalEndsTheSandbox(t *testing.T) {
 	s.tmux("kill-window", "-t", ":0")
 	eventually(t, "it has ended", func() bool { return len(marked(sleep)) == 0 })
 }
+
+func TestCtrlCEndsALoopAroundTheCommand(t *testing.T) {
+	w := newWorld(t)
+	const loop = "for i in 1 2; do paddock run -- sh -c 'echo $((6 * 7)); exec sleep 1000'%s; touch went-on; done"
+	w.write("script", "#!/bin/bash\n"+fmt.Sprintf(loop, "")+"\n")
+	s := w.screen()
+	for _, line := range []string{fmt.Sprintf(loop, ""), fmt.Sprintf(loop, " < /dev/null"), "./script"} {
+		s.enter(line).await("42").keys("C-c").idle().enter("clear; echo status=$?").clears("42").idle()
+		w.lacks("went-on")
+	}
+}

@@ -53,35 +53,37 @@ type job struct {
 	owned *sandbox.Sandbox
 	// stopAsked is when this process last got SIGTSTP.
 	stopAsked time.Time
+	// interrupted says that it has got SIGINT.
+	interrupted bool
 }
 
 // Run runs a command to its end, and then ends the sandbox with whatever the
 // command has left behind.
-func Run(box *sandbox.Sandbox, args []string, signals <-chan os.Signal) (*link.Exited, error) {
+func Run(box *sandbox.Sandbox, args []string, signals <-chan os.Signal) (Result, error) {
 	defer box.Close()
-	exited, err := (&job{box: box, owned: box}).run(&link.Exec{Args: args}, signals, box.Close, nil)
+	result, err := (&job{box: box, owned: box}).run(&link.Exec{Args: args}, signals, box.Close, nil)
 	if err == nil {
 		err = box.Err()
 	}
-	return exited, err
+	return result, err
 }
 
 // Exec runs a command in a sandbox that another process supervises, and that goes
 // on afterwards.
-func Exec(box *remote.Sandbox, m *link.Exec, signals <-chan os.Signal) (*link.Exited, error) {
+func Exec(box *remote.Sandbox, m *link.Exec, signals <-chan os.Signal) (Result, error) {
 	return (&job{box: box}).run(m, signals, box.StopAsking, box.Discard)
 }
 
-func (j *job) run(m *link.Exec, signals <-chan os.Signal, ended func(), keep func(syscall.Conn) error) (*link.Exited, error) {
+func (j *job) run(m *link.Exec, signals <-chan os.Signal, ended func(), keep func(syscall.Conn) error) (Result, error) {
 	streams, err := openStreams(j.owned == nil)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	if err := j.start(m, streams); err != nil {
 		if failed, ok := errors.AsType[*link.Failed](err); ok && failed.Status != 0 {
-			return nil, err
+			return Result{}, err
 		}
-		return nil, j.box.Explain(err)
+		return Result{}, j.box.Explain(err)
 	}
 	streams.start()
 	if j.relay != nil {
@@ -94,7 +96,7 @@ func (j *job) run(m *link.Exec, signals <-chan os.Signal, ended func(), keep fun
 		err = j.box.Explain(err)
 	}
 	ended()
-	return exited, cmp.Or(err, streams.finish(keep))
+	return j.result(exited), cmp.Or(err, streams.finish(keep))
 }
 
 func (j *job) start(m *link.Exec, s *streams) error {
@@ -162,6 +164,7 @@ func (j *job) pass(number syscall.Signal) {
 		j.stopAsked = time.Now()
 		j.signal(number, true)
 	case syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP:
+		j.interrupted = j.interrupted || number == syscall.SIGINT
 		j.signal(number, true) // as a terminal sends them
 	default:
 		j.signal(number, false)

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/paddock/paddock/internal/state"
 )
 
 const maxOutput = 64 << 10
@@ -65,6 +67,32 @@ func (r Runner) Output(ctx context.Context, args []string, input []byte) ([]byte
 	return nil, &Error{err, string(stderr.data)}
 }
 
+// Programs returns the executable files that the words of a command line name, by
+// path or on PATH. One that a link puts in the workspace has to be guarded there.
+func Programs(environ []string, command string) []string {
+	_, search := Runner{environ, func(string) bool { return false }}.environment()
+	var programs []string
+	for word := range strings.FieldsFuncSeq(command, func(r rune) bool { return strings.ContainsRune(" \t\n;|&()<>`'\"=", r) }) {
+		for _, home := range []string{"~/", "$HOME/", "${HOME}/"} {
+			if rest, ok := strings.CutPrefix(word, home); ok {
+				word = filepath.Join(state.Getenv(environ)("HOME"), rest)
+			}
+		}
+		// Each match, because Output passes over some directories.
+		for _, dir := range search {
+			if path, err := lookPath(word, []string{dir}); err == nil && isProgram(path) && !slices.Contains(programs, path) {
+				programs = append(programs, path)
+			}
+		}
+	}
+	return programs
+}
+
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
 func (r Runner) environment() (env, search []string) {
 	search = []string{"/usr/local/bin", "/usr/bin", "/bin"}
 	for _, variable := range r.Environ {
@@ -85,8 +113,7 @@ func lookPath(name string, search []string) (string, error) {
 		return name, nil
 	}
 	for _, dir := range search {
-		path := filepath.Join(dir, name)
-		if info, err := os.Stat(path); err == nil && !strings.Contains(name, "/") && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		if path := filepath.Join(dir, name); !strings.Contains(name, "/") && isProgram(path) {
 			return path, nil
 		}
 	}

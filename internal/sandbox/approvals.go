@@ -36,6 +36,20 @@ func (s *Sandbox) approvalsProgram() (string, error) {
 	return program, nil
 }
 
+// hostPrograms returns the files that the policy runs on the host.
+func (s *Sandbox) hostPrograms(approver string) []string {
+	programs := []string{approver}
+	if !filepath.IsAbs(approver) {
+		programs = hostcmd.Programs(s.config.Environ, approver)
+	}
+	for _, secret := range s.config.Policy.Secrets {
+		if from := secret.Value.From; from.Kind == policy.FromCommand {
+			programs = append(programs, hostcmd.Programs(s.config.Environ, from.Ref)...)
+		}
+	}
+	return programs
+}
+
 func (s *Sandbox) newBroker(program string) *approval.Broker {
 	workspace, dirs := s.view.Plan.Workspace, s.config.Dirs
 	config := approval.Config{

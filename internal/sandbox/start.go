@@ -3,7 +3,6 @@ package sandbox
 import (
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -90,9 +89,7 @@ func (s *Sandbox) prepare() (plan.Plan, error) {
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	if filepath.IsAbs(program) {
-		config.Trusted = append(slices.Clip(config.Trusted), program)
-	}
+	config.Trusted = slices.Concat(config.Trusted, s.hostPrograms(program))
 	v, err := view.Build(config)
 	if err != nil {
 		return plan.Plan{}, err

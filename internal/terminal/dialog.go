@@ -155,6 +155,9 @@ func (c *Console) resume(d *Dialog) {
 	switch {
 	case !d.interrupted:
 	case r != nil && !r.shared:
+		r.mu.Lock()
+		r.lastInterrupt = time.Now()
+		r.mu.Unlock()
 		go func() { _, _ = r.master.Write([]byte{3}) }()
 	default:
 		_ = unix.Kill(0, unix.SIGINT)

@@ -35,10 +35,10 @@ type Relay struct {
 
 	mu sync.Mutex
 	// saved is the mode to give back, and nil while the user's is in force.
-	saved    *unix.Termios
-	applied  unix.Termios
-	released bool
-	lastKey  time.Time
+	saved                  *unix.Termios
+	applied                unix.Termios
+	released               bool
+	lastKey, lastInterrupt time.Time
 }
 
 // NewRelay gives the command's terminal the mode and size of the user's. It
@@ -93,6 +93,13 @@ func (r *Relay) LastKey() time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.lastKey
+}
+
+// LastInterrupt is when the user's Ctrl-C last went to the command alone.
+func (r *Relay) LastInterrupt() time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.lastInterrupt
 }
 
 // Release gives the terminal back in the mode that it had, until Reclaim.
@@ -217,6 +224,9 @@ func (r *Relay) readKeys(buffer []byte) []byte {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lastKey = time.Now()
+	if bytes.IndexByte(buffer[:n], r.initial.Cc[unix.VINTR]) >= 0 {
+		r.lastInterrupt = r.lastKey
+	}
 	return buffer[:n]
 }
 

@@ -57,6 +57,17 @@ func inForeground(file *os.File) bool {
 	return front == unix.Getpgrp()
 }
 
+// UnderShell reports whether this process is a foreground job of some other program.
+func UnderShell() bool {
+	tty, err := openControlling()
+	if err != nil {
+		return false
+	}
+	defer tty.Close()
+	session, err := unix.Getsid(0)
+	return err == nil && session != os.Getpid() && inForeground(tty)
+}
+
 func raw(mode unix.Termios) unix.Termios {
 	mode.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
 	mode.Oflag &^= unix.OPOST
