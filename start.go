@@ -53,6 +53,7 @@ func Start(ctx context.Context, policy *Policy, options ...Option) (*Sandbox, er
 		return nil, err
 	}
 	go owner.Watch()
+	owner.Registry().TrimSometimes()
 	s, err := attach(ctx, owner.Entry())
 	if err != nil {
 		owner.Close()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -85,9 +84,6 @@ func (o *runOptions) run(args []string) error {
 	if err := awaitStart(started, signals); err != nil {
 		return err
 	}
-	var tidying sync.WaitGroup
-	tidying.Go(box.Registry().Trim)
-
 	result, err := foreground.Run(box.Sandbox, args, signals)
 	box.Close()
 	ask := func(path string) api.SandboxReport { return box.Report(api.ReportParams{Path: path}) }
@@ -95,7 +91,7 @@ func (o *runOptions) run(args []string) error {
 	if kept := box.Kept(); kept != "" {
 		say(kept)
 	}
-	tidying.Wait()
+	box.Registry().TrimSometimes()
 	result.PassInterrupt()
 	return err
 }

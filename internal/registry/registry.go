@@ -190,8 +190,15 @@ func (r Registry) Sweep() {
 	}
 }
 
+// TrimSometimes is Trim for the end of a run, so that few runs pay for it.
+func (r Registry) TrimSometimes() {
+	if rand.N(keptRuns/2) == 0 {
+		r.Trim()
+	}
+}
+
 // Trim removes the oldest ended runs that the user did not name. It lets them
-// pile up to twice the number kept, so that few starts pay for it.
+// pile up to twice the number kept.
 func (r Registry) Trim() {
 	entries, _ := r.List()
 	entries = slices.DeleteFunc(entries, func(e Entry) bool {

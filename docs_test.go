@@ -1,0 +1,47 @@
+package paddock_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func readAll(t *testing.T, patterns ...string) map[string]string {
+	t.Helper()
+	texts := map[string]string{}
+	for _, pattern := range patterns {
+		paths, err := filepath.Glob(filepath.Join(source, pattern))
+		must(t, err)
+		for _, path := range paths {
+			data, err := os.ReadFile(path)
+			must(t, err)
+			texts[path] = string(data)
+		}
+	}
+	return texts
+}
+
+func TestDocsNameOnlyPagesAndTestsThatExist(t *testing.T) {
+	var tests strings.Builder
+	for _, code := range readAll(t, "internal/conformance/*_test.go") {
+		tests.WriteString(code)
+	}
+	pages := readAll(t, "README.md", "docs/*.md")
+	for path, page := range pages {
+		for _, name := range regexp.MustCompile("`(Test\\w+)`").FindAllStringSubmatch(page, -1) {
+			if !strings.Contains(tests.String(), "func "+name[1]+"(") {
+				t.Errorf("%s names %s, which does not exist", path, name[1])
+			}
+		}
+		for _, link := range regexp.MustCompile(`\]\(([\w/-]+\.md)`).FindAllStringSubmatch(page, -1) {
+			if pages[filepath.Join(filepath.Dir(path), link[1])] == "" {
+				t.Errorf("%s links to %s, which does not exist", path, link[1])
+			}
+		}
+		if name := filepath.Base(path); name != "README.md" && !strings.Contains(pages[filepath.Join(source, "README.md")], "docs/"+name) {
+			t.Errorf("the README does not list %s", name)
+		}
+	}
+}
