@@ -1,4 +1,5 @@
-// Paddock runs commands in a sandbox. Re-executed inside one, it is the guest.
+// Paddock runs commands in a sandbox. Re-executed inside one, it is the guest:
+// see package early.
 //
 //go:debug containermaxprocs=0
 //go:debug updatemaxprocs=0
@@ -11,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/guest"
+	"github.com/paddock/paddock/cmd/paddock/early"
 	"github.com/paddock/paddock/internal/supervisor"
 )
 
@@ -21,11 +22,8 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
-	run := guest.Role(os.Args)
-	if run == nil {
-		run = newRoot().Execute
-	}
-	err := run()
+	err := newRoot().Execute()
+	early.Spare.Close()
 	var status exitStatus
 	if err != nil && !errors.As(err, &status) {
 		say(err.Error())

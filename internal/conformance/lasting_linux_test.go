@@ -130,6 +130,10 @@ func TestUpResumesAsItWas(t *testing.T) {
 
 	w.write("policy.toml", "[env]\nset = { FILE = 'two' \n")
 	w.cli("restart", "box").exits(125).says("policy.toml")
+	w.write("policy.toml", "[files]\nread = ['nowhere']\n")
+	w.cli("restart", "box").exits(125).says("nowhere")
+	w.write("policy.toml", "[[secrets]]\nenv = 'KEY'\nfrom = 'env:UNSET'\nhosts = ['a.test']\n")
+	w.cli("restart", "box").exits(125).says("$UNSET")
 	w.in("box", "echo $FILE").ok().prints("one\n")
 	w.write("policy.toml", "[env]\nset = { FILE = 'two' }\n")
 	w.cli("stop", "box").ok()

@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/audit"
 	"github.com/paddock/paddock/internal/hostcmd"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -25,7 +26,7 @@ func (s *Sandbox) approvalsProgram() (string, error) {
 		return program, nil
 	}
 	if rest, ok := strings.CutPrefix(program, "~/"); ok {
-		program = filepath.Join(lookup(s.config.Environ)("HOME"), rest)
+		program = filepath.Join(state.Getenv(s.config.Environ)("HOME"), rest)
 	} else if !filepath.IsAbs(program) {
 		program = filepath.Join(s.config.Workspace, program)
 	}

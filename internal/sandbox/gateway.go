@@ -8,11 +8,12 @@ import (
 	"github.com/paddock/paddock/internal/gateway"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/state"
 )
 
 func (s *Sandbox) newGateway() (*gateway.Gateway, error) {
 	options := gateway.Options{
-		Network: s.view.Effective.Network, Getenv: lookup(s.config.Environ),
+		Network: s.view.Effective.Network, Getenv: state.Getenv(s.config.Environ),
 		Ask: s.ask, Record: s.recordDecision, RecordRequest: s.recordRequest,
 		Vault: s.view.Vault, Authority: s.view.Authority, ExtraRoots: s.view.ExtraRoots,
 	}
@@ -98,15 +99,4 @@ func withProxy(env []string, port uint16) []string {
 		added = append(added, variable[0]+"="+variable[1], strings.ToLower(variable[0])+"="+variable[1])
 	}
 	return overlay(env, added)
-}
-
-func lookup(environ []string) func(string) string {
-	return func(name string) string {
-		for _, variable := range environ {
-			if key, value, _ := strings.Cut(variable, "="); key == name {
-				return value
-			}
-		}
-		return ""
-	}
 }

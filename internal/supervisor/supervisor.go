@@ -28,7 +28,9 @@ import (
 // Host is what a supervisor needs of the machine, and of the user.
 type Host struct {
 	// Guest is the real path of the paddock binary.
-	Guest   string
+	Guest string
+	// Spare, which may be nil, is a guest that has been started ahead.
+	Spare   *native.Spare
 	Environ []string
 	// Notify takes messages for the user, and Progress news of long work. Either may be nil.
 	Notify, Progress func(string)
@@ -145,7 +147,7 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 	if err != nil {
 		return err
 	}
-	if s.Sandbox, err = sandbox.Start(native.Backend{Guest: s.host.Guest}, s.config(layout)); err != nil {
+	if s.Sandbox, err = sandbox.Start(native.Backend{Guest: s.host.Guest, Spare: s.host.Spare}, s.config(layout)); err != nil {
 		return err
 	}
 	s.activity.touch()

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
@@ -24,23 +25,32 @@ type account struct {
 // is not in them, and is named by the environment.
 func lookupAccount(uid, gid int, getenv func(string) string) account {
 	a := account{name: getenv("USER"), uid: uid, gid: gid}
-	if fields := findEntry("/etc/passwd", uid); len(fields) > 5 {
+	if fields := findEntry(passwdFile(), uid); len(fields) > 5 {
 		a.name, a.home = fields[0], fields[5]
 	} else if a.name == "" || a.name == "root" || a.name == "nobody" || strings.ContainsAny(a.name, ":\n") {
 		a.name = "user"
 	}
 	a.group = a.name
-	if fields := findEntry("/etc/group", gid); fields != nil {
+	if fields := findEntry(groupFile(), gid); fields != nil {
 		a.group = fields[0]
 	}
 	return a
 }
 
+// A start looks the account up several times, and it does not change under a process.
+var passwdFile, groupFile = readOnce("/etc/passwd"), readOnce("/etc/group")
+
+func readOnce(path string) func() string {
+	return sync.OnceValue(func() string {
+		data, _ := os.ReadFile(path) // a host may have neither
+		return string(data)
+	})
+}
+
 // findEntry returns the fields of the line for an id in /etc/passwd or /etc/group.
-func findEntry(file string, id int) []string {
-	data, _ := os.ReadFile(file) // a host may have neither
+func findEntry(content string, id int) []string {
 	want := strconv.Itoa(id)
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(content) {
 		if !strings.Contains(line, want) {
 			continue
 		}

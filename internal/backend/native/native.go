@@ -8,6 +8,8 @@ import "github.com/paddock/paddock/internal/backend"
 type Backend struct {
 	// Guest is the real path of the paddock binary.
 	Guest string
+	// Spare, if set, is a guest of that binary for the first Start to use.
+	Spare *Spare
 }
 
 // Name returns "native".

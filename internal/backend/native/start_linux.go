@@ -47,9 +47,12 @@ type instance struct {
 
 // Start starts the guest, which builds its network while the plan is being made.
 func (b Backend) Start(awaitPlan func() (plan.Plan, error)) (backend.Instance, error) {
-	i, err := b.spawn()
-	if err != nil {
-		return nil, err
+	i := b.Spare.take()
+	if i == nil {
+		var err error
+		if i, err = b.spawn(); err != nil {
+			return nil, err
+		}
 	}
 	p, err := awaitPlan()
 	if err == nil {

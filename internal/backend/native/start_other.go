@@ -15,3 +15,12 @@ func (Backend) Start(func() (plan.Plan, error)) (backend.Instance, error) {
 	return nil, fmt.Errorf("the native back end exists only on Linux, and this is %s\n"+
 		"run paddock inside a Linux virtual machine", runtime.GOOS)
 }
+
+// Spare is a guest started ahead, of which there is none here.
+type Spare struct{}
+
+// StartSpare returns nil.
+func StartSpare(string) *Spare { return nil }
+
+// Close does nothing.
+func (*Spare) Close() {}
