@@ -107,7 +107,7 @@ func restart(ctx context.Context, name string) error {
 	}
 	// A policy that no longer loads must not cost the user a running sandbox.
 	host.Notify = nil
-	if err := supervisor.CheckStart(host, record); err != nil {
+	if err := supervisor.CheckRestart(host, entry, record); err != nil {
 		return err
 	}
 	if err := remote.Stop(ctx, entry); err != nil {

@@ -275,3 +275,44 @@ func TestKillAtAnyMomentOfUpLosesNothing(t *testing.T) {
 	eventually(t, "no process is left", func() bool { return len(w.supervisors())+len(inDirectory(w.root)) == 0 })
 	w.hostStatus("git status --porcelain").ok().prints("")
 }
+
+func TestResumingWithOtherFlagsKeepsTheModeAndNamesTheRest(t *testing.T) {
+	w := newWorld(t)
+	w.write("file", "mine")
+	w.up("box", "--workspace", "none", "--deny", "a.test", "--env", "KEY=private", "--idle", "1h").ok()
+	w.cli("stop", "box").ok()
+	w.up("box", "--idle", "1h").ok().says("no longer has --deny a.test --env KEY\n").omits("private")
+	w.up("box", "--idle", "1h").ok().shows("already up")
+	w.in("box", "rm file").fails()
+	w.holds("file", "mine")
+	w.cli("stop", "box").ok()
+	w.up("box", "--workspace", "direct").ok()
+	w.in("box", "cat file").ok().prints("mine")
+}
+
+func TestSeedingCannotChangeOnceThereIsAClone(t *testing.T) {
+	w := newWorld(t)
+	w.host("git init -q; git commit -q --allow-empty -m base")
+	w.up("box", "--workspace", "git").ok()
+	w.cli("set", "box", "workspace.depth", "1").exits(125).says("already has its workspace")
+	w.cli("set", "box", "limits.idle", "1h").ok()
+}
+
+func TestOpenConnectionIsUse(t *testing.T) {
+	w := newWorld(t)
+	release := make(chan struct{})
+	s := w.serveTCP("127.0.0.1", func(net.Conn) { <-release })
+	w.up("busy", toSite("--idle", "2s")...).ok()
+	w.in("busy", "probe net-talk tcp "+s.at("a.test")+" &").ok()
+	// Two in a row, so that well over the limit has passed.
+	for _, name := range []string{"first", "second"} {
+		w.up(name, "--idle", "2s").ok()
+		w.awaitState(name, "stopped")
+	}
+	state := w.listed("busy").State
+	close(release)
+	if state != "running" {
+		t.Fatalf("it is %s", state)
+	}
+	w.awaitState("busy", "stopped")
+}

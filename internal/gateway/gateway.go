@@ -132,6 +132,13 @@ func connectionLimit() int {
 	return max((int(min(files.Cur, reserved+each*most))-reserved)/each, least)
 }
 
+// Busy reports whether any connection is open.
+func (g *Gateway) Busy() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.open) > 0
+}
+
 // Denials lists what the policy refused, in the order first seen.
 func (g *Gateway) Denials() []Denial { return g.denials.list() }
 

@@ -68,7 +68,7 @@ func checkSame(entry registry.Entry, request Request) error {
 		return err
 	case !record.Lasting:
 		return fmt.Errorf("%s is a paddock run that has not ended\nchoose another name", entry.Name)
-	case !request.Spec.Bare() && !request.Spec.Equal(record.Spec):
+	case !request.Spec.Bare() && !keepingMode(request.Spec, record.Spec).Equal(record.Spec):
 		return fmt.Errorf("the sandbox %s is already running, with other flags or in another directory\n"+
 			"change it with paddock set, or run paddock stop %[1]s first", entry.Name)
 	}

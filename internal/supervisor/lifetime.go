@@ -74,7 +74,9 @@ func (s *Supervisor) Watch() {
 		case <-s.Expired():
 			why = s.Err()
 		case <-check:
-			if s.activity.idle() >= limit.Value {
+			if s.Gateway().Busy() {
+				s.activity.touch()
+			} else if s.activity.idle() >= limit.Value {
 				why = fmt.Errorf("it was unused for %s, its idle limit (%s)", limit.Value, limit.Origin)
 			}
 		}

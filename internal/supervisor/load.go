@@ -12,7 +12,6 @@ import (
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/remote"
-	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/view"
 	"github.com/paddock/paddock/internal/workspace"
@@ -32,22 +31,6 @@ func Load(host Host, record registry.Record) (*layers.Result, error) {
 		Workspace: record.Workspace, Environ: host.Environ, Profiles: record.Profiles, Files: record.PolicyFiles,
 		Flags: policy.Merge(flags, live), Notify: host.Notify,
 	})
-}
-
-// CheckStart finds what would stop a record's sandbox from starting in this
-// environment, short of running a secret's command.
-func CheckStart(host Host, record registry.Record) error {
-	loaded, err := Load(host, record)
-	if err != nil {
-		return err
-	}
-	for _, setting := range loaded.Policy.Secrets {
-		secret := setting.Value
-		if secret.From.Kind == policy.FromEnv && !secret.Optional && state.Getenv(host.Environ)(secret.From.Ref) == "" {
-			return fmt.Errorf("the secret %s is read from $%s, which is not set here\nexport it, and try again", secret.Env, secret.From.Ref)
-		}
-	}
-	return view.Check(view.Config{Policy: loaded.Policy, Workspace: loaded.Workspace, Environ: host.Environ, AllowHome: record.AllowHome})
 }
 
 // Anchor makes a spec's policy files absolute, so that it can be loaded again from

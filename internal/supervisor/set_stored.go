@@ -26,6 +26,10 @@ func Set(ctx context.Context, host Host, sandboxes registry.Registry, entry regi
 	if err != nil {
 		return result, err
 	}
+	if strings.HasPrefix(p.Key, "workspace.") && p.Key != "workspace.mode" && p.Action == api.ActionSet && workspace.Kept(entry.WorkDir()) {
+		return result, fmt.Errorf("%s says how a clone is made, and %s already has its workspace\n"+
+			"use git inside it, or start another sandbox", p.Key, entry.Name)
+	}
 	p.Environ = host.Environ
 	err = callOr(ctx, entry, api.Set, p, &result, func() error {
 		claim, err := sandboxes.Claim(entry.Name)

@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/backend/native"
@@ -168,25 +166,6 @@ func (s *Supervisor) save(request Request) error {
 		s.record.Settings = slices.DeleteFunc(slices.Clone(s.record.Settings), func(set registry.Setting) bool { return set.Key == "env.set" })
 	}
 	return s.claim.Save(s.record, kept)
-}
-
-func (s *Supervisor) recordFor(request Request, earlier registry.Record) (registry.Record, error) {
-	record := registry.Record{Lasting: request.Lasting, Spec: request.Spec, Started: time.Now().UTC(), PID: os.Getpid()}
-	name := request.Name
-	if earlier.Lasting && !request.Lasting {
-		return record, fmt.Errorf("%s is a sandbox made by paddock up\nuse paddock up %[1]s and paddock exec, or choose another name", name)
-	}
-	if !earlier.Lasting && !workspace.Kept(s.claim.WorkDir()) {
-		return record, nil
-	}
-	record.Live = earlier.Live
-	switch {
-	case request.Lasting && request.Spec.Bare():
-		record.Spec = earlier.Spec
-	case earlier.Workspace != request.Spec.Workspace:
-		return record, fmt.Errorf("the sandbox %s belongs to %s\nrun this there, or choose another name", name, text.Escape(earlier.Workspace))
-	}
-	return record, nil
 }
 
 // modeFor keeps a workspace that holds work in the mode that it was made in.
