@@ -45,6 +45,8 @@ type Config struct {
 	// Trusted lists files that the host relies on. They are read-only whatever
 	// Unprotect says.
 	Trusted []string
+	// UserFiles are the user's own settings, which get a built-in guard.
+	UserFiles []string
 	// Fixed are the caller's own covers. They are restored like any other, and
 	// their paths are never quarantined.
 	Fixed []plan.Cover

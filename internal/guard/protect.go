@@ -52,6 +52,9 @@ func (p *pass) guardRules() {
 	for _, path := range p.cfg.Trusted {
 		p.protect(target{path: path, kind: plan.ReadOnly})
 	}
+	for _, path := range p.cfg.UserFiles {
+		p.protect(target{path: path, kind: plan.ReadOnly, builtin: true})
+	}
 	above := hostpath.Tree[bool]{}
 	for _, rule := range p.cfg.Readonly {
 		if end := p.protect(target{path: rule.Path, kind: plan.ReadOnly}); !p.writable(end.path) {

@@ -29,6 +29,7 @@ func (b *builder) startGuard() (err error) {
 		Hide:      slices.DeleteFunc(b.aroundPrivate(slices.Clone(b.hide)), func(r guard.Rule) bool { return !b.touchesHost(r.Path) }),
 		Unprotect: b.unprotect,
 		Trusted:   b.Trusted,
+		UserFiles: b.userFiles,
 		Fixed:     slices.DeleteFunc(b.fixed, elsewhere),
 		Notify:    b.Notify,
 

@@ -9,14 +9,26 @@ import (
 	"github.com/paddock/paddock/internal/hostpath"
 )
 
+// gitSettings leaves out the repository's own config. A sandbox may have written
+// it, and could name any file of the host's as the list of ignores.
+func (b *builder) gitSettings() *gitrepo.Config {
+	if b.userGit == nil {
+		var err error
+		b.userGit, err = gitrepo.Loader{Home: b.hostHome, Repo: b.repo}.Load(gitrepo.UserFiles(b.hostHome, b.getenv)...)
+		if err != nil {
+			b.Notify(fmt.Sprintf("git may not know your name inside: %s\ncheck your settings with git config --list", cause(err)))
+		}
+	}
+	return b.userGit
+}
+
 // addGitConfig gives git the few of the user's settings that a commit needs.
 func (b *builder) addGitConfig() error {
-	// The repository's own config is left out. A sandbox may have written it, and
-	// could name any file of the host's as the list of ignores.
-	loader := gitrepo.Loader{Home: b.hostHome, Repo: b.repo}
-	user, err := loader.Load(gitrepo.UserFiles(b.hostHome, b.getenv)...)
-	if err != nil {
-		b.Notify(fmt.Sprintf("git may not know your name inside: %s\ncheck your settings with git config --list", cause(err)))
+	user := b.gitSettings()
+	local := new(gitrepo.Config)
+	if b.repo != nil {
+		// If these are broken, git says so itself.
+		local, _ = gitrepo.Loader{Home: b.hostHome, Repo: b.repo}.Load(b.repo.CommonDir+"/config", b.repo.GitDir+"/config.worktree")
 	}
 
 	var config strings.Builder
@@ -36,11 +48,11 @@ func (b *builder) addGitConfig() error {
 	for _, key := range []string{"user.name", "user.email", "init.defaultBranch"} {
 		set(key, user.Get(key))
 	}
-	b.signCommits(loader, user, set)
+	b.signCommits(user, local, set)
 	set("push.default", "current")
 	// The user's other worktrees are not shown, so they look deleted.
 	set("gc.worktreePruneExpire", "never")
-	set("core.excludesFile", b.addFile("gitignore", b.gitIgnores(user.Get("core.excludesFile"))))
+	set("core.excludesFile", b.addFile("gitignore", b.gitIgnores()))
 	b.provided["GIT_CONFIG_SYSTEM"] = b.addFile("gitconfig", []byte(config.String()))
 
 	if b.repo != nil && b.Private.Source == "" {
@@ -49,17 +61,22 @@ func (b *builder) addGitConfig() error {
 	return nil
 }
 
+// gitIgnoreFile returns the path of the user's global ignores.
+func (b *builder) gitIgnoreFile() string {
+	if file := b.gitSettings().Get("core.excludesFile"); file != "" {
+		return gitrepo.ExpandHome(file, b.hostHome)
+	}
+	dir := b.getenv("XDG_CONFIG_HOME")
+	if !filepath.IsAbs(dir) {
+		dir = b.hostHome + "/.config"
+	}
+	return dir + "/git/ignore"
+}
+
 // gitIgnores returns the user's global ignores and the hidden paths, so that
 // "git add -A" neither fails on a hidden file nor commits its mask.
-func (b *builder) gitIgnores(file string) []byte {
-	if file == "" {
-		dir := b.getenv("XDG_CONFIG_HOME")
-		if !filepath.IsAbs(dir) {
-			dir = b.hostHome + "/.config"
-		}
-		file = dir + "/git/ignore"
-	}
-	ignores := append(b.readOptional(gitrepo.ExpandHome(file, b.hostHome)), '\n')
+func (b *builder) gitIgnores() []byte {
+	ignores := append(b.readOptional(b.gitIgnoreFile()), '\n')
 
 	top := b.workspace // where "git init" would put one
 	if b.Private.Source != "" {

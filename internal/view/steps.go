@@ -37,7 +37,7 @@ func (b *builder) takeSteps() error {
 	return inOrder(
 		b.addSystem, b.addWorkspace, b.addRepository, b.findExtras, b.addGrants, b.addHome, b.recallGuard,
 		b.addToolchains, b.addHomeFiles, live(b.addTools), live(b.addSecrets, b.hideSecretFiles),
-		b.addRestrictions, b.showPrivate,
+		b.addRestrictions, b.guardInputs, b.showPrivate,
 		live(b.copyHomeFiles), live(b.addSockets), live(b.addSSH), live(b.addCertificates), b.replaceEtc,
 		b.settleMounts, b.maskOuterEnvFiles, b.hideOwnDirs,
 		func() error { return b.hideRestricted(restricted()) },

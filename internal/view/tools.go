@@ -28,6 +28,7 @@ func (b *builder) addTools() error {
 // missing or hidden. One that a sandbox could have written is passed over with a
 // notice, because it would choose what the next sandbox gets.
 func (b *builder) readToolFile(path string, hidden hostpath.Tree[policy.Origin]) ([]byte, error) {
+	b.guardUserFile(path)
 	found, err := b.paths.Resolve(path)
 	if err == nil && (!found.Exists || found.Mode&fs.ModeDevice != 0 || found.Mode.IsDir() || hidden.Holds(found.Path)) {
 		return nil, nil

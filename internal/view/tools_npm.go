@@ -16,13 +16,21 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
-// addNPM carries out [npm].
-func (b *builder) addNPM(hidden hostpath.Tree[policy.Origin]) error {
+// npmrcFile returns the path of the user's npm settings, or "".
+func (b *builder) npmrcFile() string {
 	path := cmp.Or(b.getenv("NPM_CONFIG_USERCONFIG"), b.getenv("npm_config_userconfig"), "~/.npmrc")
 	if b.hostHome == "" && path[0] == '~' {
+		return ""
+	}
+	return gitrepo.Join(b.workspace, gitrepo.ExpandHome(path, b.hostHome))
+}
+
+// addNPM carries out [npm].
+func (b *builder) addNPM(hidden hostpath.Tree[policy.Origin]) error {
+	path := b.npmrcFile()
+	if path == "" {
 		return nil
 	}
-	path = gitrepo.Join(b.workspace, gitrepo.ExpandHome(path, b.hostHome))
 	data, err := b.readToolFile(path, hidden)
 	if err != nil || len(data) == 0 {
 		return err

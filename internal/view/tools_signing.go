@@ -12,13 +12,8 @@ import (
 // signCommits has git sign inside as it does on the host, if its key is offered,
 // and otherwise commit unsigned. A signing key is not offered unless it is named,
 // because the same key often logs in too.
-func (b *builder) signCommits(loader gitrepo.Loader, user *gitrepo.Config, set func(key, value string)) {
-	local := new(gitrepo.Config)
-	if b.repo != nil {
-		// A sandbox may have written these, so they only choose among offered keys.
-		// If they are broken, git says so itself.
-		local, _ = loader.Load(b.repo.CommonDir+"/config", b.repo.GitDir+"/config.worktree")
-	}
+func (b *builder) signCommits(user, local *gitrepo.Config, set func(key, value string)) {
+	// A sandbox may have written the local settings, so they only choose among offered keys.
 	host := &gitrepo.Config{Entries: slices.Concat(user.Entries, local.Entries)}
 	settings := b.signingSettings(host)
 	if !b.privateHome {

@@ -122,6 +122,10 @@ type builder struct {
 	fixed                     []plan.Cover
 	diversions                []guard.Diversion
 	extras                    []extra
+	// userFiles are the user's own settings that a command could reach. They are not resolved.
+	userFiles []string
+	// userGit is the user's git configuration, once gitSettings has read it.
+	userGit *gitrepo.Config
 	// provided holds the variables that point at what Paddock has set up.
 	provided map[string]string
 	// javaOptions is added to JAVA_TOOL_OPTIONS.
@@ -195,8 +199,12 @@ func (v *View) Close() {
 // leads to, by writing there or by redirecting a link on the way.
 func (v *View) Writable(hostPath string) bool {
 	found, err := new(hostpath.Resolver).Resolve(hostPath)
+	return err != nil || v.canChange(found)
+}
+
+func (v *View) canChange(found hostpath.Resolved) bool {
 	holds := func(path string) bool { return v.writable.Holds(path) || v.movedWritable.Holds(path) }
-	return err != nil || holds(found.Path) || slices.ContainsFunc(found.Links, func(link hostpath.Link) bool { return holds(link.Path) })
+	return holds(found.Path) || slices.ContainsFunc(found.Links, func(link hostpath.Link) bool { return holds(link.Path) })
 }
 
 // Shows reports whether an absolute path leads to the host's file inside too.
