@@ -59,7 +59,7 @@ type Copy struct {
 func Open(config Config) (*Copy, error) {
 	c := &Copy{
 		Config: config, done: make(chan struct{}),
-		statePath: config.StateDir + "/" + digest(config.Name), sharedPath: config.SharedDir + "/" + digest(config.Name+"\x00"+config.Source),
+		statePath: config.StateDir + "/" + digest(config.Name), sharedPath: config.sharedPrefix(),
 	}
 	if err := c.open(); err != nil {
 		c.release()
@@ -85,6 +85,9 @@ func (c *Copy) open() (err error) {
 		return err
 	}
 	return c.update(func(r *round) error {
+		if err := r.claim(); err != nil {
+			return err
+		}
 		if err := syscall.Flock(int(c.users.Fd()), syscall.LOCK_SH); err != nil {
 			return err
 		}

@@ -29,6 +29,8 @@ type record struct {
 	// Lent is what was last laid over the copy, in the file's own format. It is
 	// empty between runs, unless one has crashed.
 	Lent string `json:"lent"`
+	// Source is the file that Lent came from.
+	Source *string `json:"source,omitempty"`
 	// Retired holds the digests of tokens that have been replaced.
 	Retired []string `json:"retired"`
 	// Diverted is what the stand-in was filled with.
@@ -102,13 +104,13 @@ func (r *round) readRecord() error {
 }
 
 func (r *round) save() error {
-	r.record.Version, r.record.Lent = 1, ""
+	r.record.Version, r.record.Lent, r.record.Source = 1, "", nil
 	if r.lent != nil {
 		lent, err := settings.Format(r.Name, r.lent)
 		if err != nil {
 			return err
 		}
-		r.record.Lent = string(lent) + "\n"
+		r.record.Lent, r.record.Source = string(lent)+"\n", &r.Source
 	}
 	data, err := json.Marshal(r.record)
 	if err != nil {

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,7 +63,9 @@ func (b *builder) copyHomeFile(setting policy.Setting[policy.HomeCopy]) error {
 	}
 
 	lent, err := homecopy.Open(config)
-	if err != nil {
+	if errors.Is(err, homecopy.ErrOtherSource) {
+		return r.refuse(cause(err), "end that run, start this one with the same account and hide rules, or use another worktree")
+	} else if err != nil {
 		return r.refuse(cause(err), "fix that, or leave the profile out")
 	}
 	b.closers = append(b.closers, lent.Close)
