@@ -25,3 +25,20 @@ func TestTwoAccountsNeverShareACopy(t *testing.T) {
 	w.hostStatus("cat " + login).shows("refresh-renewed")
 	w.holds("~/job/.credentials.json", tokens("job"))
 }
+
+func TestNoCopyOrStandInHoldsAServedKey(t *testing.T) {
+	w := newWorld(t)
+	const local, console = ".claude/settings.local.json", "sk-ant-api03-from-the-console"
+	const show = "cat " + local + " ~/.claude/settings.json"
+	w.setenv("ANTHROPIC_API_KEY", providerKey)
+	w.write("~/.claude.json", `{"primaryApiKey": "`+console+`"}`)
+	w.write("~/.claude/settings.json", `{"env": {"MINE": "`+console+`"}}`)
+	w.write(local, `{"env": {"ANTHROPIC_API_KEY": "`+providerKey+`", "OTHER": "`+console+`"}}`)
+	w.sh(show, "-p", "claude").ok().shows("MINE", "OTHER").omits(providerKey, console, `"ANTHROPIC_API_KEY": "*`)
+	w.sh(show).shows(providerKey, console)
+
+	w.host("rm " + local)
+	p := w.start("echo ready; until grep -s Bash ~/.claude/settings.json; do sleep 0.02; done", "-p", "claude").expect("ready")
+	w.host(saveAs(local, `{"permissions": {"allow": ["Bash(echo `+providerKey+`)"]}}`))
+	p.wait().ok().shows("Bash(echo *").omits(providerKey)
+}

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,6 +21,7 @@ import (
 // copyHomeFiles carries out [[home.copy]].
 func (b *builder) copyHomeFiles() error {
 	var shown []string
+	var lends []func() error
 	for _, setting := range b.Policy.Home.Copy {
 		home, err := b.paths.Resolve(b.Home)
 		if err != nil {
@@ -27,18 +29,24 @@ func (b *builder) copyHomeFiles() error {
 		}
 		if _, mount, _ := b.mounts.Nearest(home.Path + setting.Value.Path[1:]); !mount.Private {
 			shown = append(shown, text.Escape(setting.Value.Path))
-		} else if err := b.copyHomeFile(setting); err != nil {
+			continue
+		}
+		lend, err := b.prepareCopy(setting)
+		if err != nil {
 			return err
 		}
+		lends = append(lends, lend)
 	}
 	if len(shown) > 0 {
 		b.Notify("the sandbox sees your own " + strings.Join(shown, ", ") + ", with any key in them and without the profile's settings\n" +
 			"to give it copies instead, leave their directory out of the workspace, --read and --write")
 	}
-	return nil
+	// Only now is every key known, so that one file's is masked in the others.
+	return inOrder(lends...)
 }
 
-func (b *builder) copyHomeFile(setting policy.Setting[policy.HomeCopy]) error {
+// prepareCopy serves a file's keys, and returns the step that makes its copy.
+func (b *builder) prepareCopy(setting policy.Setting[policy.HomeCopy]) (lend func() error, err error) {
 	spec := setting.Value
 	r := rule{"home.copy", policy.Setting[string]{Value: spec.Path, Origin: setting.Origin}}
 	config := homecopy.Config{
@@ -47,21 +55,34 @@ func (b *builder) copyHomeFile(setting policy.Setting[policy.HomeCopy]) error {
 	}
 	shared, err := b.paths.Resolve(b.dirs.State + "/v1/logins")
 	if err != nil {
-		return stateError(err)
+		return nil, stateError(err)
 	}
 	config.SharedDir = shared.Path
 	if config.Source, err = b.copySource(r); err != nil {
-		return err
+		return nil, err
 	}
 	if config.Filter, err = b.copyFilter(r, spec, config.Source); err != nil {
-		return err
+		return nil, err
 	}
 	diverted := b.workspace + "/" + spec.Divert
-	divertible := spec.Divert != "" && b.isDivertible(diverted)
-	if divertible {
-		config.Diverted, _ = hostpath.ReadFile(diverted, maxFileSize) // without a stand-in it stays read-only
+	if spec.Divert == "" || !b.isDivertible(diverted) {
+		return func() error { return b.lend(r, config, "") }, nil
 	}
+	config.Diverted, _ = hostpath.ReadFile(diverted, maxFileSize) // without a stand-in it stays read-only
+	placeholders, err := b.serveKeys(rule{r.key, policy.Setting[string]{Value: spec.Divert, Origin: r.Origin}}, spec, config.Diverted)
+	for value, placeholder := range placeholders {
+		config.Diverted = bytes.ReplaceAll(config.Diverted, []byte(value), []byte(placeholder))
+	}
+	return func() error { return b.lend(r, config, diverted) }, err
+}
 
+// lend makes a copy. Unless diverted is "", saves to that file go to the copy.
+func (b *builder) lend(r rule, config homecopy.Config, diverted string) error {
+	vault := b.vault()
+	mask := func(data []byte) []byte { return []byte(vault.Redact(string(data))) }
+	if config.Diverted != nil {
+		config.Diverted = mask(config.Diverted)
+	}
 	lent, err := homecopy.Open(config)
 	if errors.Is(err, homecopy.ErrOtherSource) {
 		return r.refuse(cause(err), "end that run, start this one with the same account and hide rules, or use another worktree")
@@ -72,8 +93,9 @@ func (b *builder) copyHomeFile(setting policy.Setting[policy.HomeCopy]) error {
 	if config.Diverted != nil {
 		b.mounts[diverted] = plan.Mount{Kind: plan.Bind, Path: diverted, Source: lent.StandIn(), Writable: true, Private: true}
 	}
-	if divertible {
-		b.divert(guard.Diversion{Path: diverted, Mounted: config.Diverted != nil, Adopt: lent.Adopt})
+	if diverted != "" {
+		adopt := func(data []byte) bool { return lent.Adopt(mask(data)) } // the host may have saved it
+		b.divert(guard.Diversion{Path: diverted, Mounted: config.Diverted != nil, Adopt: adopt})
 	}
 	return nil
 }
@@ -105,7 +127,11 @@ func (b *builder) copyFilter(r rule, spec policy.HomeCopy, source string) (func(
 	if err != nil {
 		return nil, r.refuse("set: "+cause(err), "correct it")
 	}
-	placeholders, err := b.serveKeys(r, spec, source)
+	var data []byte
+	if len(spec.Secrets) > 0 && source != "" {
+		data, _ = hostpath.ReadFile(source, homecopy.MaxSize) // if it cannot be read, making the copy says so
+	}
+	placeholders, err := b.serveKeys(r, spec, data)
 	if err != nil {
 		return nil, err
 	}
@@ -139,13 +165,8 @@ func literalKey(doc settings.Doc, key settings.Key) (string, bool) {
 }
 
 // serveKeys makes secrets of the API keys in a file, and returns their placeholders.
-func (b *builder) serveKeys(r rule, spec policy.HomeCopy, source string) (map[string]string, error) {
+func (b *builder) serveKeys(r rule, spec policy.HomeCopy, data []byte) (map[string]string, error) {
 	placeholders := map[string]string{}
-	if len(spec.Secrets) == 0 || source == "" {
-		return placeholders, nil
-	}
-	// If the file cannot be read, making the copy says so.
-	data, _ := hostpath.ReadFile(source, homecopy.MaxSize)
 	doc, _ := settings.Parse(spec.Path, data)
 	for _, pattern := range slices.Sorted(maps.Keys(spec.Secrets)) {
 		host := spec.Secrets[pattern]
