@@ -1,6 +1,10 @@
 package conformance
 
-import "testing"
+import (
+	"fmt"
+	"syscall"
+	"testing"
+)
 
 // invoke runs one of paddock's commands that start no sandbox.
 func (w *world) invoke(args ...string) result {
@@ -47,4 +51,25 @@ func TestLockedProfileChangesNothing(t *testing.T) {
 		w.sh(script, "-p", "sealed").ok()
 		w.hostStatus(look).prints("new\n  new\n")
 	})
+}
+
+func TestProjectFileWrittenAfterACrashStays(t *testing.T) {
+	t.Parallel()
+	for _, trust := range []bool{true, false} {
+		t.Run(fmt.Sprint("trusted ", trust), func(t *testing.T) {
+			w := newWorld(t)
+			w.write("private", "hunter2\n")
+			w.write("~/notes", "noted\n")
+			w.start("echo ready; read _").expect("ready").signal(syscall.SIGKILL).wait()
+			w.write("paddock.toml", "[files]\nhide = ['private']\nread = ['~/notes']\n")
+			w.write(".envrc", "")
+			want := ""
+			if trust {
+				w.invoke("trust").ok()
+				want = "noted\n"
+			}
+			w.sh("true").ok().says("quarantined .envrc").omits("quarantined paddock.toml")
+			w.sh("cat private ~/notes").prints(want)
+		})
+	}
 }

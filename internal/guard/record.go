@@ -231,6 +231,10 @@ func finishRun(cfg Config, f fields) error {
 	}
 	p := g.newPass(ending)
 	for _, trap := range f["trap"] {
+		// It only narrows until the user trusts it, so moving it could only drop their rules.
+		if filepath.Base(trap) == "paddock.toml" {
+			continue
+		}
 		// The path was real then, so any link on it is new.
 		for path := trap; g.movable(path); path = parent(path) {
 			g.absent[path] = true
