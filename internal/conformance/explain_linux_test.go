@@ -105,3 +105,25 @@ func TestExplainedHostsMatchTheSandbox(t *testing.T) {
 		}
 	}
 }
+
+func TestExplainNeverSuggestsHome(t *testing.T) {
+	w := newWorld(t)
+	for _, path := range []string{w.path("~/.ssh/id_rsa"), w.home, w.root + "/missing"} {
+		for _, answer := range w.explanation(path, nil) {
+			if answer.Allowed || answer.Flags != nil {
+				t.Errorf("%s: %+v", path, answer)
+			}
+		}
+	}
+	path := w.write("~/.ssh/id_rsa", "")
+	w.invoke("explain", path).shows("--read " + path)
+}
+
+func TestHintOffersUnprotectOnlyForBuiltinGuards(t *testing.T) {
+	w := newWorld(t)
+	w.write("tools/a", "")
+	w.sh("false", "--hide", "tools").says("hidden from the command", "tools").omits("--unprotect")
+	w.write(".env", "KEY=secret\n")
+	w.sh("false", "--hide", ".env").says(".env").omits("--unprotect")
+	w.sh("false", "--hide", "tools").says("--unprotect")
+}

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/paddock/paddock/internal/hostpath"
@@ -21,6 +22,10 @@ func Path(config view.Config, path string) (Report, error) {
 	}
 	if !found.Exists {
 		report.Notes = append(report.Notes, "it does not exist")
+	}
+	home, _, err := view.Locate(config.Environ)
+	if err != nil {
+		return Report{}, err
 	}
 	config.Notify = nil
 	for _, action := range []string{"read", "write"} {
@@ -42,7 +47,10 @@ func Path(config view.Config, path string) (Report, error) {
 		case key == "workspace.mode":
 			answer.Fix = "to work on your own files, use --workspace direct"
 		default:
-			answer.suggest(config.Policy, works, pathChanges(action, path, found, config.Workspace)...)
+			answer.suggest(config.Policy, works, pathChanges(action, path, found, config.Workspace, home)...)
+			if answer.Fix == "" && !found.Exists {
+				answer.Fix = "create it on the host first, and ask again"
+			}
 		}
 		report.Answers = append(report.Answers, answer)
 	}
@@ -57,7 +65,7 @@ func pick(found view.Explanation, action string) view.Access {
 }
 
 // pathChanges lists what might allow an action, smallest first.
-func pathChanges(action, path string, found view.Explanation, workspace string) [][]flag {
+func pathChanges(action, path string, found view.Explanation, workspace, home string) [][]flag {
 	short := func(path string) string {
 		// At the start of a rule, ~ would stand for home.
 		if rest, ok := strings.CutPrefix(path, workspace+"/"); ok && !strings.HasPrefix(rest, "~") {
@@ -73,7 +81,13 @@ func pathChanges(action, path string, found view.Explanation, workspace string) 
 	}
 	// A rule cannot go through a link that a sandbox could have made, so its target is tried too.
 	for _, name := range []string{path, found.Path} {
-		grant := flag{"--" + action, "files." + action, short(nearestExisting(name))}
+		name = nearestExisting(name)
+		// Home is never a small change, and showing a directory gives a missing file no content.
+		target, err := filepath.EvalSymlinks(name)
+		if err != nil || hostpath.Within(home, target) || action == "read" && !found.Exists {
+			continue
+		}
+		grant := flag{"--" + action, "files." + action, short(name)}
 		changes = append(changes, []flag{grant}, []flag{grant, lifts[len(lifts)-1]})
 	}
 	return changes

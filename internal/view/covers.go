@@ -54,6 +54,7 @@ func (b *builder) startGuard() (err error) {
 			b.hidden = append(b.hidden, path)
 		}
 	}
+	b.liftable = slices.ContainsFunc(b.hidden, func(path string) bool { return !b.hiddenByRule.Holds(path) })
 	return nil
 }
 

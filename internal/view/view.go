@@ -4,7 +4,6 @@ package view
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -76,7 +75,9 @@ type View struct {
 	// masked holds the paths whose content a cover takes away.
 	masked hostpath.Tree[bool]
 	// hidden are the masked paths that are worth telling the user about.
-	hidden      []string
+	hidden []string
+	// liftable says that a built-in guard hides one of them, and not a rule.
+	liftable    bool
 	privateHome bool
 	writable    hostpath.Tree[bool]
 	// moved holds the sources of [[mounts]], and movedWritable those that can be changed.
@@ -220,28 +221,6 @@ func (v *View) shows(found hostpath.Resolved) bool {
 		}
 	}
 	return found.Exists && v.fromHost(found.Path) && !v.masked.Holds(found.Path)
-}
-
-// HiddenHint says in one line what a failed command could not see, and which
-// flags would show it.
-func (v *View) HiddenHint() string {
-	const most = 3
-	var names []string
-	if v.privateHome {
-		names = append(names, "your home directory")
-	}
-	for _, path := range v.hidden[:min(most, len(v.hidden))] {
-		names = append(names, text.Escape(strings.TrimPrefix(path, v.Plan.Workspace+"/")))
-	}
-	if extra := len(v.hidden) - most; extra > 0 {
-		names = append(names, fmt.Sprintf("%d more", extra))
-	}
-	names = append(names, "most environment variables")
-	hint := "hidden from the command: " + strings.Join(names, ", ") + "; show more with --read PATH"
-	if len(v.hidden) > 0 {
-		hint += ", --unprotect PATH"
-	}
-	return hint + " or --env NAME"
 }
 
 // cause words an error from the host, without the system call's name.
