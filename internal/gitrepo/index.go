@@ -46,23 +46,63 @@ func (e IndexEntry) Holds(content []byte) bool {
 // ScanIndex visits the tracked paths in byte order, until visit returns false.
 // A repository without an index tracks nothing.
 func (r *Repo) ScanIndex(visit func(IndexEntry) bool) error {
+	index, err := r.OpenIndex()
+	if err != nil {
+		return err
+	}
+	defer index.Close()
+	return index.Scan(visit)
+}
+
+// Index is an open index. Git saves by rename, so it stays as it was when opened.
+type Index struct {
+	repo *Repo
+	// file is nil if there was no index.
+	file *os.File
+	size int64
+}
+
+// OpenIndex reads nothing yet. The caller closes the result.
+func (r *Repo) OpenIndex() (*Index, error) {
+	path := r.GitDir + "/index"
+	if _, err := os.Lstat(path); missing(err) {
+		return &Index{repo: r}, nil
+	}
+	file, size, err := openIndex(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &Index{r, file, size}, nil
+}
+
+// Close releases the file.
+func (x *Index) Close() { _ = x.file.Close() }
+
+// Replaced reports whether the repository has another index by now.
+func (x *Index) Replaced() bool {
+	now, err := os.Stat(x.repo.GitDir + "/index")
+	then, _ := x.file.Stat()
+	return err == nil && !os.SameFile(then, now)
+}
+
+// Scan is ScanIndex for this version of the index.
+func (x *Index) Scan(visit func(IndexEntry) bool) (err error) {
+	if x.file == nil {
+		return nil
+	}
 	idSize := sha1.Size
-	entries, _ := ReadConfig(r.CommonDir + "/config")
+	entries, _ := ReadConfig(x.repo.CommonDir + "/config")
 	if (&Config{Entries: entries}).Get("extensions.objectFormat") == "sha256" {
 		idSize = sha256.Size
 	}
-	path := r.GitDir + "/index"
-	if _, err := os.Lstat(path); missing(err) {
-		return nil
+	index := newIndexReader(io.NewSectionReader(x.file, 0, x.size), x.size, idSize)
+	if hasSharedIndex(x.repo.GitDir) {
+		err = scanSplit(index, x.repo.GitDir, visit)
+	} else {
+		err = index.scan(visit)
 	}
-	err := withIndex(path, idSize, func(index *indexReader) error {
-		if hasSharedIndex(r.GitDir) {
-			return scanSplit(index, r.GitDir, visit)
-		}
-		return index.scan(visit)
-	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", x.file.Name(), err)
 	}
 	return nil
 }
@@ -102,16 +142,25 @@ func hasSharedIndex(gitDir string) bool {
 	return len(names) == most
 }
 
-func withIndex(path string, idSize int, use func(*indexReader) error) error {
+func openIndex(path string) (*os.File, int64, error) {
 	fd, size, err := openRegular(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	file := os.NewFile(uintptr(fd), path)
+	if size > maxIndexSize {
+		_ = file.Close()
+		return nil, 0, errors.New("the index is too large")
+	}
+	return file, size, nil
+}
+
+func withIndex(path string, idSize int, use func(*indexReader) error) error {
+	file, size, err := openIndex(path)
 	if err != nil {
 		return err
 	}
-	file := os.NewFile(uintptr(fd), path)
 	defer func() { _ = file.Close() }()
-	if size > maxIndexSize {
-		return errors.New("the index is too large")
-	}
 	return use(newIndexReader(file, size, idSize))
 }
 

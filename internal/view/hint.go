@@ -26,5 +26,9 @@ func (v *View) HiddenHint() string {
 	if v.liftable {
 		hint += ", --unprotect PATH"
 	}
-	return hint + " or --env NAME"
+	hint += " or --env NAME"
+	if v.readonlyTop != "" {
+		hint += "; the rest of the repository is read-only without --write " + text.Shell(v.readonlyTop)
+	}
+	return hint
 }

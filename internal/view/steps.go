@@ -41,7 +41,7 @@ func (b *builder) takeSteps() error {
 		live(b.copyHomeFiles), live(b.addSockets), live(b.addSSH), live(b.addCertificates), b.replaceEtc,
 		b.settleMounts, b.maskOuterEnvFiles, b.hideOwnDirs,
 		func() error { return b.hideRestricted(restricted()) },
-		b.startGuard, b.addExtras, b.unlockHome, live(b.addGitConfig), live(b.buildEnv), live(b.placeSecrets),
+		b.startGuard, b.addExtras, b.unlockHome, live(b.watchTop), live(b.addGitConfig), live(b.buildEnv), live(b.placeSecrets),
 	)
 }
 

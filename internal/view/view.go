@@ -80,6 +80,8 @@ type View struct {
 	liftable    bool
 	privateHome bool
 	writable    hostpath.Tree[bool]
+	// readonlyTop is the top of the repository, if only a part of it is writable.
+	readonlyTop string
 	// moved holds the sources of [[mounts]], and movedWritable those that can be changed.
 	moved, movedWritable hostpath.Tree[bool]
 	reviser              *reviser
