@@ -213,3 +213,18 @@ func TestGitLeftoversAreReported(t *testing.T) {
 		})
 	}
 }
+
+func TestGitInASharedRepository(t *testing.T) {
+	t.Parallel()
+	for shared, mask := range map[string]string{"group": "002", "all": "002", "0660": "007"} {
+		t.Run(shared, func(t *testing.T) {
+			w := newWorld(t)
+			w.need("git")
+			w.host("git init -q --shared=" + shared + "; echo a >a")
+			w.sh("git add a").fails().says("core.sharedRepository", "umask "+mask)
+			w.host("rmdir .git/objects/??")
+			w.hostStatus("umask " + mask + "; paddock run -- sh -c 'git add a && git commit -qm a'").ok().silent()
+			w.hostStatus("find .git/objects .git/refs -type d ! -perm -2070").ok().prints("")
+		})
+	}
+}

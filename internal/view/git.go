@@ -57,6 +57,7 @@ func (b *builder) addGitConfig() error {
 
 	if b.repo != nil && b.Private.Source == "" {
 		b.noteAlternates()
+		b.noteSharing(local.Get("core.sharedRepository"))
 	}
 	return nil
 }
