@@ -59,6 +59,8 @@ type Config struct {
 	Diversions []Diversion
 	// Notify shows a message to the user. It must not call the Guard.
 	Notify func(message string)
+	// Log, if set, records what is too ordinary to interrupt the user for.
+	Log func(message string)
 }
 
 // Guard protects one workspace for one run. It is safe for concurrent use.

@@ -26,6 +26,7 @@ const projectFiles = `HEAD paddock.toml .envrc .mcp.json
 	.pi/settings.json .pi/mcp.json .pi/extensions .pi/npm .pi/git
 	opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc
 	tui.json tui.jsonc .opencode/tui.json .opencode/tui.jsonc
+	.opencode/package.json .opencode/package-lock.json .opencode/bun.lock .opencode/.npmrc .opencode/node_modules
 	.opencode/plugin .opencode/plugins .opencode/tool .opencode/tools
 	.opencode/command .opencode/commands .opencode/agent .opencode/agents`
 
@@ -81,6 +82,24 @@ func (p *pass) guardProjectFiles() {
 		for name := range strings.FieldsSeq(projectFiles) {
 			p.protectBuiltin(gitrepo.Join(root, name))
 		}
+		p.sealOpenCode(gitrepo.Join(root, ".opencode"))
+	}
+}
+
+// sealOpenCode makes all of .opencode read-only. OpenCode installs packages there
+// at every start, only for quarantine to take them, unless it cannot write. Just
+// before that it makes a .gitignore, without which it does not start.
+func (p *pass) sealOpenCode(dir string) {
+	end := p.end(dir)
+	liftsPart := func(l lift) bool {
+		return slices.ContainsFunc(l.paths, func(path string) bool { return gitrepo.Within(path, dir) })
+	}
+	if !end.node.isDir() || p.absent[end.path] || slices.ContainsFunc(p.lifts, liftsPart) {
+		return
+	}
+	p.watchName(end.path + "/.gitignore")
+	if p.look(end.path + "/.gitignore").exists() {
+		p.protect(target{path: dir, kind: plan.ReadOnly, builtin: true})
 	}
 }
 

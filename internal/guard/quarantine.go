@@ -38,6 +38,10 @@ func (p *pass) quarantine(path, why string) {
 	case err != nil:
 		p.fail(failure("quarantine", path, err, "check it and move it away yourself, before you run git or open the project"))
 	case p.divert(path, moved):
+		if p.cfg.Log != nil {
+			p.cfg.Log(fmt.Sprintf("quarantined %s, and kept its settings for this workspace's sandboxes\nif you saved it on the host, put it back after the run: %s",
+				p.show(path), p.undo(moved, path)))
+		}
 	case p.crashed:
 		p.say("quarantined %s: %s\nan earlier run did not end cleanly, so either its sandbox made this or you have since\nto put it back: %s",
 			p.show(path), why, p.undo(moved, path))

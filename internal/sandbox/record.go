@@ -34,8 +34,10 @@ func (s *Sandbox) record(event audit.Event) {
 	}
 }
 
+func (s *Sandbox) note(message string) { s.record(audit.Event{Kind: audit.Notice, Reason: message}) }
+
 func (s *Sandbox) notify(message string) {
-	s.record(audit.Event{Kind: audit.Notice, Reason: message})
+	s.note(message)
 	if s.config.Notify != nil {
 		s.config.Notify(s.redact(message))
 	}

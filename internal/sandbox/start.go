@@ -84,7 +84,7 @@ func (s *Sandbox) prepare() (plan.Plan, error) {
 		return plan.Plan{}, err
 	}
 	config := s.config.Config
-	config.Notify = s.notify
+	config.Notify, config.Log = s.notify, s.note
 	program, err := s.approvalsProgram()
 	if err != nil {
 		return plan.Plan{}, err

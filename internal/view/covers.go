@@ -32,6 +32,7 @@ func (b *builder) startGuard() (err error) {
 		UserFiles: b.userFiles,
 		Fixed:     slices.DeleteFunc(b.fixed, elsewhere),
 		Notify:    b.Notify,
+		Log:       b.Log,
 
 		Diversions: b.diversions,
 	}

@@ -40,6 +40,8 @@ type Config struct {
 	Trusted []string
 	// Notify, if set, receives notices for the user.
 	Notify func(message string)
+	// Log, if set, receives notices for the audit log alone.
+	Log func(message string)
 }
 
 // Socket is a host socket that is relayed into the sandbox.
