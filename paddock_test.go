@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -239,7 +240,7 @@ func TestUseFromAnotherModule(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(dir, name), data, 0o644))
 	}
 	build := exec.Command("sh", "-c", "go build -o program .")
-	build.Dir, build.Env = dir, append(buildEnv, "GOPROXY=off", "GOWORK=off")
+	build.Dir, build.Env = dir, slices.Concat(buildEnv, []string{"GOPROXY=off", "GOWORK=off"})
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,10 +106,10 @@ func exchange(ctx context.Context, box *paddock.Sandbox, args []string, receive 
 	var said shortText
 	cmd := box.Command(ctx, args[0], args[1:]...)
 	cmd.Stderr = &said
-	half := func() error { defer read.Close(); return receive(read) }
+	half := func() error { return cmp.Or(receive(read), read.Close()) }
 	if cmd.Stdout = write; send != nil {
 		cmd.Stdin, cmd.Stdout = read, nil
-		half = func() error { defer write.Close(); return send(write) }
+		half = func() error { return cmp.Or(send(write), write.Close()) }
 	}
 	hostErr := make(chan error, 1)
 	go func() { hostErr <- half() }()

@@ -62,7 +62,7 @@ func runPasses() error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	if err := build(dir); err != nil {
 		return err
 	}

@@ -136,7 +136,7 @@ func TestSecretStaysWithItsHosts(t *testing.T) {
 				w.without(lacking)
 			}
 			s := w.newSecretSite(nil)
-			plain := w.serveWeb(func(out http.ResponseWriter, r *http.Request) {
+			plain := w.serveWeb(func(_ http.ResponseWriter, r *http.Request) {
 				if key := r.Header.Get("Authorization"); !strings.HasPrefix(key, "Bearer ghp_paddock") {
 					t.Errorf("plain HTTP carried %q", key)
 				}
