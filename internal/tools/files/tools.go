@@ -1,6 +1,10 @@
 package files
 
-import "github.com/paddock/paddock/internal/tools/spec"
+import (
+	"fmt"
+
+	"github.com/paddock/paddock/internal/tools/spec"
+)
 
 type tool struct {
 	name, title, about string
@@ -49,7 +53,46 @@ func tools() []tool {
 				{name: "replace_all", into: &a.replaceAll, about: "Replace every occurrence."},
 			}
 		},
+	}, {
+		name: "glob", title: "Find files by name", run: (*call).globFiles,
+		about: "Find files whose paths match a glob, newest first. " + walkRules,
+		parameters: func(a *arguments) []parameter {
+			return append(paging(a, "files", globFiles, mostGlobOffset),
+				parameter{name: "pattern", into: &a.pattern, required: true, least: 1, about: "A glob such as **/*.go or src/*.{js,ts}. Only ** crosses directories."},
+				parameter{name: "path", into: &a.path, about: "The directory that the pattern starts from. The default is the workspace."})
+		},
+	}, {
+		name: "grep", title: "Search in files", run: (*call).grep,
+		about: "Search text files for lines that match a regular expression, shown as path:line:text. Binary files are skipped. " + walkRules,
+		parameters: func(a *arguments) []parameter {
+			return append(paging(a, "matching lines (or files, in the other modes)", grepEntries, unbounded),
+				parameter{name: "pattern", into: &a.pattern, required: true, least: 1, about: "A regular expression in RE2 syntax, matched against one line at a time."},
+				parameter{name: "path", into: &a.path, about: "The file or directory to search. The default is the workspace."},
+				parameter{name: "glob", into: &a.glob, about: "Search only files that match: by name, as *.{js,ts}, or by path, as src/**/*.go. A leading ! leaves them out instead."},
+				parameter{name: "context", into: &a.context, most: mostContext, about: "Lines to show before and after each match."},
+				parameter{name: "case_insensitive", into: &a.ignoreCase, about: "Ignore case."},
+				parameter{
+					name: "output_mode", into: &a.mode, choices: []string{modeContent, modeFiles, modeCount},
+					about: "Show matching lines (the default), only the paths, or the number of matching lines in each file.",
+				})
+		},
+	}, {
+		name: "ls", title: "List a directory", run: (*call).ls,
+		about: "List one directory by name. A directory ends with /, and a link shows its target. " + walkRules,
+		parameters: func(a *arguments) []parameter {
+			return append(paging(a, "entries", listEntries, unbounded),
+				parameter{name: "path", into: &a.path, about: "The directory. The default is the workspace."})
+		},
 	}}
+}
+
+const walkRules = "Dotfiles are included. What git ignores is left out, unless path names it, and so is .git."
+
+func paging(a *arguments, what string, limit, mostOffset int) []parameter {
+	return []parameter{
+		{name: "offset", into: &a.offset, most: mostOffset, about: "How many " + what + " to skip."},
+		{name: "limit", into: &a.limit, least: 1, most: unbounded, about: fmt.Sprintf("The most %s to show. The default is %d.", what, limit)},
+	}
 }
 
 func filePath(a *arguments) parameter {

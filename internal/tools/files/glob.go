@@ -1,0 +1,94 @@
+package files
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	globFiles = 200
+	// Sorting by time holds every file up to the page's end, so both are bounded.
+	mostGlobOffset = 100_000
+	mostGlobFiles  = 100_000
+)
+
+type datedFile struct {
+	path     string
+	modified int64
+}
+
+// newest keeps the newest files of any number.
+type newest struct {
+	files []datedFile
+	keep  int
+}
+
+func (n *newest) add(f datedFile) {
+	if n.files = append(n.files, f); len(n.files) >= 2*n.keep {
+		n.settle()
+	}
+}
+
+func (n *newest) settle() {
+	slices.SortFunc(n.files, func(a, b datedFile) int {
+		return cmp.Or(cmp.Compare(b.modified, a.modified), strings.Compare(a.path, b.path))
+	})
+	n.files = n.files[:min(len(n.files), n.keep)]
+}
+
+func checkGlob(argument, glob string) error {
+	if len(glob) > mostPath || !doublestar.ValidatePattern(glob) {
+		return rejected("argument %q is not a valid glob\nclose each [ and {, or put a backslash before it", argument)
+	}
+	return nil
+}
+
+func (c *call) globFiles() (Reply, error) {
+	if err := checkGlob("pattern", c.pattern); err != nil {
+		return Reply{}, err
+	}
+	// The walk starts at the directories that the pattern spells out.
+	base, pattern := doublestar.SplitPattern(c.pattern)
+	if c.path != "" && !strings.HasPrefix(base, "/") && !within(base, "~") {
+		base = c.path + "/" + base
+	}
+	root, err := c.locate(base, false)
+	if err != nil {
+		return Reply{}, err
+	}
+	p := c.newPage(globFiles)
+	found := newest{keep: c.offset + min(p.left, mostGlobFiles) + 1}
+	p.left = min(p.left, mostGlobFiles)
+	w := walker{call: c, visit: func(d *directory) bool {
+		for _, e := range d.entries {
+			var stat unix.Stat_t
+			if !e.IsDir() && doublestar.MatchUnvalidated(pattern, d.rel+e.Name()) &&
+				unix.Fstatat(d.fd, e.Name(), &stat, unix.AT_SYMLINK_NOFOLLOW) == nil {
+				found.add(datedFile{d.path + e.Name(), stat.Mtim.Nano()})
+			}
+		}
+		return true
+	}}
+	if !strings.Contains(pattern, "**") {
+		w.depth = strings.Count(pattern, "/") + 1
+	}
+	if err := w.walk(root); err != nil {
+		return Reply{}, c.explain(err, root, false)
+	}
+	found.settle()
+	for _, f := range found.files {
+		if !p.skips() && !p.add(c.show(f.path), 0) {
+			break
+		}
+	}
+	p.noteUnreadable(w.unreadable)
+	none := "no files match"
+	if w.depth == 1 {
+		none += "\nto look in subdirectories too, put **/ before the name"
+	}
+	return p.reply("files", none), nil
+}
