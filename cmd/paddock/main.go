@@ -22,7 +22,11 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
-	err := newRoot().Execute()
+	run := toolRole(os.Args)
+	if run == nil {
+		run = newRoot().Execute
+	}
+	err := run()
 	early.Spare.Close()
 	var status exitStatus
 	if err != nil && !errors.As(err, &status) {

@@ -67,7 +67,7 @@ func (o *runOptions) run(args []string) error {
 	if err := registry.CheckName(request.Name); err != nil {
 		return fmt.Errorf("--name: %w", err)
 	}
-	request.Program = args[0]
+	request.Program, request.NoTools = args[0], true
 	host, err := newHost()
 	if err != nil {
 		return err

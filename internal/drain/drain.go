@@ -84,6 +84,9 @@ func NewPipe(to io.Writer) (*Pipe, error) {
 // InputPipe makes a pipe that a command will read.
 func InputPipe() (read, write *os.File, err error) { return pipe(0) }
 
+// OutputPipe makes a pipe that a command will write to, for a Reader.
+func OutputPipe() (read, write *os.File, err error) { return pipe(1) }
+
 // pipe makes the command's end block, as programs expect, and ours not.
 func pipe(commandsEnd int) (read, write *os.File, err error) {
 	var fds [2]int

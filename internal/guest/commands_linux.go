@@ -94,7 +94,7 @@ func (c *commands) reap() {
 			delete(c.byPID, pid)
 			c.mu.Unlock()
 			if cmd != nil {
-				c.finish(cmd, &link.Exited{Status: exitStatus(status), Refused: c.settle()})
+				c.finish(cmd, &link.Exited{Status: exitStatus(status), Signalled: status.Signaled(), Refused: c.settle()})
 			}
 		}
 	}
@@ -123,11 +123,11 @@ func (c *commands) follow(cmd *command) {
 			c.finish(cmd, m)
 			return
 		case *link.Exited:
-			c.finish(cmd, &link.Exited{Status: m.Status, Refused: c.settle()})
+			c.finish(cmd, &link.Exited{Status: m.Status, Signalled: m.Signalled, Refused: c.settle()})
 			return
 		case *link.Started:
 			// If something inside kills the leader, the command is hung up on.
-			last = &link.Exited{Status: uint8(statusSignalled + unix.SIGHUP)}
+			last = &link.Exited{Status: uint8(statusSignalled + unix.SIGHUP), Signalled: true}
 		}
 		_ = c.conn.Send(cmd.id, frame.Message)
 	}

@@ -81,7 +81,7 @@ func runLeader(conn link.Conn) error {
 			// has left running is meant to go on, so that job is now this one.
 			signal.Ignore(unix.SIGTTOU)
 			_ = unix.IoctlSetPointerInt(terminal, unix.TIOCSPGRP, os.Getpid())
-			return conn.Send(0, &link.Exited{Status: exitStatus(status)})
+			return conn.Send(0, &link.Exited{Status: exitStatus(status), Signalled: status.Signaled()})
 		default:
 			if err := conn.Send(0, &link.Stopped{}); err != nil {
 				return err

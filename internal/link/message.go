@@ -91,6 +91,8 @@ type Stopped struct{}
 type Exited struct {
 	// Status is the exit status, or 128 plus the signal that ended it.
 	Status uint8
+	// Signalled tells the latter from an exit with such a status.
+	Signalled bool
 	// Refused are loopback ports on which something found no listener.
 	Refused []uint16
 }
@@ -214,6 +216,7 @@ func (m *Exec) code(c *codec) {
 
 func (m *Exited) code(c *codec) {
 	number(c, &m.Status)
+	boolean(c, &m.Signalled)
 	list(c, &m.Refused, number)
 }
 

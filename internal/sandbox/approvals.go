@@ -89,7 +89,7 @@ func (s *Sandbox) ask(host string, port uint16, denial policy.Verdict) policy.Ve
 		denial.Rule, denial.Origin = "approval deny", policy.Origin{Layer: "approval", Source: outcome.By}
 		denial.Reason += ", and " + answered(outcome)
 	case !outcome.Unasked():
-		denial.Reason += ", and " + s.redact(outcome.By)
+		denial.Reason += ", and " + s.Redact(outcome.By)
 	}
 	return denial
 }

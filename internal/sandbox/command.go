@@ -59,8 +59,8 @@ func (s *Sandbox) checkEnv(now *inForce, added []string) error {
 		case slices.ContainsFunc(now.policy.Secrets, isSecret):
 			return fmt.Errorf("the variable %s is a secret, and holds its placeholder inside\n"+
 				"leave it out; paddock set gives the secret another value", text.Escape(name))
-		case s.redact(variable) != variable:
-			return fmt.Errorf("the variable %s holds a secret's real value\nleave it out, and use the secret's own variable", text.Escape(s.redact(name)))
+		case s.Redact(variable) != variable:
+			return fmt.Errorf("the variable %s holds a secret's real value\nleave it out, and use the secret's own variable", text.Escape(s.Redact(name)))
 		}
 	}
 	return nil

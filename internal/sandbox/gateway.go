@@ -26,8 +26,8 @@ func (s *Sandbox) newGateway() (*gateway.Gateway, error) {
 	return gateway.New(options)
 }
 
-// redact takes real secrets out of a text.
-func (s *Sandbox) redact(text string) string {
+// Redact takes real secrets out of a text.
+func (s *Sandbox) Redact(text string) string {
 	if s.view == nil {
 		return text
 	}

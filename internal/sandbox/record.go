@@ -9,7 +9,7 @@ func (s *Sandbox) openLog() (err error) {
 		return nil
 	}
 	// What cannot be recorded does not go on.
-	if s.log, err = audit.Open(s.config.Dir, s.redact, s.abort); err != nil {
+	if s.log, err = audit.Open(s.config.Dir, s.Redact, s.abort); err != nil {
 		return err
 	}
 	s.record(audit.Event{Kind: audit.Start, Target: s.config.Workspace})
@@ -39,6 +39,6 @@ func (s *Sandbox) note(message string) { s.record(audit.Event{Kind: audit.Notice
 func (s *Sandbox) notify(message string) {
 	s.note(message)
 	if s.config.Notify != nil {
-		s.config.Notify(s.redact(message))
+		s.config.Notify(s.Redact(message))
 	}
 }

@@ -63,6 +63,9 @@ func (s *Sandbox) Broker() *approval.Broker { return s.broker }
 // View is what commands see.
 func (s *Sandbox) View() *view.View { return s.view }
 
+// ViewConfig is what the view was built from, to explain it.
+func (s *Sandbox) ViewConfig() view.Config { return s.config.Config }
+
 // Gateway holds the record of what was denied.
 func (s *Sandbox) Gateway() *gateway.Gateway { return s.gateway }
 

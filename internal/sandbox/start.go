@@ -23,6 +23,8 @@ type Config struct {
 	// Dir is the sandbox's own directory in the registry, which the caller has
 	// claimed. Without one there is no audit log.
 	Dir string
+	// Own are mounts of Paddock's, under plan.RunDir, which no rule applies to.
+	Own []plan.Mount
 	// Save adds a host to the user's own policy, for the answer "always".
 	Save func(rule string) error
 	// Observe, if set, is told of each of the gateway's decisions.
@@ -100,6 +102,7 @@ func (s *Sandbox) prepare() (plan.Plan, error) {
 	if len(v.Sockets) > 0 {
 		v.Plan.Mounts = append(v.Plan.Mounts, plan.Mount{Kind: plan.Tmpfs, Path: path.Dir(v.Sockets[0].Inside)})
 	}
+	v.Plan.Mounts = append(v.Plan.Mounts, s.config.Own...)
 	s.broker = s.newBroker(program)
 	s.gateway, err = s.newGateway()
 	return v.Plan, err

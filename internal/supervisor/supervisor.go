@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/sandbox"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/internal/view"
 	"github.com/paddock/paddock/internal/workspace"
 )
@@ -45,6 +46,8 @@ type Request struct {
 	Checkpoint bool
 	// Program is what a run is about to start, for the hint at its profile.
 	Program string
+	// NoTools spares a plain run the cost of setting up the agent's tools.
+	NoTools bool
 }
 
 // Supervisor is a running sandbox.
@@ -54,6 +57,7 @@ type Supervisor struct {
 	claim     *registry.Claim
 	workspace *workspace.Workspace
 	control   *control.Server
+	tools     *tools.Set // nil in a plain run
 	activity  activity
 	live      live
 	// detached sends notices to the sandbox's directory.
@@ -107,6 +111,9 @@ func (s *Supervisor) abandon(fresh bool, earlier registry.Record) {
 	if s.Sandbox != nil {
 		s.Sandbox.Close()
 	}
+	if s.tools != nil {
+		s.tools.Close()
+	}
 	switch {
 	case fresh && s.workspace != nil && s.workspace.Remove() != nil:
 	case fresh:
@@ -145,11 +152,22 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 	if err != nil {
 		return err
 	}
-	if s.Sandbox, err = sandbox.Start(native.Backend{Guest: s.host.Guest, Spare: s.host.Spare}, s.config(layout)); err != nil {
+	config := s.config(layout)
+	if !request.NoTools {
+		if config.Own, err = s.outputMount(); err != nil {
+			return err
+		}
+	}
+	if s.Sandbox, err = sandbox.Start(native.Backend{Guest: s.host.Guest, Spare: s.host.Spare}, config); err != nil {
 		return err
 	}
+	if !request.NoTools {
+		if s.tools, err = tools.Open(s.Sandbox, s.claim.Dir, s.activity.count); err != nil {
+			return err
+		}
+	}
 	s.activity.touch()
-	s.control, err = control.Serve(s.claim.Dir, s.methods())
+	s.control, err = control.Serve(s.claim.Dir, s.withTools(s.methods()))
 	return err
 }
 
@@ -232,7 +250,13 @@ func (s *Supervisor) finish(end func()) {
 		s.live.saving.Lock()
 		s.ending.Store(true)
 		s.live.saving.Unlock()
+		if s.tools != nil {
+			s.tools.Ending()
+		}
 		end()
+		if s.tools != nil {
+			s.tools.Close()
+		}
 		if err := s.workspace.Release(); err != nil {
 			s.host.Notify(err.Error())
 		}

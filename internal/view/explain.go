@@ -24,6 +24,9 @@ type Access struct {
 	Origin policy.Origin
 	// Guarded is the path that a built-in guard is on, when one decides.
 	Guarded string
+	// Replaced is set where the sandbox has a directory of its own, and Incidental
+	// where no policy could make a difference.
+	Replaced, Incidental bool
 }
 
 // Explanation is what a sandbox could do at one path.
@@ -65,7 +68,7 @@ func (b *builder) explain(found hostpath.Resolved, missing []string) Explanation
 	}
 	write := b.explainWrite(found, missing)
 	if found.Exists && unix.Access(found.Path, unix.R_OK) != nil {
-		read = Access{Reason: "its permissions keep you from reading it, on the host too"}
+		read = Access{Reason: "its permissions keep you from reading it, on the host too", Incidental: true}
 	}
 	return Explanation{found, read, write}
 }
@@ -128,7 +131,7 @@ func (b *builder) explainPrivate(path string) (read, write Access) {
 
 func (b *builder) explainRead(found hostpath.Resolved) Access {
 	if reserved(found.Path) && !b.fromHost(found.Path) {
-		return Access{Reason: "the sandbox has its own /proc, /sys, /dev and /run"}
+		return Access{Reason: "the sandbox has its own /proc, /sys, /dev and /run", Incidental: true}
 	}
 	for _, link := range found.Links {
 		if b.masked.Holds(link.Path) || !b.fromHost(link.Path) && b.mounts[link.Path].Kind != plan.Symlink {
@@ -165,9 +168,9 @@ func (b *builder) whyUnseen(path string) Access {
 	case masked:
 		return Access{Reason: "it holds credentials, which are left out of what is shown"}
 	case mount.Private:
-		return Access{Reason: "the sandbox has a private home in place of yours"}
+		return Access{Reason: "the sandbox has a private home in place of yours", Replaced: true}
 	case mount.Kind == plan.Tmpfs:
-		return Access{Reason: "the sandbox has a private " + mount.Path + " in place of the host's"}
+		return Access{Reason: "the sandbox has a private " + mount.Path + " in place of the host's", Replaced: true}
 	}
 	return Access{Reason: "no rule shows it"}
 }
@@ -235,7 +238,7 @@ func (b *builder) explainWrite(found hostpath.Resolved, missing []string) Access
 		}
 	}
 	if found.Exists && unix.Access(path, unix.W_OK) != nil {
-		return Access{Reason: "its permissions keep you from writing it, on the host too"}
+		return Access{Reason: "its permissions keep you from writing it, on the host too", Incidental: true}
 	}
 	if nearest, _, ok := b.writable.Nearest(path); ok {
 		root = nearest

@@ -227,6 +227,18 @@ func (v *View) shows(found hostpath.Resolved) bool {
 	return found.Exists && v.fromHost(found.Path) && !v.masked.Holds(found.Path)
 }
 
+// HiddenPaths lists the paths that are there inside, but with their content taken away.
+func (v *View) HiddenPaths() []string {
+	paths := slices.Clone(v.hidden)
+	for _, cover := range v.Plan.Covers {
+		if cover.Kind == plan.Hide && v.fromHost(cover.Path) {
+			paths = append(paths, cover.Path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
 // cause words an error from the host, without the system call's name.
 func cause(err error) string {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {

@@ -1,0 +1,142 @@
+package tools
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/paddock/paddock/internal/drain"
+	"github.com/paddock/paddock/internal/explain"
+	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/tools/files"
+	"github.com/paddock/paddock/internal/tools/output"
+	"github.com/paddock/paddock/internal/tools/spec"
+)
+
+const (
+	maxReply = 16 << 20
+	// noteRoom is what a reply's own notes may add to its limit.
+	noteRoom = 1000
+)
+
+// fileTool has a process inside do the work, so that the kernel applies the policy.
+func (c *Call) fileTool(tool string, args json.RawMessage) spec.Result {
+	args, l, err := takeLimit(args)
+	if err != nil {
+		return rejected("%v", err)
+	}
+	request, err := json.Marshal(files.Request{Tool: tool, Args: args, MaxChars: l.chars(), Hidden: c.box.View().HiddenPaths()})
+	if err != nil {
+		return rejected("the arguments are not JSON: %v", err)
+	}
+	var answer bounded
+	result := c.runFileTool(request, &answer)
+	if result.State != spec.Success {
+		if result.State == spec.ExitNonzero {
+			return failed("the %s tool failed: %s", tool, shorten(answer.data.String(), noteRoom))
+		}
+		return result
+	}
+	var reply files.Reply
+	if json.Unmarshal(answer.data.Bytes(), &reply) != nil || !sound(reply) {
+		return failed("the %s tool gave an answer that is too large or not understood\nask for less", tool)
+	}
+	result = spec.Result{State: reply.State, Text: reply.Text, Image: reply.Image, CutChars: reply.CutChars, NextOffset: reply.NextOffset}
+	if over := utf8.RuneCountInString(reply.Text) - l.chars(); over > noteRoom {
+		result.Text, result.CutChars = string(output.First([]byte(reply.Text), l.chars())), reply.CutChars+int64(over)
+		note(&result, "%d characters cut", over)
+	}
+	if reply.Refused != nil && reply.State != spec.Success {
+		c.explainRefusal(&result, *reply.Refused)
+	}
+	return result
+}
+
+// takeLimit takes out max_output_chars. The tool checks its other arguments.
+func takeLimit(args json.RawMessage) (rest json.RawMessage, l limits, err error) {
+	const name = "max_output_chars"
+	given, err := object(args)
+	if err != nil || given == nil {
+		return json.RawMessage("{}"), l, err
+	}
+	if given[name] == nil {
+		return args, l, nil
+	}
+	if json.Unmarshal(given[name], &l.MaxOutputChars) != nil {
+		return nil, l, errors.New(name + " has the wrong type\npass a whole number")
+	}
+	delete(given, name)
+	rest, err = json.Marshal(given)
+	return rest, l, errors.Join(err, l.check())
+}
+
+func sound(reply files.Reply) bool {
+	images := []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+	return slices.Contains([]spec.State{spec.Success, spec.Error, spec.Rejected}, reply.State) &&
+		reply.CutChars >= 0 && reply.NextOffset >= 0 && (reply.Image == nil || slices.Contains(images, reply.Image.MediaType))
+}
+
+func (c *Call) runFileTool(request []byte, answer io.Writer) spec.Result {
+	stdin, feed, err := drain.InputPipe()
+	if err != nil {
+		return c.notStarted(err)
+	}
+	defer closeAll(stdin, feed)
+	pipe, err := drain.NewPipe(answer)
+	if err != nil {
+		return c.notStarted(err)
+	}
+	p, err := c.start(&link.Exec{
+		Args: []string{plan.Binary, FileCommand}, Streams: [3]link.Stream{link.Attached, link.Attached, link.Attached},
+	}, stdin, pipe.Writer, pipe.Writer)
+	if err != nil {
+		pipe.Abandon()
+		return c.notStarted(err)
+	}
+	pipe.Start()
+	go func() {
+		_, _ = feed.Write(request) // its exit status tells of a failure
+		_ = feed.Close()
+	}()
+	ctx, cancel := limitTime(c.ctx, defaultTimeout)
+	defer cancel()
+	return (&piped{p, pipe}).finish(ctx)
+}
+
+// bounded drops what is more than any reply.
+type bounded struct{ data bytes.Buffer }
+
+func (b *bounded) Write(p []byte) (int, error) {
+	b.data.Write(p[:min(len(p), maxReply-b.data.Len())])
+	return len(p), nil
+}
+
+// explainRefusal makes a denial of a refusal that the policy has caused.
+func (c *Call) explainRefusal(result *spec.Result, refusal files.Refusal) {
+	const maxPath = 4096
+	name := refusal.Path
+	if !path.IsAbs(name) {
+		name = c.box.Dir() + "/" + name
+	}
+	if len(name) > maxPath || strings.ContainsRune(name, 0) {
+		return
+	}
+	answer, denied := explain.Refusal(c.box.ViewConfig(), name, refusal.Write, refusal.Missing)
+	if !denied {
+		return
+	}
+	reason := answer.Reason
+	if answer.Rule != "" {
+		reason += fmt.Sprintf(" (%s, %s)", answer.Rule, answer.Origin)
+	}
+	result.State = spec.Rejected
+	result.Denials = []spec.Denial{{Target: text.Escape(name), Count: 1, Reason: text.Escape(reason), Fix: text.Escape(answer.Fix)}}
+}

@@ -1,0 +1,48 @@
+// @ts-check
+// The repl tool. Each request is a line that holds the code as a JSON string.
+// The inspector's REPL mode gives top-level await, and lets a name be declared again.
+(async () => {
+  const requestFD = 201, statusFD = 202;
+  const { writeSync } = require("node:fs");
+  const { inspect } = require("node:util");
+  const { Session } = require("node:inspector/promises");
+
+  // Output must be in the pipe before the status is, and must not pile up in memory.
+  for (const stream of [process.stdout, process.stderr]) Reflect.get(stream, "_handle").setBlocking(true);
+
+  /** @type {(value: unknown, thrown: boolean) => void} */
+  const show = (value, thrown) => {
+    if (!thrown && value === undefined) return;
+    const text = inspect(value, { depth: 4 }).replace(/\n +at .*(node:inspector|node:internal|\[eval\]).*?( \{)?$/gm, "$2");
+    process.stdout.write(`${thrown ? "Uncaught " : ""}${text}\n`);
+  };
+  process.on("uncaughtException", (error) => show(error, true));
+
+  const session = new Session();
+  session.connect();
+  Reflect.set(globalThis, "__show", show);
+  const shower = (await session.post("Runtime.evaluate", { expression: "__show" })).result.objectId;
+  Reflect.deleteProperty(globalThis, "__show");
+
+  /** @type {(expression: string) => Promise<boolean>} */
+  const evaluate = async (expression) => {
+    const request = { expression, replMode: true, awaitPromise: true, objectGroup: "call" };
+    const { result, exceptionDetails } = await session.post("Runtime.evaluate", request);
+    const { objectId, value, unserializableValue } = exceptionDetails?.exception ?? result;
+    await session.post("Runtime.callFunctionOn", {
+      objectId: shower,
+      functionDeclaration: "function (value, thrown) { this(value, thrown) }",
+      arguments: [{ objectId, value, unserializableValue }, { value: Boolean(exceptionDetails) }],
+    });
+    await session.post("Runtime.releaseObjectGroup", { objectGroup: "call" });
+    return !exceptionDetails;
+  };
+
+  const input = new (require("node:net").Socket)({ fd: requestFD, writable: false });
+  writeSync(statusFD, "0\n");
+  for await (const line of require("node:readline").createInterface({ input })) {
+    const ok = await evaluate(JSON.parse(line)).catch((error) => show(error, true));
+    await new Promise(setImmediate); // an unhandled rejection is told with its own call
+    writeSync(statusFD, ok ? "0\n" : "1\n");
+  }
+})();
