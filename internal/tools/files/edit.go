@@ -81,8 +81,14 @@ func listed(found int, lines []int) string {
 
 // hint guesses why the old text was not found.
 func (s *substitution) hint() string {
+	if len(s.view) == 0 {
+		return "the file is empty, so fill it with write"
+	}
 	if bytes.Contains(s.old, []byte("\uFFFD")) && !utf8.Valid(s.view) {
 		return "\uFFFD stands for bytes that are not UTF-8, so match the text on one side of it"
+	}
+	if newlines(s.old) > 0 && newlines(s.view) == 0 && bytes.Contains(s.view, []byte("\r")) {
+		return "the file's lines end with CR alone, so put CR in the place of each newline"
 	}
 	first, _, _ := bytes.Cut(bytes.TrimSpace(s.old), []byte("\n"))
 	first = bytes.TrimSpace(first)

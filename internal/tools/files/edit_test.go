@@ -38,12 +38,14 @@ func TestEditLeavesOtherBytes(t *testing.T) {
 
 func TestEditRefuses(t *testing.T) {
 	const content = "x\n\tone\nx\naaa\n"
-	w := newTree(t, "f", content, "many", strings.Repeat("x", 1<<16))
+	w := newTree(t, "f", content, "empty", "", "mac", "a\rb\r", "many", strings.Repeat("x", 1<<16))
 	w.says("edit", editing("f", "x", "y"), spec.Error, "2 matches in f, on lines 1, 3")
 	w.says("edit", editing("f", "aa", "y"), spec.Error, "2 matches")
 	w.says("edit", editing("f", "  one", "y"), spec.Error, "(0 matches)\nits first line is on line 2")
 	w.says("edit", editing("f", "x", "x"), spec.Rejected, "the same")
 	w.says("edit", editing("f", "", "x"), spec.Rejected, "old_string")
+	w.says("edit", editing("empty", "x", "y"), spec.Error, "is empty")
+	w.says("edit", editing("mac", "a\nb", "y"), spec.Error, "CR alone")
 	w.says("edit", editing("none", "x", "y"), spec.Error, "no such file")
 	w.says("edit", args{"file_path": "many", "old_string": "x", "new_string": strings.Repeat("y", 1<<16), "replace_all": true}, spec.Error, "larger than")
 	w.holds("f", content)

@@ -17,7 +17,7 @@ import (
 const (
 	batchFiles = 32
 	// batchesAhead bounds the memory and the descriptors that wait to be reported.
-	batchesAhead = 64
+	batchesAhead = 24
 	mostWorkers  = 8
 )
 
