@@ -14,7 +14,7 @@ import (
 // asking holds the watches that an attachment has open.
 type asking struct {
 	mu      sync.Mutex
-	cancels []context.CancelFunc
+	cancels map[context.Context]context.CancelFunc
 	running sync.WaitGroup
 }
 
@@ -30,10 +30,20 @@ func (s *Sandbox) Watch(ctx context.Context, by string, answerer Answerer) error
 		return describe(s.Entry, err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	context.AfterFunc(ctx, func() {
+		_ = conn.Close()
+		s.asking.mu.Lock()
+		defer s.asking.mu.Unlock()
+		delete(s.asking.cancels, ctx)
+	})
 	s.asking.mu.Lock()
 	defer s.asking.mu.Unlock()
-	s.asking.cancels = append(s.asking.cancels, cancel)
+	if s.asking.cancels == nil {
+		s.asking.cancels = map[context.Context]context.CancelFunc{}
+	}
+	if ctx.Err() == nil {
+		s.asking.cancels[ctx] = cancel
+	}
 	s.asking.running.Go(func() {
 		defer cancel()
 		open := map[approval.Question]context.CancelFunc{}
