@@ -27,6 +27,7 @@ var rows = []struct {
 	{"secret", measureSecret},
 	{"work", measureWork},
 	{"memory", measureMemory},
+	{"mcp", measureMCP},
 	{"checkpoint", measureCheckpoint},
 	{"exec", measureExec},
 	{"many", measureMany},

@@ -1,0 +1,87 @@
+// Package mcpserver serves a sandbox's tools over the Model Context Protocol.
+package mcpserver
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/paddock/paddock/internal/remote"
+	"github.com/paddock/paddock/internal/tools/spec"
+)
+
+const (
+	// maxMessage bounds one message from a client.
+	maxMessage = 16 << 20
+	// idleLimit is how long an HTTP session lasts without a request.
+	idleLimit = time.Hour
+	// farewell bounds the wait for the last results to reach a client.
+	farewell = 2 * time.Second
+	// sessionless is the first protocol version with no sessions, and no requests from the server.
+	sessionless = "2026-07-28"
+)
+
+// Config says what to serve.
+type Config struct {
+	Sandbox      *remote.Sandbox
+	Tools        []spec.Tool
+	Instructions string
+	// Version is Paddock's.
+	Version string
+}
+
+// Server serves one sandbox. Its end cancels no call: those that still run are
+// interrupted when the sandbox ends, or this process does.
+type Server struct {
+	box       *remote.Sandbox
+	mcp       *mcp.Server
+	questions questions
+	parked    parking
+	// open counts the requests for a tool that have not been answered.
+	open atomic.Int64
+}
+
+// New prepares a server.
+func New(config Config) *Server {
+	s := &Server{box: config.Sandbox, questions: questions{box: config.Sandbox, next: make(chan question)}}
+	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "paddock", Title: "Paddock", Version: config.Version}, &mcp.ServerOptions{
+		Instructions: config.Instructions,
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+	})
+	for _, tool := range config.Tools {
+		// This form leaves the arguments unchecked, so that the sandbox rejects and records bad ones.
+		s.mcp.AddTool(describe(tool), s.handle)
+	}
+	return s
+}
+
+// ServeStreams serves one client, until its input or ctx ends.
+func (s *Server) ServeStreams(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
+	session, err := s.mcp.Connect(context.WithoutCancel(ctx), &mcp.IOTransport{Reader: in, Writer: out, MaxLineLength: maxMessage}, nil)
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- session.Wait() }()
+	select {
+	case err := <-ended:
+		if err != nil {
+			return fmt.Errorf("cannot talk to the client: %w\nstart paddock mcp from an MCP client, with the stdio transport", err)
+		}
+	case <-ctx.Done():
+		s.drain()
+	}
+	return nil
+}
+
+// drain gives the requests that are open a moment to be answered. Closing a
+// session would drop their results.
+func (s *Server) drain() {
+	for deadline := time.Now().Add(farewell); s.open.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+}
