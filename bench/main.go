@@ -29,6 +29,7 @@ var rows = []struct {
 	{"memory", measureMemory},
 	{"mcp", measureMCP},
 	{"checkpoint", measureCheckpoint},
+	{"grep", measureGrep},
 	{"exec", measureExec},
 	{"many", measureMany},
 }

@@ -116,7 +116,7 @@ func replace(dir int, name string, old *os.File, stat *unix.Stat_t, data []byte)
 	}
 	copyAttributes(int(old.Fd()), fd)
 	// Without setuid and setgid, which the sandbox refuses and any write drops.
-	if err := cmp.Or(unix.Fchmod(fd, uint32(stat.Mode)&0o1777), d.fill(data)); err != nil {
+	if err := cmp.Or(d.file.Chmod(fs.FileMode(stat.Mode).Perm()), d.fill(data)); err != nil {
 		return err
 	}
 	return d.renameOver(name, stat.Ino)
