@@ -59,7 +59,7 @@ refused, and how to allow it.`,
 		return fmt.Errorf("%w\nsee %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		newRun(), newMCP(), newLogs(), newApprovals(), newVolumes(),
+		newRun(), newMCP(), newLogs(), newJobs(), newApprovals(), newVolumes(),
 		newInit(), newTrust(), newPolicy(), newProfiles(), newExplain(),
 		newDoctor(), newProbe(),
 	)

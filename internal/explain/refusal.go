@@ -37,8 +37,11 @@ func Refusal(config view.Config, path string, write, missing bool) (answer Answe
 		answer.Fix = "change that mount"
 	case access.Guarded != "":
 		answer.Fix = "allow it with --unprotect " + text.Shell(strings.TrimPrefix(access.Guarded, config.Workspace+"/"))
+	case write:
+		// Which directory, depends on what exists.
+		answer.Fix = "allow it with --write and a directory that holds it, which paddock explain " + text.Shell(path) + " names"
 	default:
-		answer.Fix = "paddock explain " + text.Shell(path) + " gives the --" + answer.Action + " flag that allows it, if one can"
+		answer.Fix = "allow it with --read " + text.Shell(path) + ", or see paddock explain for that path"
 	}
 	return answer, true
 }

@@ -5,6 +5,7 @@
   const requestFD = 201, statusFD = 202;
   const { writeSync } = require("node:fs");
   const { inspect } = require("node:util");
+  const { Script } = require("node:vm");
   const { Session } = require("node:inspector/promises");
 
   // Output must be in the pipe before the status is, and must not pile up in memory.
@@ -18,6 +19,21 @@
   };
   process.on("uncaughtException", (error) => show(error, true));
 
+  // Node gives the inspector's code no import(), so it borrows this script's. To tell
+  // the keyword from a string, a comment or a method, see if a reserved word fits there.
+  /** @type {(name: string, options?: ImportCallOptions) => Promise<unknown>} */
+  const load = (name, options) => import(name, options);
+  Reflect.defineProperty(globalThis, "__import", { value: load });
+  /** @type {(code: string) => string} */
+  const withImport = (code) => code.replace(/\bimport(?=\s*\()/g, (word, at) => {
+    try {
+      new Script(`async () => {${code.slice(0, at)}enum${code.slice(at + word.length)}\n}`);
+      return word;
+    } catch {
+      return "__import";
+    }
+  });
+
   const session = new Session();
   session.connect();
   Reflect.set(globalThis, "__show", show);
@@ -26,8 +42,8 @@
 
   /** @type {(expression: string) => Promise<boolean>} */
   const evaluate = async (expression) => {
-    const request = { expression, replMode: true, awaitPromise: true, objectGroup: "call" };
-    const { result, exceptionDetails } = await session.post("Runtime.evaluate", request);
+    const options = { replMode: true, awaitPromise: true, objectGroup: "call" };
+    const { result, exceptionDetails } = await session.post("Runtime.evaluate", { expression, ...options });
     const { objectId, value, unserializableValue } = exceptionDetails?.exception ?? result;
     await session.post("Runtime.callFunctionOn", {
       objectId: shower,
@@ -41,7 +57,7 @@
   const input = new (require("node:net").Socket)({ fd: requestFD, writable: false });
   writeSync(statusFD, "0\n");
   for await (const line of require("node:readline").createInterface({ input })) {
-    const ok = await evaluate(JSON.parse(line)).catch((error) => show(error, true));
+    const ok = await evaluate(withImport(JSON.parse(line))).catch((error) => show(error, true));
     await new Promise(setImmediate); // an unhandled rejection is told with its own call
     writeSync(statusFD, ok ? "0\n" : "1\n");
   }
