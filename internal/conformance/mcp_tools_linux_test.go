@@ -118,6 +118,11 @@ func TestMCPFreshSandboxEndsWithItsInput(t *testing.T) {
 	w.recorded("box", spec.Interrupted)
 }
 
+func TestMCPEndsAtItsTimeLimit(t *testing.T) {
+	w := newWorld(t)
+	w.launch(w.paddock("mcp", "--http", "--time", "1s")).wait().exits(124).says("time limit")
+}
+
 func TestMCPLeavesANamedSandboxRunning(t *testing.T) {
 	w := newWorld(t)
 	w.up("dev").ok()
