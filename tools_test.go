@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log"
+	"os"
+	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/paddock/paddock"
@@ -23,7 +25,8 @@ func ExampleSandbox_Call() {
 	} {
 		result, err := box.Call(ctx, use.tool, json.RawMessage(use.args))
 		if err != nil {
-			log.Fatal(err)
+			fmt.Println(err)
+			return
 		}
 		fmt.Println(use.tool, result.State)
 		if result.State != "success" {
@@ -52,6 +55,34 @@ func TestEveryToolCanBeCalled(t *testing.T) {
 	if result, err := box.Call(t.Context(), "jobs", nil); err == nil {
 		t.Errorf("a closed sandbox gave %+v", result)
 	}
+}
+
+func TestCallsInParallelUntilClose(t *testing.T) {
+	box := start(t)
+	var calls sync.WaitGroup
+	check := func(want paddock.State, tool, args string) {
+		calls.Go(func() {
+			if result, err := box.Call(t.Context(), tool, json.RawMessage(args)); err != nil || result.State != want {
+				t.Errorf("%s gave %+v (%v), want %s", args, result, err, want)
+			}
+		})
+	}
+	for range 4 {
+		check("success", "bash", `{"command": "seq 50000", "persistent": true}`)
+		check("exit_nonzero", "bash", `{"command": "exit 1", "persistent": true}`)
+		check("success", "bash", `{"command": "seq 50000", "background": true}`)
+		check("success", "bash", `{"command": "sleep 999", "background": true}`)
+		check("success", "jobs", `{"action": "list"}`)
+		check("error", "read", `{"file_path": "absent"}`)
+	}
+	calls.Wait()
+	check("interrupted", "bash", `{"command": "touch begun; sleep 999", "persistent": true}`)
+	eventually(t, "it has begun", func() bool {
+		_, err := os.Stat(filepath.Join(box.Workspace(), "begun"))
+		return err == nil
+	})
+	must(t, box.Close())
+	calls.Wait()
 }
 
 func BenchmarkCall(b *testing.B) {

@@ -139,6 +139,9 @@ func TestToolResultListsFileDenials(t *testing.T) {
 	b.call("write", toolArgs{"file_path": "deploy/run", "content": ""}).is(spec.Rejected, "files.readonly")
 	w.holds("deploy/run", "content\n")
 
+	must(t, os.Symlink(w.path("~/private/there"), w.path("link")))
+	read("link").is(spec.Rejected, "private home", "--read "+w.path("~/private/there"))
+
 	// What the policy has not caused is no denial.
 	read("absent").is(spec.Error)
 	read("/run/paddock/output/999.txt").is(spec.Error)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock/internal/drain"
 	"github.com/paddock/paddock/internal/explain"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
@@ -127,6 +128,10 @@ func (c *Call) explainRefusal(result *spec.Result, refusal files.Refusal) {
 		name = c.box.Dir() + "/" + name
 	}
 	if len(name) > maxPath || strings.ContainsRune(name, 0) {
+		return
+	}
+	// A wrong guess at a name is common, and an explanation takes many milliseconds.
+	if refusal.Missing && len(c.box.Policy().Files.Hide) == 0 && hostpath.Within(path.Clean(name), c.box.Dir()) {
 		return
 	}
 	answer, denied := explain.Refusal(c.box.ViewConfig(), name, refusal.Write, refusal.Missing)
