@@ -96,6 +96,9 @@ func (o *operation) deliver(clone gitbox.Git, branch, commit string) (int, error
 	if strings.Contains(worktrees+"\n", "\nbranch "+ref+"\n") || user.Run("symbolic-ref", "-q", ref) == nil {
 		return 0, fmt.Errorf("the branch %s is checked out\nchoose another name, then merge that branch", text.Escape(branch))
 	}
+	if err := checkIdle(o.repo, branch); err != nil {
+		return 0, err
+	}
 	if err := o.copyCommits(clone, user, commit); err != nil {
 		return 0, err
 	}

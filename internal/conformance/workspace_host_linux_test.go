@@ -1,0 +1,27 @@
+package conformance
+
+import (
+	"testing"
+)
+
+func TestWorkspaceBranchLeavesARebaseOrBisectAlone(t *testing.T) {
+	w := newWorld(t).checkout()
+	w.host(`git switch -qc other; echo other >a; git commit -qam other; git switch -q main
+		for n in 1 2 3; do echo $n >a; git commit -qam $n; done; git branch feat; git worktree add -q --detach ../tree`)
+	b := w.cloned()
+	b.edit("git commit -q --allow-empty -m next")
+	for _, dir := range []string{".", "../tree"} {
+		for _, c := range [][3]string{
+			{"! git rebase --merge other", "git rebase --abort", "rebase"},
+			{"! git rebase --apply other", "git rebase --abort", "rebase"},
+			{"git bisect start feat feat~3", "git bisect reset", "bisect"},
+		} {
+			w.host("cd " + dir + "; git switch -q feat; " + c[0])
+			_, err := b.ApplyBranch("feat")
+			w.refused(err, "in the middle of a "+c[2])
+			w.host("cd " + dir + "; " + c[1] + "; git switch -q --detach")
+		}
+	}
+	_, err := b.ApplyBranch("feat")
+	must(t, err)
+}
