@@ -1,6 +1,8 @@
 package conformance
 
 import (
+	"os"
+	"syscall"
 	"testing"
 )
 
@@ -24,4 +26,15 @@ func TestWorkspaceBranchLeavesARebaseOrBisectAlone(t *testing.T) {
 	}
 	_, err := b.ApplyBranch("feat")
 	must(t, err)
+}
+
+func TestWorkspaceApplyIgnoresALockOnTheCheckout(t *testing.T) {
+	w := newWorld(t).checkout()
+	w.upWorkspace("git")("echo new >a")
+	dir, err := os.Open(w.dir)
+	must(t, err)
+	defer dir.Close()
+	must(t, syscall.Flock(int(dir.Fd()), syscall.LOCK_EX))
+	w.workspaceCommand("apply", "box").ok()
+	w.holds("a", "new\n")
 }

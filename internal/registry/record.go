@@ -105,3 +105,6 @@ func (c *Claim) Save(record Record, durable bool) error {
 
 // WorkDir is where the sandbox's clone and checkpoints are kept.
 func (e Entry) WorkDir() string { return filepath.Join(e.Dir, "work") }
+
+// LocksDir is where sandboxes lock what they share, such as a checkout.
+func (e Entry) LocksDir() string { return filepath.Join(e.Dir, "..", "..", "locks") }

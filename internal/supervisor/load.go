@@ -81,7 +81,7 @@ func Workspace(host Host, entry registry.Entry) (*workspace.Workspace, error) {
 // when its policy, or its checkout, has gone.
 func bareWorkspace(host Host, entry registry.Entry, record registry.Record) workspace.Config {
 	return workspace.Config{
-		Dir: entry.WorkDir(), Checkout: record.Workspace, Mode: workspace.Mode(record.Mode),
+		Dir: entry.WorkDir(), Locks: entry.LocksDir(), Checkout: record.Workspace, Mode: workspace.Mode(record.Mode),
 		Backend: native.Backend{Guest: host.Guest}, Environ: host.Environ, Notify: host.Notify, Progress: host.Progress,
 	}
 }

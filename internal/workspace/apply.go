@@ -1,8 +1,11 @@
 package workspace
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/workspace/livetree"
@@ -50,8 +53,7 @@ func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err
 				return fmt.Errorf("nothing has changed at %s, and there is no such path\nlist the changes with paddock diff --stat", text.Escape(name))
 			}
 		}
-		// Other sandboxes may be applied to the same checkout.
-		lock, err := o.lock(o.top)
+		lock, err := o.lockCheckout(o.top)
 		if err != nil {
 			return err
 		}
@@ -90,4 +92,14 @@ func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err
 		return o.commit(j)
 	})
 	return applied, err
+}
+
+// lockCheckout keeps other sandboxes from being applied to dir. The lock is not on
+// dir itself, which a sandbox that works there could hold for ever.
+func (o *operation) lockCheckout(dir string) (*os.File, error) {
+	path, err := makeDir(fmt.Sprintf("%s/%x", cmp.Or(o.config.Locks, o.config.Dir), sha256.Sum256([]byte(dir))))
+	if err != nil {
+		return nil, err
+	}
+	return o.lock(path)
 }

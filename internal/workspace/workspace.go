@@ -50,6 +50,8 @@ const (
 type Config struct {
 	// Dir is private to this sandbox, and need not exist.
 	Dir string
+	// Locks is shared by the user's sandboxes, visible in none, and need not exist.
+	Locks string
 	// Checkout is the real path of the user's directory.
 	Checkout string
 	Mode     Mode
