@@ -4,6 +4,8 @@ import (
 	"os"
 	"syscall"
 	"testing"
+
+	"github.com/paddock/paddock/internal/workspace"
 )
 
 func TestWorkspaceBranchLeavesARebaseOrBisectAlone(t *testing.T) {
@@ -37,4 +39,15 @@ func TestWorkspaceApplyIgnoresALockOnTheCheckout(t *testing.T) {
 	must(t, syscall.Flock(int(dir.Fd()), syscall.LOCK_EX))
 	w.workspaceCommand("apply", "box").ok()
 	w.holds("a", "new\n")
+}
+
+func TestWorkspaceExplainsAPartialClone(t *testing.T) {
+	w := newWorld(t).checkout()
+	w.host(`echo 2 >a; git commit -qam 2; git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$PWD" ../partial`)
+	w.dir = w.path("~/partial")
+	_, err := w.tryWorkbench(workspace.Config{Mode: workspace.Git})
+	w.refused(err, "it is a partial clone", "depth = 1", "fetch --refetch --no-filter origin")
+	w.holds(w.workbench(workspace.Config{Mode: workspace.Git, Depth: 1}).files+"/a", "2\n")
+	w.host("git fetch -q --refetch --no-filter origin")
+	w.holds(w.cloned().files+"/a", "2\n")
 }

@@ -81,7 +81,7 @@ func (c cloner) clone(dir, branch, commit string) error {
 	}
 	for _, step := range steps {
 		if err := to.Run(step...); err != nil && step[0] == "fetch" {
-			return fmt.Errorf("cannot clone %s: %w\nif it borrows objects or is a partial clone, make it whole first, or use --workspace direct", text.Escape(origin), err)
+			return fetchFailure(from, origin, err)
 		} else if err != nil {
 			return err
 		}
@@ -92,6 +92,23 @@ func (c cloner) clone(dir, branch, commit string) error {
 		return err
 	}
 	return c.checkOut(dir, to)
+}
+
+// fetchFailure explains a failed fetch. Git calls a partial clone corrupt.
+func fetchFailure(from gitbox.Git, origin string, err error) error {
+	remote, _ := from.Text("config", "extensions.partialClone") // both fail if there is none
+	promisors, _ := from.List("config", "-z", "--type=bool", "--get-regexp", `^remote\..*\.promisor$`)
+	for _, setting := range promisors {
+		if key, ok := strings.CutSuffix(setting, ".promisor\ntrue"); ok {
+			remote = cmp.Or(remote, strings.TrimPrefix(key, "remote."))
+		}
+	}
+	if remote == "" {
+		return fmt.Errorf("cannot clone %s: %w\nif it borrows objects, make it whole with git repack -a, or use --workspace direct", text.Escape(origin), err)
+	}
+	return fmt.Errorf("cannot clone %s: it is a partial clone, and lacks objects that only its remote has\n"+
+		"set workspace.depth = 1 in the policy, use --workspace direct, or make it whole: git -C %s fetch --refetch --no-filter %s",
+		text.Escape(origin), text.Shell(origin), text.Shell(remote))
 }
 
 func (c cloner) checkOut(dir string, git gitbox.Git) error {
