@@ -51,3 +51,22 @@ func TestWorkspaceExplainsAPartialClone(t *testing.T) {
 	w.host("git fetch -q --refetch --no-filter origin")
 	w.holds(w.cloned().files+"/a", "2\n")
 }
+
+func TestWorkspaceApplyKeepsTheCheckoutsLineEndings(t *testing.T) {
+	w := newWorld(t).checkout()
+	w.host(`seq 5 >edited; seq 6 >both; seq 7 >gone; seq 20 >moved; printf '1\r\n2\n3\n' >mixed; printf '1\r\n2\r\n' >unix
+		printf '* text eol=crlf\nunix eol=lf\n' >.gitattributes; git add . ':!.env'; git commit -qm endings`)
+	b := w.cloned()
+	b.edit("sed -i s/^2/two/ edited both mixed unix; echo 6 >>edited; rm gone; mv moved there")
+	w.host("sed -i s/2/mine/ both")
+	_, err := b.Apply(nil, nil)
+	w.refused(err, "conflict:\n  both: you and the sandbox both changed it\nundo")
+	w.host("seq 6 | sed s/6/six/ >both")
+	b.apply()
+	w.holds("edited", "1\ntwo\n3\n4\n5\n6\n")
+	w.holds("both", "1\ntwo\n3\n4\n5\nsix\n")
+	w.holds("mixed", "1\r\ntwo\r\n3\n")
+	w.holds("unix", "1\r\ntwo\r\n")
+	w.holds("there", w.host("seq 20"))
+	w.lacks("gone")
+}

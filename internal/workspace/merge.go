@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -45,6 +44,8 @@ func (m merger) merge(changes []change) ([]change, error) {
 		case m.conflicts[c.Path] != nil:
 		case now == c.Old, now == c.New:
 			results[c.Path] = c.New
+		case c.Old.Mode == livetree.Absent && m.sameText(c.Path, now, c.New):
+			results[c.Path] = now
 		case c.Old.Mode == livetree.Absent:
 			m.conflicts[c.Path] = errors.New("the sandbox added it, and you have a different one")
 		case now.Mode == livetree.Absent:
@@ -67,6 +68,11 @@ func (m merger) merge(changes []change) ([]change, error) {
 	}
 	var writes []change
 	for _, c := range changes {
+		// A file that is removed, or becomes a link, has no lines to merge.
+		if m.conflicts[c.Path] != nil && !c.New.Regular() && m.sameText(c.Path, ours[c.Path], c.Old) {
+			results[c.Path] = c.New
+			delete(m.conflicts, c.Path)
+		}
 		if result := results[c.Path]; result != ours[c.Path] && m.conflicts[c.Path] == nil {
 			writes = append(writes, change{Path: c.Path, Old: ours[c.Path], New: result})
 		}
@@ -113,32 +119,69 @@ func (m merger) mergeFile(name string, base, ours, theirs entry) (merged entry, 
 	if ours.ID == base.ID || ours.ID == theirs.ID {
 		return merged, true, nil
 	}
-	var content bytes.Buffer
-	if now, err := m.tree.Read(name, gitbox.Limit(&content, maxMerge)); err != nil || now != ours {
-		return entry{}, false, nil
+	content, ok := m.readOurs(name, ours)
+	if ok && theirs.ID != base.ID {
+		content, ok, err = m.mergeLines(content, base, theirs)
 	}
-	if theirs.ID != base.ID {
-		if err := cmp.Or(os.WriteFile(m.o.scratch+"/ours", content.Bytes(), 0o600), m.extract("/base", base), m.extract("/theirs", theirs)); err != nil {
-			return entry{}, false, err
-		}
-		content.Reset()
-		err := m.git.Stream(&content, "merge-file", "-q", "--stdout", scratchInside+"/ours", scratchInside+"/base", scratchInside+"/theirs")
-		if gitbox.Status(err) > 0 { // overlapping edits, or a binary file
-			return entry{}, false, nil
-		} else if err != nil {
-			return entry{}, false, err
-		}
+	if !ok || err != nil {
+		return entry{}, false, err
 	}
-	merged.ID, err = objectID(m.git.From(&content), "-c", "core.fsync=loose-object", "hash-object", "-w", "--no-filters", "--stdin")
+	merged.ID, err = objectID(m.git.From(bytes.NewReader(content)), "-c", "core.fsync=loose-object", "hash-object", "-w", "--no-filters", "--stdin")
 	return merged, true, err
 }
 
-func (m merger) extract(name string, e entry) error {
-	file, err := os.Create(m.o.scratch + name)
-	if err != nil {
-		return err
+func (m merger) mergeLines(ours []byte, base, theirs entry) (merged []byte, ok bool, err error) {
+	before, okBefore := m.readStored(base)
+	after, okAfter := m.readStored(theirs)
+	if !okBefore || !okAfter {
+		return nil, false, nil
 	}
-	return cmp.Or(m.git.Stream(file, "cat-file", "blob", e.ID), file.Close())
+	across := endings(ours) != endings(before) && bytes.Contains(ours, lf) && bytes.Contains(before, lf)
+	for name, data := range map[string][]byte{"/ours": ours, "/base": before, "/theirs": after} {
+		if across && !isText(data) {
+			return nil, false, nil
+		} else if across {
+			data = toLF(data)
+		}
+		if err := os.WriteFile(m.o.scratch+name, data, 0o600); err != nil {
+			return nil, false, stateFailure(err)
+		}
+	}
+	var out bytes.Buffer
+	err = m.git.Stream(&out, "merge-file", "-q", "--stdout", scratchInside+"/ours", scratchInside+"/base", scratchInside+"/theirs")
+	if gitbox.Status(err) > 0 { // overlapping edits, or a binary file
+		return nil, false, nil
+	}
+	if across {
+		return withEndingsOf(ours, out.Bytes()), true, err
+	}
+	return out.Bytes(), true, err
+}
+
+// readOurs and readStored fail for a file that is too large, which then conflicts.
+func (m merger) readOurs(name string, want entry) ([]byte, bool) {
+	var content bytes.Buffer
+	now, err := m.tree.Read(name, gitbox.Limit(&content, maxMerge))
+	return content.Bytes(), err == nil && now == want
+}
+
+func (m merger) readStored(e entry) ([]byte, bool) {
+	var content bytes.Buffer
+	err := m.git.Stream(gitbox.Limit(&content, maxMerge), "cat-file", "blob", e.ID)
+	return content.Bytes(), err == nil
+}
+
+// sameText reports whether the checkout's file differs from a stored one only in line endings.
+func (m merger) sameText(name string, ours, stored entry) bool {
+	if !ours.Regular() || ours.Mode != stored.Mode {
+		return false
+	}
+	a, ok := m.readOurs(name, ours)
+	if !ok || !isText(a) {
+		return false
+	}
+	b, ok := m.readStored(stored)
+	return ok && bytes.Equal(toLF(a), toLF(b))
 }
 
 // recheck notes the paths that no longer hold what writes would replace.
