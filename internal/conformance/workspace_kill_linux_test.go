@@ -9,10 +9,24 @@ import (
 	"time"
 )
 
-// killDuring kills a command at a random moment, and waits until its processes
-// have gone. If writing, the moment is after it has saved its journal.
-func (w *world) killDuring(random *rand.Rand, writing bool, args ...string) {
+// victims says which processes a test kills.
+type victims struct{ command, supervisor bool }
+
+func eachVictim(t *testing.T, test func(*testing.T, victims)) {
+	for name, v := range map[string]victims{"command": {true, false}, "supervisor": {false, true}, "both": {true, true}} {
+		t.Run(name, func(t *testing.T) { test(t, v) })
+	}
+}
+
+// killDuring kills at a random moment of a command, and waits until the victims'
+// processes have gone. If writing, the moment is after the journal is saved. It
+// reports whether there was a journal then, and leaves the sandbox up.
+func (w *world) killDuring(v victims, random *rand.Rand, writing bool, args ...string) (interrupted bool) {
 	w.t.Helper()
+	supervisor, sleep := w.listed("box").PID, fmt.Sprint("sleeper", rand.Uint64())
+	if v.supervisor {
+		w.in("box", "sh -c 'sleep 1000; :' "+sleep+" &").ok()
+	}
 	p := w.launch(w.paddock(args...))
 	ended := func() bool {
 		select {
@@ -28,6 +42,25 @@ func (w *world) killDuring(random *rand.Rand, writing bool, args ...string) {
 		time.Sleep(time.Millisecond)
 	}
 	time.Sleep(time.Duration(random.Int64N(int64(within))))
+	if v.supervisor {
+		must(w.t, syscall.Kill(supervisor, syscall.SIGKILL))
+		interrupted = w.hasJournal()
+	}
+	if v.command {
+		w.killCommand(p)
+		interrupted = w.hasJournal()
+	}
+	p.wait()
+	if v.supervisor {
+		w.awaitState("box", "crashed")
+		eventually(w.t, "no process is left", func() bool { return len(marked(sleep))+len(w.supervisors()) == 0 })
+		w.workspaceCommand("up", "box").ok()
+	}
+	return interrupted
+}
+
+func (w *world) killCommand(p *process) {
+	w.t.Helper()
 	// Stopped first, so that it starts nothing after its children are listed.
 	var children []int
 	if p.cmd.Process.Signal(syscall.SIGSTOP) == nil {
@@ -59,15 +92,16 @@ func (w *world) generationTree(n int) fileTree {
 	return w.fileTree(dir)
 }
 
-func TestWorkspaceApplySurvivesAKill(t *testing.T) {
+func TestWorkspaceApplySurvivesAKill(t *testing.T) { eachVictim(t, applySurvives) }
+
+func applySurvives(t *testing.T, v victims) {
 	w := newWorld(t)
 	w.need("git")
 	w.host("git init -q\n" + generation(0) + "; git add -A; git commit -qm first")
 	inside, random, interrupted := w.upWorkspace("git"), rand.New(rand.NewPCG(1, 2)), 0
-	for n := 1; n <= 8 || interrupted < 2 && n < 50; n++ {
+	for n := 1; n <= 4 || interrupted < 2 && n < 50; n++ {
 		inside(generation(n))
-		w.killDuring(random, n%4 != 0, "apply", "box")
-		if w.hasJournal() {
+		if w.killDuring(v, random, n%4 != 0, "apply", "box") {
 			interrupted++
 		}
 		// Whether or not it was written yet, the user's edit is neither lost nor taken for applied.
@@ -84,21 +118,22 @@ func TestWorkspaceApplySurvivesAKill(t *testing.T) {
 	}
 }
 
-func TestWorkspaceCheckpointAndUndoSurviveAKill(t *testing.T) {
+func TestWorkspaceCheckpointAndUndoSurviveAKill(t *testing.T) { eachVictim(t, undoSurvives) }
+
+func undoSurvives(t *testing.T, v victims) {
 	w := newWorld(t)
 	w.need("git")
 	w.host(generation(0))
 	inside, random, interrupted := w.upWorkspace("direct"), rand.New(rand.NewPCG(3, 4)), 0
 	w.workspaceCommand("checkpoint", "box").ok()
 	first := w.fileTree(w.dir)
-	for n := 1; n <= 8 || interrupted < 2 && n < 50; n++ {
+	for n := 1; n <= 4 || interrupted < 2 && n < 50; n++ {
 		// This also shows that a killed undo does not leave the sandbox paused.
 		inside(generation(n))
 		edited := w.fileTree(w.dir)
-		w.killDuring(random, false, "checkpoint", "box")
+		w.killDuring(v, random, false, "checkpoint", "box")
 		w.holdsTree(w.dir, edited)
-		w.killDuring(random, n%4 != 0, "undo", "box", "1")
-		if w.hasJournal() {
+		if w.killDuring(v, random, n%4 != 0, "undo", "box", "1") {
 			interrupted++
 		}
 		// The next command finds the undo done, or not begun.

@@ -52,7 +52,7 @@ func fromSaved(saved []savedChange) (changes []change) {
 // commit saves a journal and carries it out.
 func (o *operation) commit(j journal) error {
 	j.Version, j.Temp = version, ".paddock-"+rand.Text()
-	if err := o.save(journalFile, j); err != nil {
+	if err := o.saveJournal(j); err != nil {
 		return err
 	}
 	failed, err := o.carryOut(j)
@@ -60,6 +60,30 @@ func (o *operation) commit(j journal) error {
 		return fmt.Errorf("these paths were left as they are, and the rest were written:%s\nlook at them, then run the command again", listPaths(describe(failed)))
 	}
 	return err
+}
+
+// saveJournal puts the store on disk first, since it is about to hold the only
+// copy of what an undo replaces. Syncing here spares every checkpoint the cost.
+func (o *operation) saveJournal(j journal) error {
+	if len(j.Writes) == 0 {
+		return o.save(journalFile, j)
+	}
+	defer o.progress("waiting for the disk")()
+	dir, err := os.Open(o.config.Dir)
+	if err != nil {
+		return stateFailure(err)
+	}
+	defer dir.Close()
+	if err := syncAll(dir); err != nil {
+		return stateFailure(err)
+	}
+	if err := o.save(journalFile, j); err != nil {
+		return err
+	}
+	if err := dir.Sync(); err != nil {
+		return stateFailure(err)
+	}
+	return nil
 }
 
 // resume carries out the journal of an operation that was killed.

@@ -126,7 +126,7 @@ func (m merger) mergeFile(name string, base, ours, theirs entry) (merged entry, 
 	if !ok || err != nil {
 		return entry{}, false, err
 	}
-	merged.ID, err = objectID(m.git.From(bytes.NewReader(content)), "-c", "core.fsync=loose-object", "hash-object", "-w", "--no-filters", "--stdin")
+	merged.ID, err = objectID(m.git.From(bytes.NewReader(content)), "hash-object", "-w", "--no-filters", "--stdin")
 	return merged, true, err
 }
 
