@@ -16,7 +16,7 @@ import (
 )
 
 func newApply() *cobra.Command {
-	var branch string
+	var branch, from string
 	var yes, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "apply NAME [PATH...]",
@@ -36,19 +36,26 @@ With --branch, it brings the commits instead, and writes no file.`,
 			if toBranch && len(args) > 1 {
 				return errors.New("--branch brings whole commits, so it takes no paths\nleave out one or the other")
 			}
+			if from != "" && !toBranch {
+				return errors.New("--from chooses the commits for a branch\nname that with --branch")
+			}
 			w, err := openWorkspace(name)
 			if err != nil {
 				return err
 			}
 			if toBranch {
-				return applyBranch(w, name, branch, asJSON)
+				return applyBranch(w, name, branch, from, asJSON)
 			}
 			applied, err := w.Apply(fromHere(w, args[1:]), confirmRisks(yes))
 			if err != nil {
 				return err
 			}
 			if asJSON {
-				return showJSON(map[string]any{"version": 1, "files": applied.Files, "remaining": applied.Remaining})
+				return showJSON(map[string]any{"version": 1, "files": applied.Files, "remaining": applied.Remaining, "submodules": applied.Submodules})
+			}
+			if moved := applied.Submodules; len(moved) > 0 {
+				say(fmt.Sprintf("the sandbox changed the commit of %s, and only files were applied:%s\nbring the commits too: paddock apply %s --branch %[3]s/work",
+					countOf(len(moved), "submodule"), firstPaths(moved), text.Shell(name)))
 			}
 			summary := "nothing to apply"
 			if len(applied.Files) > 0 {
@@ -61,13 +68,14 @@ With --branch, it brings the commits instead, and writes no file.`,
 		},
 	}
 	cmd.Flags().StringVar(&branch, "branch", "", "make or fast-forward this `branch` with the sandbox's commits")
+	cmd.Flags().StringVar(&from, "from", "", "with --branch, bring this `revision` of the sandbox in place of HEAD")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "write what your machine may run without asking")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd
 }
 
-func applyBranch(w *workspace.Workspace, name, branch string, asJSON bool) error {
-	result, err := w.ApplyBranch(branch)
+func applyBranch(w *workspace.Workspace, name, branch, from string, asJSON bool) error {
+	result, err := w.ApplyBranch(branch, from)
 	if err != nil {
 		return err
 	}
@@ -78,17 +86,25 @@ func applyBranch(w *workspace.Workspace, name, branch string, asJSON bool) error
 		}{1, result})
 	}
 	if n := len(result.Uncommitted); n > 0 {
-		var list strings.Builder
-		for _, path := range result.Uncommitted[:min(n, 20)] {
-			list.WriteString("\n  " + text.Escape(path))
-		}
 		say(fmt.Sprintf("the branch lacks the uncommitted changes to %s, such as:%s\ncommit them inside and apply again, or take the files: paddock apply %s",
-			countOf(n, "file"), &list, text.Shell(name)))
+			countOf(n, "file"), firstPaths(result.Uncommitted), text.Shell(name)))
 	}
 	if result.Submodules {
-		say("the branch lacks the work inside submodules\npush it from inside, or take the files: paddock apply " + text.Shell(name))
+		say("some work inside submodules or nested repositories was not brought over\npush it from inside, or take the files: paddock apply " + text.Shell(name))
 	}
-	return showRows([][]string{{fmt.Sprintf("%s is at %.12s, with %s", branch, result.Commit, countOf(result.Commits, "new commit"))}})
+	rows := [][]string{{fmt.Sprintf("%s is at %.12s, with %s", branch, result.Commit, countOf(result.Commits, "new commit"))}}
+	for _, made := range result.SubmoduleBranches {
+		rows = append(rows, []string{fmt.Sprintf("the submodule %s has its commits on %s", made.Path, made.Branch)})
+	}
+	return showRows(rows)
+}
+
+func firstPaths(paths []string) string {
+	var list strings.Builder
+	for _, path := range paths[:min(len(paths), 20)] {
+		list.WriteString("\n  " + text.Escape(path))
+	}
+	return list.String()
 }
 
 func showFiles(files []workspace.File, summary string) error {

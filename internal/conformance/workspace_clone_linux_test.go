@@ -17,7 +17,7 @@ func TestWorkspaceClonesEveryLayout(t *testing.T) {
 		b.unapplied(false, "at the start")
 		b.edit("echo new >new; git add new; git commit -qm new")
 		b.unapplied(true, "after a commit")
-		_, err := b.ApplyBranch("agent/work")
+		_, err := b.ApplyBranch("agent/work", "")
 		must(w.t, err)
 		w.hostStatus("git fsck --no-dangling && git show agent/work:./new").ok().prints("new\n")
 		w.lacks(w.dir + "/new")
@@ -36,7 +36,7 @@ func TestWorkspaceNeedsARepositoryButNoCommit(t *testing.T) {
 	b := w.cloned()
 	b.unapplied(false, "at the start")
 	b.edit(`test "$(git branch --show-current)" = trunk; echo 1 >one; git add one; git commit -qm one`)
-	_, err = b.ApplyBranch("work")
+	_, err = b.ApplyBranch("work", "")
 	must(t, err)
 	b.apply()
 	w.hostStatus("git show work:one; cat one").ok().prints("1\n1\n")
@@ -54,7 +54,7 @@ func TestWorkspaceSeedingOptions(t *testing.T) {
 	w.hostStatus("cd "+b.files+"; git rev-list --count HEAD; cat .git/config").ok().shows("1\n[core]", "https://a.test/r.git").omits("token", "mine")
 	b.changed()
 	b.edit("echo more >>a; git commit -qam more")
-	_, err := b.ApplyBranch("shallow")
+	_, err := b.ApplyBranch("shallow", "")
 	must(t, err)
 	w.hostStatus("git show shallow:a shallow:key").ok().prints("edited\nmore\ntracked\n")
 
@@ -71,13 +71,13 @@ func TestWorkspaceCarriesChangesInSubmodules(t *testing.T) {
 	b.edit("git submodule status | grep '^ '")
 	b.edit("cd lib; echo changed >a; echo '*.log' >.gitignore; echo kept >x.log; git add -f .; git commit -qm inner; cd ..; git commit -qam outer")
 	b.changed("lib/.gitignore", "lib/a", "lib/x.log")
-	if result, err := b.ApplyBranch("work"); err != nil || !result.Submodules {
-		t.Fatalf("got %+v (%v), want a word about submodules", result, err)
-	}
-	b.unapplied(true, "while only the clone has the submodule's commit")
 	b.apply()
 	w.holds("lib/a", "changed\n")
-	b.unapplied(false, "after apply")
+	b.unapplied(true, "while only the clone has the submodule's commit")
+	if result, err := b.ApplyBranch("work", ""); err != nil || result.Submodules || len(result.SubmoduleBranches) != 1 {
+		t.Fatalf("got %+v (%v), want one branch in the submodule", result, err)
+	}
+	b.unapplied(false, "after --branch")
 }
 
 func TestWorkspaceKnowsWhatIsUnapplied(t *testing.T) {
@@ -99,7 +99,7 @@ func TestWorkspaceKnowsWhatIsUnapplied(t *testing.T) {
 	b.edit("mkdir closed; echo x >closed/x; chmod 0 closed")
 	b.unapplied(true, "with a directory that cannot be read")
 	b.edit("chmod 700 closed; rm -rf closed .git")
-	if unapplied, _ := b.Unapplied(); !unapplied {
+	if held, err := b.Unapplied(); len(held) == 0 && err == nil {
 		t.Fatal("a clone that cannot be read passes for applied")
 	}
 	b.edit("mkdir -p cache/x; touch cache/x/y; chmod -R a-w cache")
@@ -115,18 +115,18 @@ func TestWorkspaceBranchOnlyMovesForward(t *testing.T) {
 	b := w.cloned()
 	for _, content := range []string{"1", "2"} {
 		b.edit("echo " + content + " >a; git commit -qam next; echo x >loose")
-		if result, err := b.ApplyBranch("work"); err != nil || result.Commits != 1 || strings.Join(result.Uncommitted, " ") != "loose" {
+		if result, err := b.ApplyBranch("work", ""); err != nil || result.Commits != 1 || strings.Join(result.Uncommitted, " ") != "loose" {
 			t.Fatalf("got %+v (%v)", result, err)
 		}
 	}
 	b.unapplied(true, "with an uncommitted file")
 	b.edit("git commit -q --amend -m other")
 	for branch, want := range map[string]string{"work": "has commits that the sandbox lacks", "main": "is checked out", "a..b": "not a valid name"} {
-		_, err := b.ApplyBranch(branch)
+		_, err := b.ApplyBranch(branch, "")
 		w.refused(err, want)
 	}
 	b.edit(`tree=$(printf '100644 blob %s\t.git\n' $(git rev-parse HEAD:a) | git mktree); git update-ref HEAD $(git commit-tree -m odd $tree)`)
-	_, err := b.ApplyBranch("odd")
+	_, err := b.ApplyBranch("odd", "")
 	w.refused(err, "were refused")
 	w.hostStatus("git log --format=%s -1 work; git branch --list odd").ok().prints("next\n")
 }
@@ -148,7 +148,7 @@ func TestWorkspaceRunsNothingOfTheCloneOnTheHost(t *testing.T) {
 	_, err := b.Describe()
 	must(t, err)
 	b.unapplied(true, "before apply")
-	_, err = b.ApplyBranch("work")
+	_, err = b.ApplyBranch("work", "")
 	must(t, err)
 	b.apply()
 	w.holds("inner/f", "2\n")

@@ -21,12 +21,12 @@ func TestWorkspaceBranchLeavesARebaseOrBisectAlone(t *testing.T) {
 			{"git bisect start feat feat~3", "git bisect reset", "bisect"},
 		} {
 			w.host("cd " + dir + "; git switch -q feat; " + c[0])
-			_, err := b.ApplyBranch("feat")
+			_, err := b.ApplyBranch("feat", "")
 			w.refused(err, "in the middle of a "+c[2])
 			w.host("cd " + dir + "; " + c[1] + "; git switch -q --detach")
 		}
 	}
-	_, err := b.ApplyBranch("feat")
+	_, err := b.ApplyBranch("feat", "")
 	must(t, err)
 }
 

@@ -91,7 +91,7 @@ func (b *workbench) changed(want ...string) {
 
 func (b *workbench) unapplied(want bool, when string) {
 	b.w.t.Helper()
-	if got, err := b.Unapplied(); got != want || err != nil {
+	if got, err := b.Unapplied(); len(got) > 0 != want || err != nil {
 		b.w.t.Fatalf("%s, unapplied is %v (%v)\n%s", when, got, err, b.said)
 	}
 }

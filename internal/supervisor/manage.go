@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"github.com/paddock/paddock/internal/control"
@@ -41,9 +40,6 @@ func StateOf(entry registry.Entry) State {
 	}
 }
 
-// ErrUnapplied reports a workspace that holds work which exists nowhere else.
-var ErrUnapplied = errors.New("has work that has not been applied")
-
 // Stored opens a sandbox's workspace without its policy, to describe or remove it.
 func Stored(host Host, entry registry.Entry, record registry.Record) *workspace.Workspace {
 	return workspace.Open(bareWorkspace(host, entry, record))
@@ -80,28 +76,6 @@ func remove(host Host, claim *registry.Claim, force bool) error {
 		return err
 	}
 	return claim.Remove()
-}
-
-func checkApplied(host Host, entry registry.Entry) error {
-	record, err := entry.Record()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if !workspace.Kept(entry.WorkDir()) {
-		return nil
-	}
-	unapplied := true
-	if err == nil {
-		unapplied, err = Stored(host, entry, record).Unapplied()
-	}
-	const advice = "take it with paddock diff %[1]s and paddock apply %[1]s, or lose it with paddock rm --force %[1]s"
-	switch {
-	case err != nil:
-		return fmt.Errorf("cannot tell whether %s %w: %w\n"+advice, entry.Name, ErrUnapplied, err)
-	case unapplied:
-		return fmt.Errorf("%s %w\n"+advice, entry.Name, ErrUnapplied)
-	}
-	return nil
 }
 
 // Pruned says what Prune did with one sandbox.

@@ -28,6 +28,8 @@ type Applied struct {
 	Files []File `json:"files"`
 	// Remaining counts the changed files that were not chosen.
 	Remaining int `json:"remaining"`
+	// Submodules are those whose commit has changed, which only a branch can bring.
+	Submodules []string `json:"submodules"`
 }
 
 var errDirect = errors.New("there is nothing to apply: this sandbox works in your checkout itself\nsee its changes with paddock diff, or start one with --workspace git")
@@ -38,10 +40,23 @@ func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err
 		return applied, errDirect
 	}
 	err = w.use("apply", func(o *operation) error {
+		repositories, err := o.repositories()
+		if err != nil {
+			// The files are all that can still be saved.
+			o.notify("cannot read the sandbox's repository: %s\ncheck the files for an unfinished merge yourself", err)
+		}
 		// Before the snapshot, so that no later commit passes for applied.
-		heads, clean := o.heads()
+		commits, clean := heads(repositories)
+		moved := o.movedSubmodules(repositories)
+		if err := o.checkMerged(repositories, paths); err != nil {
+			return err
+		}
 		git, now, all, err := o.changesSince(o.Base)
 		if err != nil {
+			return err
+		}
+		// Again, because a running sandbox may have begun a merge meanwhile.
+		if err := o.checkMerged(repositories, paths); err != nil {
 			return err
 		}
 		chosen, unchanged, err := o.choose(all, paths)
@@ -84,10 +99,10 @@ func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err
 				return &ConflictError{m.conflicts, "apply again"}
 			}
 		}
-		applied = Applied{Files: files(writes), Remaining: len(all) - len(chosen)}
+		applied = Applied{Files: files(writes), Remaining: len(all) - len(chosen), Submodules: moved}
 		j := journal{Writes: toSaved(writes), Base: o.Base, Taken: toSaved(chosen)}
-		if applied.Remaining == 0 && now.gap == "" && (clean || len(chosen) > 0) {
-			j.Known = heads
+		if applied.Remaining == 0 && now.gap == "" && len(moved) == 0 && (clean || len(chosen) > 0) {
+			j.Applied = commits
 		}
 		return o.commit(j)
 	})

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock/paddock/internal/gitrepo"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/workspace/gitbox"
 )
@@ -27,11 +28,13 @@ type Branched struct {
 	Uncommitted []string `json:"uncommitted"`
 	// Submodules says that a nested repository has work that only the clone holds.
 	Submodules bool `json:"submodules"`
+	// SubmoduleBranches hold the commits that the branch needs from submodules.
+	SubmoduleBranches []SubmoduleBranch `json:"submodule_branches"`
 }
 
-// ApplyBranch makes a branch in the user's repository from the clone's HEAD, or
-// moves one forward. It writes no file of the checkout.
-func (w *Workspace) ApplyBranch(branch string) (result Branched, err error) {
+// ApplyBranch makes a branch in the user's repository from a revision of the clone,
+// by default HEAD, or moves one forward. It writes no file of the checkout.
+func (w *Workspace) ApplyBranch(branch, from string) (result Branched, err error) {
 	if w.config.Mode == Direct {
 		return result, errDirect
 	}
@@ -50,41 +53,68 @@ func (w *Workspace) ApplyBranch(branch string) (result Branched, err error) {
 			return err
 		}
 		clone := repositories[0]
-		status, err := uncommitted(clone)
+		status, err := clone.uncommitted()
 		if err != nil {
 			return err
 		}
-		if result.Commit, err = objectID(clone, "rev-parse", "-q", "--verify", "HEAD^{commit}"); err != nil {
+		result.Commit, err = objectID(clone.Git, "rev-parse", "-q", "--verify", "--end-of-options", cmp.Or(from, "HEAD")+"^{commit}")
+		if err != nil && from != "" {
+			return fmt.Errorf("the sandbox has no commit %s\nname one of its branches, tags or stashes", text.Escape(from))
+		} else if err != nil {
 			return errors.New("the sandbox has no commit to bring over\ncommit inside, or apply the files, without --branch")
 		}
-		if result.Commits, err = o.deliver(clone, branch, result.Commit); err != nil {
+		if err := o.deliverAll(repositories, &result, from == ""); err != nil {
 			return err
 		}
-		for _, line := range status {
-			result.Uncommitted = append(result.Uncommitted, line[min(len(line), 3):])
-		}
-		result.Submodules = slices.ContainsFunc(repositories[1:], func(git gitbox.Git) bool {
-			has, _ := o.holdsWork(git)
-			return has
+		result.Submodules = slices.ContainsFunc(repositories[1:], func(r repository) bool {
+			held, err := o.heldIn(r)
+			return len(held) > 0 || err != nil
 		})
-		if o.know(result.Commit); len(status) == 0 && !result.Submodules {
-			o.Branched = now.tree
+		if result.Commit == clone.head() {
+			for _, line := range status {
+				result.Uncommitted = append(result.Uncommitted, line[min(len(line), 3):])
+			}
+			if len(status) == 0 && !result.Submodules {
+				o.Branched = now.tree
+			}
 		}
 		return o.saveRecord()
 	})
 	return result, err
 }
 
+// deliverAll makes the branch, and brings what it needs from submodules.
+func (o *operation) deliverAll(repositories []repository, result *Branched, checkedOut bool) error {
+	linked, err := o.linkedCommits(repositories, result.Commit, checkedOut)
+	if err != nil {
+		return err
+	}
+	// Saved first, so that no kill leaves a branch whose needs are forgotten.
+	for _, c := range linked {
+		o.Linked = union(o.Linked, c.id)
+	}
+	if err := o.saveRecord(); err != nil {
+		return err
+	}
+	if result.Commits, err = o.deliver(o.repo, repositories[0].Git, result.Branch, result.Commit); err != nil {
+		return err
+	}
+	if result.SubmoduleBranches, err = o.deliverLinked(linked); err == nil {
+		o.know(result.Commit)
+	}
+	return err
+}
+
 // deliver points a branch at commit, and counts the commits that are new. The two
 // repositories are in different boxes, and only a pack passes between them.
-func (o *operation) deliver(clone gitbox.Git, branch, commit string) (int, error) {
+func (o *operation) deliver(repo *gitrepo.Repo, clone gitbox.Git, branch, commit string) (int, error) {
 	defer o.progress("copying the commits")()
-	box, err := o.start(patience, bind(o.repo.CommonDir, o.repo.CommonDir, true))
+	box, err := o.start(patience, bind(repo.CommonDir, repo.CommonDir, true))
 	if err != nil {
 		return 0, err
 	}
 	// Its work tree is not there, and nothing here needs one.
-	user := box.In("/", "GIT_DIR="+o.repo.GitDir, "GIT_WORK_TREE="+gitbox.Private+"/tmp")
+	user := box.In("/", "GIT_DIR="+repo.GitDir, "GIT_WORK_TREE="+gitbox.Private+"/tmp")
 	ref := "refs/heads/" + branch
 	if strings.HasPrefix(branch, "-") || branch == "HEAD" || user.Run("check-ref-format", ref) != nil {
 		return 0, fmt.Errorf("%q is not a valid name for a branch\nchoose another, such as agent/fix", branch)
@@ -96,7 +126,7 @@ func (o *operation) deliver(clone gitbox.Git, branch, commit string) (int, error
 	if strings.Contains(worktrees+"\n", "\nbranch "+ref+"\n") || user.Run("symbolic-ref", "-q", ref) == nil {
 		return 0, fmt.Errorf("the branch %s is checked out\nchoose another name, then merge that branch", text.Escape(branch))
 	}
-	if err := checkIdle(o.repo, branch); err != nil {
+	if err := checkIdle(repo, branch); err != nil {
 		return 0, err
 	}
 	if err := o.copyCommits(clone, user, commit); err != nil {

@@ -122,7 +122,8 @@ func (c cloner) checkOut(dir string, git gitbox.Git) error {
 		head, name, _ := strings.Cut(line, "\t")
 		if c.isHidden(path.Join(dir, name)) {
 			hidden = append(hidden, name)
-		} else if fields := strings.Fields(head); len(fields) == 3 && fields[0] == "160000" && livetree.Valid(name) {
+		} else if fields := strings.Fields(head); len(fields) == 3 && fields[0] == gitlink && livetree.Valid(name) {
+			c.Pointers = append(c.Pointers, pointer{exact(path.Join(dir, name)), fields[1]})
 			submodules = append(submodules, [2]string{name, fields[1]})
 		}
 	}

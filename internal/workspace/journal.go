@@ -26,8 +26,8 @@ type journal struct {
 	// Base is what record.Base becomes, once Taken is applied to it.
 	Base  string
 	Taken []savedChange
-	// Known is added to the record's if every write succeeds.
-	Known []string
+	// Applied is added to the record's if every write succeeds.
+	Applied []string
 }
 
 type savedChange struct {
@@ -130,7 +130,7 @@ func (o *operation) carryOut(j journal) (failed map[string]error, err error) {
 		return nil, err
 	}
 	if len(failed) == 0 {
-		o.know(j.Known...)
+		o.Applied = union(o.Applied, j.Applied...)
 	}
 	if err := o.saveRecord(); err != nil {
 		return nil, err
@@ -138,8 +138,10 @@ func (o *operation) carryOut(j journal) (failed map[string]error, err error) {
 	return failed, os.Remove(o.path(journalFile))
 }
 
-func (o *operation) know(commits ...string) {
-	o.Known = slices.Compact(slices.Sorted(slices.Values(append(o.Known, commits...))))
+func (o *operation) know(commits ...string) { o.Known = union(o.Known, commits...) }
+
+func union(list []string, more ...string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(list, more))))
 }
 
 // write makes changes in dir, and returns why some could not be made.

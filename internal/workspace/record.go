@@ -28,8 +28,13 @@ type record struct {
 	Base string
 	// Branched is a snapshot whose whole content a branch has delivered.
 	Branched string
-	// Known are commits that came from the checkout, or whose work has reached it.
+	// Known are commits that came from the checkout, or were brought to it.
 	Known []string
+	// Applied are commits whose files have reached the checkout.
+	Applied []string
+	// Linked are the commits of submodules that a delivered branch needs.
+	Linked   []string
+	Pointers []pointer
 	// EverHidden are the paths that some checkpoint may lack because they were hidden.
 	EverHidden []exact
 	// Public are the .env files that are tracked, and so not hidden.

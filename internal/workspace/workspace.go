@@ -239,3 +239,6 @@ func advise(what string, err error) error {
 	}
 	return fmt.Errorf("%s: %w\nput that right, then try again", what, err)
 }
+
+// Clone returns where a workspace that is kept in dir has its clone.
+func Clone(dir string) string { return filepath.Join(dir, cloneDir) }

@@ -1,0 +1,69 @@
+package conformance
+
+import "testing"
+
+// gitRun runs a script in the sandbox "box", which then keeps its clone.
+func (w *world) gitRun(script string) {
+	w.t.Helper()
+	w.run("--name", "box", "--workspace", "git", "--", "sh", "-ec", script).ok()
+}
+
+func TestWorkspaceBranchBringsSubmoduleCommits(t *testing.T) {
+	w := newWorld(t).checkout()
+	w.enterLayout("superproject")
+	// The first bump names a commit that nothing in the submodule leads to.
+	w.gitRun(`for n in 1 2; do git -C lib checkout -q main; git -C lib checkout -q --detach; echo $n >lib/a; git -C lib commit -qam $n; git commit -qam bump; done`)
+	w.cli("apply", "box").ok().says("the commit of 1 submodule", " lib", "--branch")
+	w.cli("rm", "box").exits(125).says("HEAD in lib")
+	w.host("mv lib/.git ../away")
+	w.cli("apply", "box", "--branch", "early", "--from", "HEAD~").ok().says("was not brought over")
+	w.cli("rm", "box").exits(125).says(" in lib")
+	w.host("mv ../away lib/.git")
+	w.cli("apply", "box", "--branch", "ag").ok().shows("the submodule lib has its commits on paddock/").silent()
+	w.cli("rm", "box").ok()
+	w.hostStatus("git -C lib gc -q --prune=now; for c in ag~ ag; do git -C lib show $(git rev-parse $c:lib):a; done").ok().prints("1\n2\n")
+}
+
+func TestWorkspaceApplyReportsASubmoduleBump(t *testing.T) {
+	w := newWorld(t).checkout()
+	w.enterLayout("superproject")
+	w.host("git -C lib commit -q --allow-empty -m newer; git -C lib tag newer")
+	w.gitRun("git -C lib checkout -q newer; git commit -qam bump")
+	w.cli("apply", "box").ok().says("the commit of 1 submodule", " lib")
+	w.cli("rm", "box").exits(125).says("the branch main")
+}
+
+func TestWorkspaceRmNamesWhatHoldsTheWork(t *testing.T) {
+	w := newWorld(t).checkout()
+	w.gitRun(`git checkout -qb one; touch new; git add .; git commit -qm 1; git checkout -q main
+		for n in 1 2; do echo $n >a; git stash -q; done; git worktree add -q --detach /tmp/other`)
+	w.cli("rm", "box").exits(125).says("the branch one: paddock apply box --branch box/one --from refs/heads/one",
+		"--branch box/stash-0 --from 'stash@{0}'", "the worktree /tmp/other")
+	w.gitRun("git worktree prune")
+	w.cli("apply", "box", "--from", "one").exits(125).says("--branch")
+	w.cli("apply", "box", "--branch", "b", "--from", "typo").exits(125).says("no commit typo")
+	w.cli("apply", "box", "--branch", "box/one", "--from", "refs/heads/one").ok()
+	w.cli("apply", "box", "--branch", "box/stash-0", "--from", "stash@{0}").ok()
+	w.cli("rm", "box").exits(125).says("the stash stash@{1}", "git stash apply box/stash-1")
+	w.cli("apply", "box", "--branch", "box/stash-1", "--from", "stash@{1}").ok()
+	w.cli("rm", "box").ok()
+	w.hostStatus("git show box/one:new && git stash apply -q box/stash-1 && cat a").ok().prints("1\n")
+}
+
+func TestWorkspaceApplyRefusesUnmergedPaths(t *testing.T) {
+	w := newWorld(t).checkout()
+	w.enterLayout("superproject")
+	for _, dir := range []string{"", "lib/"} {
+		w.host("rm -f fine; git checkout -q a")
+		b := w.cloned()
+		b.edit("echo fine >fine; cd ./" + dir + `; git switch -qc side; echo 1 >a; git commit -qam 1; git switch -q main; echo 2 >a; git commit -qam 2; ! git merge side`)
+		_, err := b.Apply(nil, agreeToRisks)
+		w.refused(err, "unmerged in the sandbox:\n  "+dir+"a\nresolve")
+		w.lacks("fine")
+		b.apply("fine")
+		w.holds(dir+"a", "a\n")
+		b.edit("cd ./" + dir + "; echo 3 >a; git add a")
+		b.apply()
+		w.holds(dir+"a", "3\n")
+	}
+}
