@@ -17,7 +17,7 @@ import (
 
 func newApply() *cobra.Command {
 	var branch, from string
-	var yes, asJSON bool
+	var all, yes, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "apply NAME [PATH...]",
 		Short: "Bring a sandbox's changes into your checkout",
@@ -46,6 +46,9 @@ With --branch, it brings the commits instead, and writes no file.`,
 			if toBranch {
 				return applyBranch(w, name, branch, from, asJSON)
 			}
+			if all {
+				w = w.FromStart()
+			}
 			applied, err := w.Apply(fromHere(w, args[1:]), confirmRisks(yes))
 			if err != nil {
 				return err
@@ -60,6 +63,8 @@ With --branch, it brings the commits instead, and writes no file.`,
 			summary := "nothing to apply"
 			if len(applied.Files) > 0 {
 				summary = "applied " + countOf(len(applied.Files), "file")
+			} else if !all && applied.Remaining == 0 {
+				summary += "; to repeat what was applied before, add --all"
 			}
 			if applied.Remaining > 0 {
 				summary += fmt.Sprintf(", and left %d for later", applied.Remaining)
@@ -69,6 +74,7 @@ With --branch, it brings the commits instead, and writes no file.`,
 	}
 	cmd.Flags().StringVar(&branch, "branch", "", "make or fast-forward this `branch` with the sandbox's commits")
 	cmd.Flags().StringVar(&from, "from", "", "with --branch, bring this `revision` of the sandbox in place of HEAD")
+	cmd.Flags().BoolVar(&all, "all", false, "also bring the changes that were applied before")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "write what your machine may run without asking")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd

@@ -18,7 +18,7 @@ import (
 )
 
 func newDiff() *cobra.Command {
-	var stat, asJSON bool
+	var all, stat, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "diff NAME [PATH...]",
 		Short: "Show what a sandbox has changed",
@@ -35,6 +35,9 @@ Piped output is a patch that git apply takes.`,
 			if err != nil {
 				return err
 			}
+			if all {
+				w = w.FromStart()
+			}
 			paths := fromHere(w, args[1:])
 			if !stat && !asJSON {
 				return showPatch(w, paths)
@@ -49,6 +52,7 @@ Piped output is a patch that git apply takes.`,
 			return showStats(stats)
 		},
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "compare with what was cloned, or with the first checkpoint")
 	cmd.Flags().BoolVar(&stat, "stat", false, "list the files, with counts of lines")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "list the files as JSON")
 	return cmd

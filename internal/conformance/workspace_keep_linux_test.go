@@ -67,3 +67,25 @@ func TestWorkspaceApplyRefusesUnmergedPaths(t *testing.T) {
 		w.holds(dir+"a", "3\n")
 	}
 }
+
+func TestWorkspaceApplyCanBeRepeated(t *testing.T) {
+	w := newWorld(t).checkout()
+	w.gitRun("echo 1 >a; echo 1 >new; echo 1 >brief; rm sub/b")
+	w.cli("apply", "box").ok()
+	applied := w.fileTree(w.dir)
+	w.host("git checkout -q .; git clean -qfd -e .env")
+	w.cli("apply", "box").ok().shows("nothing to apply", "--all")
+	w.cli("diff", "box").ok().prints("")
+	w.cli("diff", "box", "--all", "--stat").ok().shows("new", "sub/b", "4 files changed")
+	w.cli("apply", "box", "--all", "sub/b").ok().shows("applied 1 file")
+	w.cli("apply", "box", "--all").ok().shows("applied 3 files")
+	w.holdsTree(w.dir, applied)
+
+	// Some files are as last applied, and one is as it was at the start.
+	w.gitRun("echo 2 >a; echo 2 >new; rm brief")
+	w.host("git checkout -q a")
+	w.cli("apply", "box").exits(125).says("add --all")
+	w.cli("apply", "box", "--all").ok()
+	w.hostStatus("cat a new; test ! -e brief").ok().prints("2\n2\n")
+	w.cli("rm", "box").ok()
+}

@@ -64,7 +64,8 @@ func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err
 			return err
 		}
 		for _, name := range unchanged {
-			if _, err := git.Text("cat-file", "-t", now.tree+":"+name); err != nil && name != "." && !exists(o.top+"/"+name) {
+			in := func(tree string) bool { return git.Run("cat-file", "-t", tree+":"+name) == nil }
+			if name != "." && !in(now.tree) && !exists(o.top+"/"+name) && !in(cmp.Or(o.Seed, o.Base)) {
 				return fmt.Errorf("nothing has changed at %s, and there is no such path\nlist the changes with paddock diff --stat", text.Escape(name))
 			}
 		}
@@ -73,31 +74,9 @@ func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err
 			return err
 		}
 		defer lock.Close()
-		tree, err := livetree.Open(o.top)
-		if err != nil {
-			return errors.New(text.Escape(err.Error()))
-		}
-		defer tree.Close()
-		m := merger{o: o, git: git, tree: tree, theirs: now.tree, conflicts: map[string]error{}}
-		writes, err := m.merge(chosen)
+		writes, err := o.planWrites(git, now.tree, chosen, paths, confirm)
 		if err != nil {
 			return err
-		}
-		if obstacles(tree, writes, m.conflicts); len(m.conflicts) > 0 {
-			return &ConflictError{m.conflicts, "undo your own changes to them, apply only other paths, or take the commits with --branch"}
-		}
-		risks, err := o.risks(git, writes)
-		if err != nil {
-			return err
-		}
-		if err := confirm.ask(risks); err != nil {
-			return err
-		}
-		// The question may have been open for long.
-		if len(risks) > 0 {
-			if m.recheck(writes); len(m.conflicts) > 0 {
-				return &ConflictError{m.conflicts, "apply again"}
-			}
 		}
 		applied = Applied{Files: files(writes), Remaining: len(all) - len(chosen), Submodules: moved}
 		j := journal{Writes: toSaved(writes), Base: o.Base, Taken: toSaved(chosen)}
@@ -107,6 +86,53 @@ func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err
 		return o.commit(j)
 	})
 	return applied, err
+}
+
+// planWrites returns what to write to the checkout, once nothing conflicts and the user agrees.
+func (o *operation) planWrites(git store, theirs string, chosen []change, paths []string, confirm Confirm) ([]change, error) {
+	base, err := o.origin()
+	if err != nil {
+		return nil, err
+	}
+	tree, err := livetree.Open(o.top)
+	if err != nil {
+		return nil, errors.New(text.Escape(err.Error()))
+	}
+	defer tree.Close()
+	if base != o.Base {
+		sinceSeed, err := o.visibleChanges(git, base, theirs)
+		if err == nil {
+			sinceSeed, _, err = o.choose(sinceSeed, paths)
+		}
+		if err != nil {
+			return nil, err
+		}
+		chosen = withApplied(tree, sinceSeed, chosen)
+	}
+	m := merger{o: o, git: git, tree: tree, base: base, theirs: theirs, conflicts: map[string]error{}}
+	writes, err := m.merge(chosen)
+	if err != nil {
+		return nil, err
+	}
+	if obstacles(tree, writes, m.conflicts); len(m.conflicts) > 0 {
+		next := "undo your own changes to them, apply only other paths, or take the commits with --branch"
+		if o.Seed != "" && base != o.Seed {
+			next += "; if you have reverted an earlier apply, add --all"
+		}
+		return nil, &ConflictError{m.conflicts, next}
+	}
+	risks, err := o.risks(git, writes)
+	if err != nil || len(risks) == 0 {
+		return writes, err
+	}
+	if err := confirm.ask(risks); err != nil {
+		return nil, err
+	}
+	// The question may have been open for long.
+	if m.recheck(writes); len(m.conflicts) > 0 {
+		return nil, &ConflictError{m.conflicts, "apply again"}
+	}
+	return writes, nil
 }
 
 // lockCheckout keeps other sandboxes from being applied to dir. The lock is not on

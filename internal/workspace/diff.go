@@ -88,21 +88,25 @@ func (w *Workspace) Stats(paths []string) ([]Stat, error) {
 
 func (w *Workspace) compare(paths []string, show func(git store, from, to string, changes []change) error) error {
 	return w.use("compare the files", func(o *operation) error {
-		if o.Base == "" {
-			return ErrNoCheckpoint
+		from, err := o.origin()
+		if err != nil {
+			return err
 		}
-		git, _, changes, err := o.changesSince(o.Base)
+		git, now, changes, err := o.changesSince(o.Base)
+		if err == nil && from != o.Base {
+			changes, err = o.visibleChanges(git, from, now.tree)
+		}
 		if err != nil {
 			return err
 		}
 		if changes, _, err = o.choose(changes, paths); err != nil || len(changes) == 0 {
 			return err
 		}
-		to, err := git.edit(o.Base, changes)
+		to, err := git.edit(from, changes)
 		if err != nil {
 			return err
 		}
-		return show(git, o.Base, to, changes)
+		return show(git, from, to, changes)
 	})
 }
 

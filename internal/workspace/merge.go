@@ -19,9 +19,9 @@ type merger struct {
 	o    *operation
 	git  store
 	tree *livetree.Tree
-	// theirs is the clone's snapshot.
-	theirs    string
-	conflicts map[string]error
+	// base and theirs are the clone's snapshots, then and now.
+	base, theirs string
+	conflicts    map[string]error
 }
 
 func (m merger) merge(changes []change) ([]change, error) {
@@ -85,7 +85,7 @@ func (m merger) followRenames(edited []change, ours, results map[string]entry) e
 	if len(edited) == 0 {
 		return nil
 	}
-	renames, err := m.git.renames(m.o.Base, m.theirs)
+	renames, err := m.git.renames(m.base, m.theirs)
 	if err != nil {
 		return err
 	}

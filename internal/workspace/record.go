@@ -26,6 +26,8 @@ type record struct {
 	// Base is the snapshot that changes are measured from: the clone as seeded
 	// and applied, or the live checkout as last checkpointed or restored.
 	Base string
+	// Seed is the first Base of a clone.
+	Seed string
 	// Branched is a snapshot whose whole content a branch has delivered.
 	Branched string
 	// Known are commits that came from the checkout, or were brought to it.

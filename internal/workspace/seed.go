@@ -37,7 +37,7 @@ func (o *operation) seed() error {
 	if err != nil {
 		return err
 	}
-	o.Base = base.tree
+	o.Base, o.Seed = base.tree, base.tree
 	if err := o.saveRecord(); err != nil {
 		return err
 	}

@@ -265,6 +265,6 @@ func (o *operation) changesSince(base string) (store, snapshot, []change, error)
 	if err != nil {
 		return git, now, nil, err
 	}
-	changes, err := git.changes(base, now.tree)
-	return git, now, slices.DeleteFunc(changes, func(c change) bool { return o.isHidden(c.Path) }), err
+	changes, err := o.visibleChanges(git, base, now.tree)
+	return git, now, changes, err
 }

@@ -65,6 +65,9 @@ type Config struct {
 	// Copy lists ignored paths to copy into a clone, relative to Checkout.
 	Copy []string
 
+	// All measures changes from the start, and so includes those that were applied.
+	All bool
+
 	// Hidden lists absolute paths that are never copied, stored or written.
 	Hidden []string
 
@@ -86,6 +89,13 @@ func Open(config Config) *Workspace {
 	if config.Mode == "" {
 		config.Mode = Direct
 	}
+	return &Workspace{config}
+}
+
+// FromStart returns the workspace with Config.All set.
+func (w *Workspace) FromStart() *Workspace {
+	config := w.config
+	config.All = true
 	return &Workspace{config}
 }
 
