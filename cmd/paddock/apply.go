@@ -10,13 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/supervisor"
 	"github.com/paddock/paddock/internal/terminal"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/workspace"
 )
 
 func newApply() *cobra.Command {
-	var branch, from string
+	var branch, from, to string
 	var all, yes, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "apply NAME [PATH...]",
@@ -39,7 +40,7 @@ With --branch, it brings the commits instead, and writes no file.`,
 			if from != "" && !toBranch {
 				return errors.New("--from chooses the commits for a branch\nname that with --branch")
 			}
-			w, err := openWorkspace(name)
+			w, err := openToApply(name, to)
 			if err != nil {
 				return err
 			}
@@ -74,10 +75,29 @@ With --branch, it brings the commits instead, and writes no file.`,
 	}
 	cmd.Flags().StringVar(&branch, "branch", "", "make or fast-forward this `branch` with the sandbox's commits")
 	cmd.Flags().StringVar(&from, "from", "", "with --branch, bring this `revision` of the sandbox in place of HEAD")
+	cmd.Flags().StringVar(&to, "to", "", "apply to the checkout whose top is `DIR`, as after a move")
 	cmd.Flags().BoolVar(&all, "all", false, "also bring the changes that were applied before")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "write what your machine may run without asking")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd
+}
+
+func openToApply(name, to string) (*workspace.Workspace, error) {
+	entry, err := findSandbox(name)
+	if err != nil {
+		return nil, err
+	}
+	host, err := newHost()
+	if err != nil {
+		return nil, err
+	}
+	// A record that cannot be read is reported below.
+	if record, err := entry.Record(); err == nil && to == "" {
+		if err := supervisor.CheckPresent(host, entry, record); err != nil {
+			return nil, err
+		}
+	}
+	return supervisor.Workspace(host, entry, to)
 }
 
 func applyBranch(w *workspace.Workspace, name, branch, from string, asJSON bool) error {

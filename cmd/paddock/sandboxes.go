@@ -60,7 +60,7 @@ func openWorkspace(name string) (*workspace.Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return supervisor.Workspace(host, entry)
+	return supervisor.Workspace(host, entry, "")
 }
 
 // startFlags are those of the commands that start a sandbox.

@@ -107,6 +107,9 @@ func restart(ctx context.Context, name string) error {
 	}
 	// A policy that no longer loads must not cost the user a running sandbox.
 	host.Notify = nil
+	if err := supervisor.CheckPresent(host, entry, record); err != nil {
+		return err
+	}
 	if err := supervisor.CheckRestart(host, entry, record); err != nil {
 		return err
 	}

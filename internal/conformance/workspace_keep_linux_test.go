@@ -89,3 +89,32 @@ func TestWorkspaceApplyCanBeRepeated(t *testing.T) {
 	w.hostStatus("cat a new; test ! -e brief").ok().prints("2\n2\n")
 	w.cli("rm", "box").ok()
 }
+
+func TestWorkspaceOutlivesItsCheckout(t *testing.T) {
+	for layout, move := range map[string]string{
+		"repository":   `cd ..; mv "$OLDPWD" moved`,
+		"worktree":     `git worktree add -q --detach ../moved; cd ../moved; git worktree remove ../tree`,
+		"subdirectory": `cd ..; cp -a . ../moved; mv sub renamed`,
+	} {
+		t.Run(layout, func(t *testing.T) {
+			w := newWorld(t).checkout()
+			w.enterLayout(layout)
+			w.gitRun(`cd "$(git rev-parse --show-toplevel)"; echo new >a; git commit -qam new; mkdir hooks; touch hooks/x`)
+			w.host(move)
+			w.dir = w.path("~/moved")
+			w.host("git config core.hooksPath hooks")
+			w.cli("diff", "box").ok().shows("+new")
+			for _, command := range []string{"apply", "up", "rm"} {
+				w.cli(command, "box").exits(125).says("paddock apply box --to ", "/box/work/clone")
+			}
+			w.cli("apply", "box", "--to", "sub").exits(125).says("use --to " + w.dir)
+			w.cli("apply", "box", "--to", "typo").exits(125).says("cannot apply to typo")
+			w.cli("apply", "box", "--to", ".").exits(125).says("hooks/x: your tools")
+			w.cli("apply", "box", "--to", ".", "--branch", "work").ok()
+			w.cli("apply", "box", "--to", ".", "a").ok().shows("applied 1 file")
+			w.cli("apply", "box", "--to", ".", "--yes").ok()
+			w.hostStatus("git show work:a && cat a hooks/x").ok().prints("new\nnew\n")
+			w.cli("rm", "box").ok()
+		})
+	}
+}

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
-	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/view"
 	"github.com/paddock/paddock/internal/workspace"
@@ -59,24 +57,6 @@ func layerOf(name string, settings []registry.Setting) (*policy.Policy, error) {
 	return layer, nil
 }
 
-// Workspace opens a sandbox's workspace, whether the sandbox runs or not.
-func Workspace(host Host, entry registry.Entry) (*workspace.Workspace, error) {
-	record, err := entry.Record()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the sandbox %s has never started\nremove it with paddock prune", entry.Name)
-	}
-	if err != nil {
-		return nil, err
-	}
-	quiet := host
-	quiet.Notify = nil
-	loaded, err := Load(quiet, record)
-	if err != nil {
-		return nil, err
-	}
-	return openWorkspace(host, entry, record, loaded, func() (func(), error) { return remote.Pause(entry) })
-}
-
 // bareWorkspace is for looking at a workspace and removing it, which must work
 // when its policy, or its checkout, has gone.
 func bareWorkspace(host Host, entry registry.Entry, record registry.Record) workspace.Config {
@@ -86,9 +66,9 @@ func bareWorkspace(host Host, entry registry.Entry, record registry.Record) work
 	}
 }
 
-func openWorkspace(host Host, entry registry.Entry, record registry.Record, loaded *layers.Result, pause func() (func(), error)) (*workspace.Workspace, error) {
+func openWorkspace(host Host, entry registry.Entry, record registry.Record, loaded *layers.Result) (*workspace.Workspace, error) {
 	config, seed := bareWorkspace(host, entry, record), loaded.Policy.Workspace
-	config.Branch, config.Depth, config.Uncommitted, config.Pause = seed.Branch.Value, seed.Depth.Value, seed.Uncommitted.Value, pause
+	config.Branch, config.Depth, config.Uncommitted = seed.Branch.Value, seed.Depth.Value, seed.Uncommitted.Value
 	for _, path := range seed.Copy {
 		config.Copy = append(config.Copy, path.Value)
 	}

@@ -126,6 +126,9 @@ func (s *Supervisor) abandon(fresh bool, earlier registry.Record) {
 
 func (s *Supervisor) start(request Request, earlier registry.Record) (err error) {
 	control.Clear(s.claim.Dir)
+	if err := CheckPresent(s.host, s.claim.Entry, earlier); err != nil {
+		return err
+	}
 	if s.record, err = s.recordFor(request, earlier); err != nil {
 		return err
 	}
@@ -142,7 +145,7 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 	if err := s.save(request); err != nil {
 		return err
 	}
-	if s.workspace, err = openWorkspace(s.host, s.claim.Entry, s.record, s.loaded, nil); err != nil {
+	if s.workspace, err = openWorkspace(s.host, s.claim.Entry, s.record, s.loaded); err != nil {
 		return err
 	}
 	layout, err := s.workspace.Prepare()

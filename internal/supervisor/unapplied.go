@@ -40,7 +40,7 @@ func checkApplied(host Host, entry registry.Entry) error {
 	}
 	var list strings.Builder
 	for _, h := range held[:min(len(held), mostHeld)] {
-		list.WriteString("\n  " + wayToTake(h, entry.Name, "paddock apply "+entry.Name))
+		list.WriteString("\n  " + wayToTake(h, entry.Name, applyCommand(host, entry, record)))
 	}
 	if len(held) > mostHeld {
 		fmt.Fprintf(&list, "\n  and %d more", len(held)-mostHeld)

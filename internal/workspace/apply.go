@@ -65,11 +65,11 @@ func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err
 		}
 		for _, name := range unchanged {
 			in := func(tree string) bool { return git.Run("cat-file", "-t", tree+":"+name) == nil }
-			if name != "." && !in(now.tree) && !exists(o.top+"/"+name) && !in(cmp.Or(o.Seed, o.Base)) {
+			if name != "." && !in(now.tree) && !exists(o.target.top+"/"+name) && !in(cmp.Or(o.Seed, o.Base)) {
 				return fmt.Errorf("nothing has changed at %s, and there is no such path\nlist the changes with paddock diff --stat", text.Escape(name))
 			}
 		}
-		lock, err := o.lockCheckout(o.top)
+		lock, err := o.lockCheckout(o.target.top)
 		if err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func (w *Workspace) Apply(paths []string, confirm Confirm) (applied Applied, err
 			return err
 		}
 		applied = Applied{Files: files(writes), Remaining: len(all) - len(chosen), Submodules: moved}
-		j := journal{Writes: toSaved(writes), Base: o.Base, Taken: toSaved(chosen)}
+		j := journal{To: exact(o.config.To), Writes: toSaved(writes), Base: o.Base, Taken: toSaved(chosen)}
 		if applied.Remaining == 0 && now.gap == "" && len(moved) == 0 && (clean || len(chosen) > 0) {
 			j.Applied = commits
 		}
@@ -94,7 +94,7 @@ func (o *operation) planWrites(git store, theirs string, chosen []change, paths 
 	if err != nil {
 		return nil, err
 	}
-	tree, err := livetree.Open(o.top)
+	tree, err := livetree.Open(o.target.top)
 	if err != nil {
 		return nil, errors.New(text.Escape(err.Error()))
 	}
@@ -121,7 +121,7 @@ func (o *operation) planWrites(git store, theirs string, chosen []change, paths 
 		}
 		return nil, &ConflictError{m.conflicts, next}
 	}
-	risks, err := o.risks(git, writes)
+	risks, err := o.target.risks(git, writes)
 	if err != nil || len(risks) == 0 {
 		return writes, err
 	}

@@ -40,8 +40,8 @@ func (w *Workspace) ApplyBranch(branch, from string) (result Branched, err error
 	}
 	result = Branched{Branch: branch, Uncommitted: []string{}}
 	err = w.use("bring the commits over", func(o *operation) error {
-		if o.repo == nil {
-			return fmt.Errorf("%s is no longer a git repository\napply the files instead, without --branch", text.Escape(o.top))
+		if o.target.repo == nil {
+			return fmt.Errorf("%s is no longer a git repository\nname one with --to, or apply the files instead, without --branch", text.Escape(o.top))
 		}
 		// Before the status, so that no later edit passes for delivered.
 		now, err := o.work.snapshot(o.Base)
@@ -96,7 +96,7 @@ func (o *operation) deliverAll(repositories []repository, result *Branched, chec
 	if err := o.saveRecord(); err != nil {
 		return err
 	}
-	if result.Commits, err = o.deliver(o.repo, repositories[0].Git, result.Branch, result.Commit); err != nil {
+	if result.Commits, err = o.deliver(o.target.repo, repositories[0].Git, result.Branch, result.Commit); err != nil {
 		return err
 	}
 	if result.SubmoduleBranches, err = o.deliverLinked(linked); err == nil {

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -117,7 +116,7 @@ func (o *operation) choose(changes []change, paths []string) (chosen []change, u
 	}
 	var names []string
 	for _, given := range paths {
-		name, ok := o.relative(o.absolute(given))
+		name, ok := o.named(o.absolute(given))
 		if !ok {
 			return nil, nil, fmt.Errorf("%s is outside the workspace\nname a path in %s", text.Escape(given), text.Escape(o.top))
 		}
@@ -135,6 +134,5 @@ func (o *operation) choose(changes []change, paths []string) (chosen []change, u
 
 // Holds reports whether a real path lies in the tree that the workspace is of.
 func (w *Workspace) Holds(path string) bool {
-	r, _ := loadRecord(w.path(recordFile)) // the operation that follows reports a bad one
-	return hostpath.Within(path, cmp.Or(string(r.Top), w.config.Checkout))
+	return hostpath.Within(path, w.Root()) || w.config.To != "" && hostpath.Within(path, w.config.To)
 }

@@ -19,8 +19,13 @@ func (o *operation) findHidden() {
 	if o.config.Mode == Direct {
 		paths = append(paths, o.secretEnvFiles()...)
 	}
+	if o.config.Gone {
+		for _, name := range o.EverHidden {
+			o.hidden = append(o.hidden, string(name))
+		}
+	}
 	for _, path := range paths {
-		if name, ok := o.relative(path); ok && livetree.Valid(name) {
+		if name, ok := o.named(path); ok && livetree.Valid(name) {
 			if o.hidden = append(o.hidden, name); !slices.Contains(o.EverHidden, exact(name)) {
 				o.EverHidden = append(o.EverHidden, exact(name))
 			}

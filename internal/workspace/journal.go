@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ type journal struct {
 	Version int
 	// Undo says that the workspace is written, and not the checkout.
 	Undo bool
+	// To is written in place of the checkout, unless it is "".
+	To exact
 	// Temp is the name of each file while it is being written.
 	Temp   string
 	Writes []savedChange
@@ -94,6 +97,11 @@ func (o *operation) resume() error {
 	} else if err != nil {
 		return err
 	}
+	// Nothing counts as applied yet, so it can be done again elsewhere.
+	if dir := cmp.Or(string(j.To), o.top); !j.Undo && !exists(dir) {
+		o.notify("an apply to %s was interrupted, and that has gone\napply again with --to, and delete any file called %s there", text.Escape(dir), j.Temp)
+		return os.Remove(o.path(journalFile))
+	}
 	what := "apply"
 	if j.Undo {
 		what = "undo"
@@ -117,7 +125,7 @@ func (o *operation) carryOut(j journal) (failed map[string]error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	dir := o.top
+	dir := cmp.Or(string(j.To), o.top)
 	if j.Undo {
 		dir = o.work.dir
 	}

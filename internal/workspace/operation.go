@@ -31,6 +31,8 @@ type operation struct {
 	top     string
 	// repo is the user's repository, or nil.
 	repo *gitrepo.Repo
+	// target has the top and repo that an apply writes to, and may be this operation.
+	target *operation
 	// hidden holds paths relative to top.
 	hidden []string
 	boxes  []*gitbox.Box
@@ -110,6 +112,9 @@ func (o *operation) open() (err error) {
 		return stateFailure(err)
 	}
 	if err := o.locate(); err != nil {
+		return err
+	}
+	if err := o.findTarget(); err != nil {
 		return err
 	}
 	o.findHidden()

@@ -107,7 +107,7 @@ func (o *operation) deliverLinked(commits []linkedCommit) ([]SubmoduleBranch, er
 		if !livetree.Valid(c.in.dir) || o.isHidden(c.in.dir) {
 			continue
 		}
-		dir := path.Join(o.repo.Top, c.in.dir)
+		dir := path.Join(o.target.top, c.in.dir)
 		repo, _ := gitrepo.Discover(dir, o.getenv("HOME")) // one that cannot be read is no copy
 		if repo == nil || repo.Top != dir {
 			continue

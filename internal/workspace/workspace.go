@@ -65,6 +65,10 @@ type Config struct {
 	// Copy lists ignored paths to copy into a clone, relative to Checkout.
 	Copy []string
 
+	// To is the real path of another checkout to apply to, or "".
+	To string
+	// Gone says that Checkout has, and its policy with it. What was ever hidden stays so.
+	Gone bool
 	// All measures changes from the start, and so includes those that were applied.
 	All bool
 
