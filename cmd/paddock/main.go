@@ -58,13 +58,20 @@ refused, and how to allow it.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nsee %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(
-		newRun(), newMCP(), newLogs(), newJobs(), newApprovals(), newVolumes(),
-		newInit(), newTrust(), newPolicy(), newProfiles(), newExplain(),
-		newDoctor(), newProbe(),
-	)
-	root.AddCommand(newDiff(), newApply(), newCheckpoint(), newUndo())
-	root.AddCommand(newUp(), newExec(), newStop(), newRestart(), newSet(), newRm(), newLs(), newPrune(), newCp(), newSupervise(), newFiles())
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Run", newRun(), newMCP())
+	group("Keep a sandbox", newUp(), newExec(), newCp(), newSet(), newStop(), newRestart(), newLs(), newRm(), newPrune(), newVolumes())
+	group("Review its work", newDiff(), newApply(), newCheckpoint(), newUndo())
+	group("Watch it", newApprovals(), newLogs(), newJobs())
+	group("Shape the policy", newInit(), newTrust(), newProfiles(), newPolicy(), newExplain())
+	root.AddCommand(newDoctor(), newProbe(), newSupervise(), newFiles())
 	return root
 }
 
