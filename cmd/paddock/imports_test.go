@@ -39,6 +39,11 @@ func TestForbiddenImports(t *testing.T) {
 			never: []string{internal + "sandbox", internal + "backend", internal + "guest"},
 			why:   "the host side's parts are the same for every back end",
 		},
+		{
+			from:  []string{"./spare"},
+			never: []string{"os", "time", "fmt"},
+			why:   "it would then be initialised late, and the guest would start late",
+		},
 	} {
 		for _, from := range rule.from {
 			for _, dep := range dependencies(t, from) {

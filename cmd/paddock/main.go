@@ -1,5 +1,4 @@
-// Paddock runs commands in a sandbox. Re-executed inside one, it is the guest:
-// see package early.
+// Paddock runs commands in a sandbox. Re-executed inside one, it is the guest.
 //
 //go:debug containermaxprocs=0
 //go:debug updatemaxprocs=0
@@ -12,7 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/cmd/paddock/early"
+	"github.com/paddock/paddock/cmd/paddock/spare"
+	"github.com/paddock/paddock/internal/backend/native"
+	"github.com/paddock/paddock/internal/guest"
 	"github.com/paddock/paddock/internal/supervisor"
 )
 
@@ -22,12 +23,15 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
-	run := toolRole(os.Args)
+	run := guest.Role(os.Args)
 	if run == nil {
-		run = newRoot().Execute
+		run = toolRole(os.Args)
+	}
+	if run == nil {
+		run = newRoot(os.Args[1:]).Execute
 	}
 	err := run()
-	early.Spare.Close()
+	native.Backend{Spare: spare.Guests}.Close()
 	var status exitStatus
 	if err != nil && !errors.As(err, &status) {
 		say(err.Error())
@@ -36,7 +40,7 @@ func main() {
 	os.Exit(int(status))
 }
 
-func newRoot() *cobra.Command {
+func newRoot(args []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "paddock",
 		Short: "A sandbox for coding agents",
@@ -58,6 +62,11 @@ refused, and how to allow it.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nsee %s --help", err, cmd.CommandPath())
 	})
+	// Building the others would slow every start.
+	if len(args) > 0 && args[0] == "run" {
+		root.AddCommand(newRun())
+		return root
+	}
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/cmd/paddock/early"
+	"github.com/paddock/paddock/cmd/paddock/spare"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/supervisor"
@@ -29,7 +29,7 @@ func executable() (string, error) {
 
 func newHost() (supervisor.Host, error) {
 	binary, err := executable()
-	return supervisor.Host{Guest: binary, Spare: early.Spare, Environ: os.Environ(), Notify: say, Progress: say}, err
+	return supervisor.Host{Guest: binary, Spare: spare.Guests, Environ: os.Environ(), Notify: say, Progress: say}, err
 }
 
 // findSandbox also passes on what the sandbox has had to say since the last command.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/backend/native"
+	"github.com/paddock/paddock/internal/backend/native/clone"
 	"github.com/paddock/paddock/internal/control"
 	"github.com/paddock/paddock/internal/gateway"
 	"github.com/paddock/paddock/internal/layers"
@@ -28,8 +29,8 @@ import (
 type Host struct {
 	// Guest is the real path of the paddock binary.
 	Guest string
-	// Spare, which may be nil, is a guest that has been started ahead.
-	Spare   *native.Spare
+	// Spare is as for native.Backend.
+	Spare   <-chan clone.Guest
 	Environ []string
 	// Notify takes messages for the user, and Progress news of long work. Either may be nil.
 	Notify, Progress func(string)

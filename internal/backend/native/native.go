@@ -2,14 +2,17 @@
 // daemon, image or helper program.
 package native
 
-import "github.com/paddock/paddock/internal/backend"
+import (
+	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/backend/native/clone"
+)
 
 // Backend is the native back end.
 type Backend struct {
 	// Guest is the real path of the paddock binary.
 	Guest string
-	// Spare, if set, is a guest of that binary for the first Start to use.
-	Spare *Spare
+	// Spare, if set, may yield a guest of that binary that has been started ahead.
+	Spare <-chan clone.Guest
 }
 
 // Name returns "native".

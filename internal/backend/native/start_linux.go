@@ -8,26 +8,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/backend"
-	"github.com/paddock/paddock/internal/guest"
+	"github.com/paddock/paddock/internal/backend/native/clone"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 )
-
-const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
-	unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
-
-// setupCapabilities hold only in the new user namespace, and only until the
-// guest has confined itself.
-var setupCapabilities = []uintptr{
-	unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_SETPCAP,
-	unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_NET_BIND_SERVICE,
-}
 
 type instance struct {
 	conn link.Conn
@@ -47,12 +36,9 @@ type instance struct {
 
 // Start starts the guest, which builds its network while the plan is being made.
 func (b Backend) Start(awaitPlan func() (plan.Plan, error)) (backend.Instance, error) {
-	i := b.Spare.take()
-	if i == nil {
-		var err error
-		if i, err = b.spawn(); err != nil {
-			return nil, err
-		}
+	i, err := b.spawn()
+	if err != nil {
+		return nil, err
 	}
 	p, err := awaitPlan()
 	if err == nil {
@@ -70,43 +56,38 @@ func (b Backend) Start(awaitPlan func() (plan.Plan, error)) (backend.Instance, e
 	return i, nil
 }
 
-func (b Backend) spawn() (_ *instance, err error) {
-	i := &instance{path: b.Guest, pidfd: -1}
-	defer func() {
-		if err != nil {
-			i.release()
+func (b Backend) spawn() (*instance, error) {
+	g, ok := b.takeSpare()
+	if !ok {
+		var err error
+		if g, err = clone.Start(b.Guest); err != nil {
+			return nil, diagnose(fmt.Errorf("cannot create the sandbox's namespaces: %w", err), err)
 		}
-	}()
-	var theirs, log *os.File
-	if i.conn, theirs, err = link.Pair(link.FromGuest); err != nil {
-		return nil, err
 	}
-	defer theirs.Close()
-	if i.log, log, err = os.Pipe(); err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	if i.binary, err = os.OpenFile(b.Guest, unix.O_PATH, 0); err != nil {
-		return nil, fmt.Errorf("find the guest program: %w", err)
-	}
-	uid, gid := os.Geteuid(), os.Getegid()
-	i.pid, err = syscall.ForkExec(b.Guest, []string{"paddock", guest.RoleInit}, &syscall.ProcAttr{
-		// No environment, and no descriptor that leads to the user's terminal.
-		Dir:   "/",
-		Files: []uintptr{log.Fd(), log.Fd(), log.Fd(), theirs.Fd()},
-		Sys: &syscall.SysProcAttr{
-			Cloneflags:  namespaces,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
-			AmbientCaps: setupCapabilities,
-			Setsid:      true,
-			PidFD:       &i.pidfd,
-		},
-	})
-	if err != nil {
-		return nil, diagnose(fmt.Errorf("cannot create the sandbox's namespaces: %w", err), err)
+	i := &instance{path: b.Guest, pid: g.PID, pidfd: g.PidFD, log: os.NewFile(uintptr(g.Log), "log")}
+	var linkErr, binaryErr error
+	i.conn, linkErr = link.Open(os.NewFile(uintptr(g.Link), "link"), link.FromGuest)
+	i.binary, binaryErr = os.OpenFile(b.Guest, unix.O_PATH, 0)
+	if err := errors.Join(linkErr, binaryErr); err != nil {
+		i.Stop()
+		return nil, fmt.Errorf("cannot start the guest: %w\nrun paddock doctor", err)
 	}
 	return i, nil
+}
+
+func (b Backend) takeSpare() (g clone.Guest, ok bool) {
+	if b.Spare != nil {
+		g, ok = <-b.Spare
+	}
+	return g, ok
+}
+
+// Close ends a spare guest that nothing has used, as the program exits.
+func (b Backend) Close() {
+	if g, ok := b.takeSpare(); ok {
+		_ = unix.Kill(g.PID, unix.SIGKILL)
+		wait(g.PID)
+	}
 }
 
 func (i *instance) Link() link.Conn { return i.conn }
@@ -139,9 +120,7 @@ func (i *instance) release() {
 	if i.conn != nil {
 		_ = i.conn.Close()
 	}
-	if i.pidfd >= 0 {
-		_ = unix.Close(i.pidfd)
-	}
+	_ = unix.Close(i.pidfd)
 	_ = i.log.Close()
 	_ = i.binary.Close()
 }

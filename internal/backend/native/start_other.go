@@ -16,11 +16,5 @@ func (Backend) Start(func() (plan.Plan, error)) (backend.Instance, error) {
 		"run paddock inside a Linux virtual machine", runtime.GOOS)
 }
 
-// Spare is a guest started ahead, of which there is none here.
-type Spare struct{}
-
-// StartSpare returns nil.
-func StartSpare(string) *Spare { return nil }
-
 // Close does nothing.
-func (*Spare) Close() {}
+func (Backend) Close() {}
