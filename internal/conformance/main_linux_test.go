@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -150,6 +151,9 @@ func enterPass(pass string) error {
 		return err
 	}
 	unix.Umask(0o022)
+	// A signal that is ignored, as under nohup, would stay so in every test. One that
+	// is caught has its default action after the exec.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGPIPE, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
 	return unix.Exec(os.Args[0], os.Args, os.Environ())
 }
 
