@@ -11,7 +11,7 @@ BENCHFLAGS ?=
 # Paddock is pure Go and static. Only the race detector needs a C compiler.
 export CGO_ENABLED = 0
 
-TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=20m $(TESTFLAGS)
+TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=40m $(TESTFLAGS)
 
 .PHONY: build install test race lint fuzz bench clean
 
@@ -26,12 +26,11 @@ install: build
 test:
 	@$(TEST) $(PACKAGES)
 
-# The conformance suite drives a race-built binary. That sleeps for a second at
-# each exit, so more tests run at once than there are cores.
+# The conformance suite drives a race-built binary.
 race: export CGO_ENABLED = 1
 race:
 	$(GO) build -race -o bin/paddock-race ./cmd/paddock
-	@PADDOCK_TEST_BIN="$(CURDIR)/bin/paddock-race" $(TEST) -race -parallel=8 $(PACKAGES)
+	@PADDOCK_TEST_BIN="$(CURDIR)/bin/paddock-race" $(TEST) -race -parallel=4 $(PACKAGES)
 
 lint:
 	$(GOLANGCI_LINT) run ./...

@@ -24,6 +24,7 @@ func startFileTools(w *world, settings ...string) fileTools {
 	w.t.Helper()
 	policy, err := paddock.LoadPolicy(paddock.PolicyOptions{Workspace: w.workspace, Environ: w.env})
 	must(w.t, err)
+	must(w.t, policy.Set("env.set", noExitDelay)) // each call is a process of the binary
 	for i := 0; i < len(settings); i += 2 {
 		must(w.t, policy.Set(settings[i], settings[i+1]))
 	}

@@ -13,6 +13,9 @@ import (
 // patience bounds every wait. It catches a hang, and measures nothing.
 const patience = 2 * time.Minute
 
+// noExitDelay keeps a race-built binary from sleeping for a second as it exits.
+const noExitDelay = "GORACE=atexit_sleep_ms=0"
+
 // world is one test's machine: an empty home, a workspace in it, and a bare
 // environment.
 type world struct {
@@ -51,7 +54,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, root: root, home: root + "/home", workspace: root + "/home/project"}
 	w.dir = w.workspace
 	must(t, os.MkdirAll(w.workspace, 0o755))
-	w.env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=xterm"}
+	w.env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=xterm", noExitDelay}
 	w.write("~/.gitconfig", "[user]\n\tname = Test\n\temail = test@example.com\n[init]\n\tdefaultBranch = main\n")
 	return w
 }
