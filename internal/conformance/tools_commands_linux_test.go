@@ -31,7 +31,7 @@ func TestToolStatesComeFromWhatHappened(t *testing.T) {
 	w.lacks("~/notes/new")
 
 	for name, args := range map[string]toolArgs{
-		"command": {}, "Command": {"Command": "touch ran"}, "timeout_ms": {"command": "touch ran", "timeout_ms": "1"},
+		"command": {}, "Command": {"Command": "touch ran"}, "timeout_ms": {"command": "touch ran", "timeout_ms": 1.5},
 		"max_output_chars": {"command": "touch ran", "max_output_chars": 0}, "NUL": {"command": "touch ran\x00"},
 		"background": {"command": "touch ran", "background": true, "persistent": true},
 	} {
@@ -97,7 +97,7 @@ func TestToolOutputIsBounded(t *testing.T) {
 	b.call("read", toolArgs{"file_path": r.OutputFile, "offset": 2500, "limit": 1}).is(spec.Success, "2500é")
 	b.bash("rm "+r.OutputFile).is(spec.ExitNonzero, "Read-only")
 
-	r = b.bash("head -c 100000000 /dev/zero | tr '\\0' y; echo end").is(spec.Success, "yend\n", "of 100000004 bytes")
+	r = b.bash("head -c 100000000 /dev/zero | tr '\\0' y; echo end").is(spec.Success, "yend\n", "of 100000004 bytes", ".tail.txt")
 	b.bash("stat -c %s " + r.OutputFile).prints("16777216\n")
 	b.call("exec", toolArgs{"executable": "yes", "timeout_ms": 1000}).is(spec.Timeout)
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.listed("box").PID))
@@ -152,4 +152,17 @@ func TestToolResultListsFileDenials(t *testing.T) {
 		there, never := read(w.path("~/"+pair[0])).is(spec.Rejected), read(w.path("~/"+pair[1]))
 		there.check(strings.NewReplacer("/there", "/never", "/key", "/not").Replace(there.Text) == never.Text, never.Text)
 	}
+}
+
+func TestToolArgumentsAsModelsWriteThem(t *testing.T) {
+	b := newWorld(t).toolbox()
+	for _, ms := range []any{json.Number("500000.0"), "500000"} {
+		b.call("bash", toolArgs{"command": "echo ran", "timeout_ms": ms}).prints("ran\n")
+	}
+	for _, ms := range []any{"soon", "", "1.5", 1e30, true} {
+		b.call("bash", toolArgs{"command": "true", "timeout_ms": ms}).is(spec.Rejected, "whole number")
+	}
+	home := b.bash("mkdir ~/sub; printf %s ~").is(spec.Success).Text
+	b.call("exec", toolArgs{"executable": "pwd", "workdir": "~"}).prints(home + "\n")
+	b.call("bash", toolArgs{"command": "pwd", "workdir": "~/sub", "persistent": true}).prints(home + "/sub\n")
 }

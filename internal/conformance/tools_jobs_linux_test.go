@@ -123,3 +123,25 @@ func TestToolRecordsHoldNoSecret(t *testing.T) {
 		t.Errorf("got %s", all)
 	}
 }
+
+func TestToolJobLeavesNothingRunning(t *testing.T) {
+	w := newWorld(t)
+	sleep, b := w.sleeper(), w.toolbox()
+	job := b.job(`"$PWD"/sleep 999 & until [ -e go ]; do sleep .01; done`)
+	eventually(t, "the child runs", func() bool { return len(marked(sleep)) == 1 })
+	w.write("go", "")
+	b.call("jobs", toolArgs{"action": "wait", "job": job}).is(spec.Success)
+	eventually(t, "the child is killed", func() bool { return len(marked(sleep)) == 0 })
+}
+
+func TestToolJobWaitGivesHeadAndTail(t *testing.T) {
+	b := newWorld(t).toolbox()
+	r := b.call("jobs", toolArgs{"action": "wait", "job": b.job("seq 100000; echo FAILED; exit 1")})
+	r.is(spec.ExitNonzero, "1\n2\n3\n", "100000\nFAILED\n").check(r.CutChars == 588902-30000 && r.NextOffset == 15000, "the cut counted")
+	b.bash("wc -c < " + r.OutputFile).prints("588902\n")
+
+	r = b.call("jobs", toolArgs{"action": "wait", "job": b.job("head -c 18000000 /dev/zero | tr '\\0' y; echo end")})
+	tail := strings.TrimSuffix(r.OutputFile, "txt") + "tail.txt"
+	r.is(spec.Success, "yend\n", tail).check(r.CutChars == 18000004-30000, "the cut counted")
+	b.bash("tail -c 5 " + tail).prints("yend\n")
+}

@@ -70,6 +70,8 @@ func TestToolREPL(t *testing.T) {
 	run("fs").prints("null\n")
 	run("throw new Error('bad')").is(spec.Error, "Uncaught Error: bad")
 	run("await Promise.reject(5)").is(spec.Error, "Uncaught 5")
+	run("(async () => { throw Error('boom') })()").is(spec.Error, "Uncaught Error: boom")
+	run("new Promise((done) => setTimeout(done, 1, 6))").prints("6\n")
 	run("let (").is(spec.Error, "SyntaxError")
 	run("void Promise.reject(new Error('late'))").is(spec.Success, "late")
 	run("'a\u2028b'.length").prints("3\n")
@@ -80,4 +82,38 @@ func TestToolREPL(t *testing.T) {
 	run("typeof b").prints("'undefined'\n")
 	run("process.exit(4)").is(spec.ExitNonzero, "was reset")
 	run("1").prints("1\n")
+	run("const { setImmediate } = require('timers/promises')").prints("")
+	run("const Promise = 1, JSON = 2, Boolean = 3, process = 4").prints("")
+	run("Promise + JSON").prints("3\n")
+}
+
+func TestToolShellThatIsBusy(t *testing.T) {
+	w := newWorld(t)
+	b := w.toolbox()
+	wait := b.begin(t.Context(), "bash", toolArgs{"command": "X=kept; touch begun; until [ -e go ]; do sleep .01; done", "persistent": true})
+	b.awaitFile("begun")
+	b.call("bash", toolArgs{"command": "touch ran", "persistent": true, "timeout_ms": 1}).is(spec.Timeout, "did not run")
+	w.write("go", "")
+	wait().prints("")
+	w.lacks("ran")
+
+	wait = b.begin(t.Context(), "bash", toolArgs{"command": "echo $X; touch again; sleep 999", "persistent": true})
+	b.awaitFile("again")
+	b.call("bash", toolArgs{"command": "echo new$X", "restart": true}).prints("new\n")
+	wait().is(spec.Cancelled, "kept", "by a restart")
+}
+
+func TestToolShellExitsOnErrorOnlyWhereBashWould(t *testing.T) {
+	b := newWorld(t).toolbox()
+	for _, dir := range []string{"", "."} {
+		run := func(command string) toolResult {
+			t.Helper()
+			return b.call("bash", toolArgs{"command": command, "persistent": true, "workdir": dir})
+		}
+		run("set -e; X=1").prints("")
+		run("test -f nope && echo y").is(spec.ExitNonzero, "status 1")
+		run("echo $X").prints("1\n")
+		run("false; touch ran").is(spec.ExitNonzero, "was reset")
+		b.w.lacks("ran")
+	}
 }

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -86,7 +88,7 @@ func decode(raw json.RawMessage, into any) error {
 			continue
 		}
 		names = append(names, name)
-		if data, ok := given[name]; ok && json.Unmarshal(data, value.FieldByIndex(field.Index).Addr().Interface()) != nil {
+		if data, ok := given[name]; ok && decodeValue(data, value.FieldByIndex(field.Index).Addr().Interface()) != nil {
 			return fmt.Errorf("%s has the wrong type\npass %s", name, typeName(field.Type))
 		}
 	}
@@ -96,6 +98,21 @@ func decode(raw json.RawMessage, into any) error {
 		}
 	}
 	return nil
+}
+
+// decodeValue also takes 5000.0 and "5000" for a whole number, since models send both.
+func decodeValue(data json.RawMessage, into any) error {
+	switch into.(type) {
+	case *int64, **int64:
+		var number json.Number
+		if json.Unmarshal(data, &number) != nil {
+			break
+		}
+		if n, err := number.Float64(); err == nil && n == math.Trunc(n) && math.Abs(n) < 1<<53 {
+			data = strconv.AppendInt(nil, int64(n), 10)
+		}
+	}
+	return json.Unmarshal(data, into)
 }
 
 func typeName(t reflect.Type) string {

@@ -190,7 +190,7 @@ func givenUp(cause error) (result spec.Result) {
 		note(&result, "%v, and was killed", cause)
 	case errors.Is(cause, errCancelled):
 		result.State = spec.Cancelled
-		note(&result, "cancelled")
+		note(&result, "%v", cause)
 	default:
 		result.State = spec.Interrupted
 		note(&result, "interrupted: %v; it may have done part of its work, and is not run again", cause)

@@ -52,7 +52,21 @@ func (a bashArgs) check() error {
 	return cmp.Or(checkWords("command", a.Command), a.placement.check())
 }
 
+// expandHome reads a leading ~ as the sandbox's home, as a shell would.
+func (s *Set) expandHome(dir string) string {
+	if dir != "~" && !strings.HasPrefix(dir, "~/") {
+		return dir
+	}
+	for _, variable := range s.box.Env() {
+		if home, ok := strings.CutPrefix(variable, "HOME="); ok {
+			return home + dir[1:]
+		}
+	}
+	return dir
+}
+
 func (c *Call) exec(a execArgs) spec.Result {
+	a.Workdir = c.expandHome(a.Workdir)
 	args := slices.Concat([]string{a.Executable}, a.Args)
 	return c.command(args, a.placement, c.notStarted, func() string {
 		words := make([]string, len(args))
@@ -64,6 +78,7 @@ func (c *Call) exec(a execArgs) spec.Result {
 }
 
 func (c *Call) bash(a bashArgs) spec.Result {
+	a.Workdir = c.expandHome(a.Workdir)
 	if a.Persistent || a.Restart {
 		return c.inShell(a)
 	}

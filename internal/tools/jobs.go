@@ -125,7 +125,9 @@ func (c *Call) startJob(args []string, p placement, notStarted func(error) spec.
 		defer release()
 		ctx, stop := limitTime(ctx, limit)
 		defer stop()
-		err := c.endJob(j, process.finish(ctx))
+		result := process.finish(ctx)
+		_ = process.runner.Kill() // what it left would escape the time limit and the cap
+		err := c.endJob(j, result)
 		notice := fmt.Sprintf("%s has ended (%s): %s", j.record.Job, Outcome(j.final), shorten(j.record.Summary, 80))
 		if err != nil {
 			notice += fmt.Sprintf("; that could not be recorded: %v", err)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/tools/journal"
+	"github.com/paddock/paddock/internal/tools/output"
 	"github.com/paddock/paddock/internal/tools/spec"
 )
 
@@ -103,6 +104,10 @@ func (c *Call) jobPage(a jobsArgs) (spec.Result, journal.Record) {
 		return failed("%v", err), record
 	}
 	result := spec.Result{State: spec.Success, Job: a.Job, ExitCode: record.ExitCode, Signal: record.Signal}
+	// How a job ended is usually told by its last lines.
+	if a.Action == "wait" && record.State != journal.Running && page.NextOffset < page.Total {
+		page, result.CutChars, result.OutputFile = c.jobEnds(a, record)
+	}
 	if page.Skipped > 0 {
 		result.Text = fmt.Sprintf("[%d bytes were not kept]\n", page.Skipped)
 	}
@@ -117,4 +122,15 @@ func (c *Call) jobPage(a jobsArgs) (spec.Result, journal.Record) {
 		addNetwork(&result, j.tally)
 	}
 	return result, record
+}
+
+func (c *Call) jobEnds(a jobsArgs, record journal.Record) (page output.Page, cut int64, path string) {
+	dir := output.Dir(c.dir)
+	read := func(offset int64, limit int) output.Page {
+		return output.Read(dir, record.ID, record.Bytes, offset, limit)
+	}
+	if j := c.jobs.find(a.Job); j != nil {
+		read = j.out.Page // it has the tail even if the disk was full
+	}
+	return output.Ends(dir, record.ID, a.Offset, a.chars(), read)
 }

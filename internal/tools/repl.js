@@ -3,6 +3,9 @@
 // The inspector's REPL mode gives top-level await, and lets a name be declared again.
 (async () => {
   const requestFD = 201, statusFD = 202;
+  // The code may declare or replace any global, so the loop keeps its own.
+  const { Boolean, Promise, setImmediate, JSON: { parse } } = globalThis;
+  const write = process.stdout.write.bind(process.stdout);
   const { writeSync } = require("node:fs");
   const { inspect } = require("node:util");
   const { Script } = require("node:vm");
@@ -15,7 +18,7 @@
   const show = (value, thrown) => {
     if (!thrown && value === undefined) return;
     const text = inspect(value, { depth: 4 }).replace(/\n +at .*(node:inspector|node:internal|\[eval\]).*?( \{)?$/gm, "$2");
-    process.stdout.write(`${thrown ? "Uncaught " : ""}${text}\n`);
+    write(`${thrown ? "Uncaught " : ""}${text}\n`);
   };
   process.on("uncaughtException", (error) => show(error, true));
 
@@ -43,7 +46,11 @@
   /** @type {(expression: string) => Promise<boolean>} */
   const evaluate = async (expression) => {
     const options = { replMode: true, awaitPromise: true, objectGroup: "call" };
-    const { result, exceptionDetails } = await session.post("Runtime.evaluate", { expression, ...options });
+    let { result, exceptionDetails } = await session.post("Runtime.evaluate", { expression, ...options });
+    // REPL mode awaits the code, but not a promise that is its value.
+    if (!exceptionDetails && result.subtype === "promise" && result.objectId) {
+      ({ result, exceptionDetails } = await session.post("Runtime.awaitPromise", { promiseObjectId: result.objectId }));
+    }
     const { objectId, value, unserializableValue } = exceptionDetails?.exception ?? result;
     await session.post("Runtime.callFunctionOn", {
       objectId: shower,
@@ -57,8 +64,14 @@
   const input = new (require("node:net").Socket)({ fd: requestFD, writable: false });
   writeSync(statusFD, "0\n");
   for await (const line of require("node:readline").createInterface({ input })) {
-    const ok = await evaluate(withImport(JSON.parse(line))).catch((error) => show(error, true));
-    await new Promise(setImmediate); // an unhandled rejection is told with its own call
-    writeSync(statusFD, ok ? "0\n" : "1\n");
+    let ok = false;
+    try {
+      ok = await evaluate(withImport(parse(line)));
+      await new Promise(setImmediate); // an unhandled rejection is told with its own call
+    } catch (error) {
+      show(error, true);
+    } finally {
+      writeSync(statusFD, ok ? "0\n" : "1\n");
+    }
   }
 })();

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/paddock/paddock/internal/drain"
@@ -29,6 +30,10 @@ type session struct {
 	// turn is held by the call that may use live, which is nil until one is needed.
 	turn chan struct{}
 	live *interpreter
+
+	mu sync.Mutex
+	// calls holds the way to end each call that runs or waits for its turn.
+	calls map[*Call]context.CancelCauseFunc
 }
 
 type interpreter struct {
@@ -39,15 +44,47 @@ type interpreter struct {
 	stopCopy func()
 }
 
+// join lists a call until leave is called. A restart ends the earlier ones, even those
+// that only wait: they count on the old state, and would hold the restart up.
+func (s *session) join(c *Call, restart bool) (ctx context.Context, leave func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if restart {
+		for _, cancel := range s.calls {
+			cancel(errRestarted)
+		}
+	}
+	if s.calls == nil {
+		s.calls = map[*Call]context.CancelCauseFunc{}
+	}
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	s.calls[c] = cancel
+	return ctx, func() {
+		cancel(nil)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.calls, c)
+	}
+}
+
 // ask runs one request, or with nil only restarts.
 func (s *session) ask(c *Call, request []byte, restart bool, l limits) spec.Result {
+	ctx, leave := s.join(c, restart)
+	defer leave()
+	ctx, cancel := limitTime(ctx, l.timeout(defaultTimeout))
+	defer cancel()
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
-	case <-c.ctx.Done():
+	case <-ctx.Done():
 	}
-	if c.ctx.Err() != nil {
-		return givenUp(context.Cause(c.ctx))
+	if late, ok := errors.AsType[timedOut](context.Cause(ctx)); ok {
+		result := spec.Result{State: spec.Timeout}
+		note(&result, "%v waiting for %s, and did not run\ntry again later, or use restart to end the call that holds it", late, s.name)
+		return result
+	}
+	if ctx.Err() != nil {
+		return givenUp(context.Cause(ctx))
 	}
 	lost := !restart && s.live != nil && s.live.hasEnded()
 	if restart || lost {
@@ -58,8 +95,6 @@ func (s *session) ask(c *Call, request []byte, restart bool, l limits) spec.Resu
 	}
 	tally := s.set.box.Gateway().Tally()
 	defer tally.Close()
-	ctx, cancel := limitTime(c.ctx, l.timeout(defaultTimeout))
-	defer cancel()
 	out := c.capture(l.chars())
 	result := s.exchange(ctx, request, out)
 	if lost {

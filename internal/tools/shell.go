@@ -11,7 +11,11 @@ import (
 // A command gets neither channel, and set -x does not trace the reporting. It is one
 // line, so that errors count lines from the command's first.
 const shellLoop = `while { builtin printf '%d\n' "$?" >&202 && IFS= builtin read -r -d '' -u 201 __paddock; } 2>/dev/null; ` +
-	`do for _ in 1; do builtin eval -- "$__paddock" 201<&- 202>&-; done; done`
+	`do for _ in 1; do builtin eval -- "$__paddock" 201<&- 202>&-` + spareEval + `; done; done`
+
+// spareEval keeps eval's own status from triggering set -e. The commands in it still
+// do, because bash exempts them only under a bare eval, not under builtin eval.
+const spareEval = ` && { builtin :; } 2>/dev/null`
 
 func newShell(s *Set) *session {
 	return &session{
@@ -29,7 +33,7 @@ func (c *Call) inShell(a bashArgs) spec.Result {
 		if !path.IsAbs(dir) {
 			dir = c.box.Dir() + "/" + dir
 		}
-		command = "builtin cd -- " + text.Shell(dir) + " && builtin eval -- " + text.Shell(command)
+		command = "builtin cd -- " + text.Shell(dir) + " && builtin eval -- " + text.Shell(command) + spareEval
 	}
 	return c.shell.ask(c, []byte(command+"\x00"), a.Restart, a.limits)
 }

@@ -23,6 +23,7 @@ var (
 	errCancelled = errors.New("cancelled")
 	errDropped   = errors.New("its client went away")
 	errEnded     = errors.New("the sandbox ended")
+	errRestarted = fmt.Errorf("%w by a restart", errCancelled)
 )
 
 // Set is one sandbox's tools.

@@ -2,7 +2,6 @@ package output
 
 import (
 	"bytes"
-	"fmt"
 	"sync"
 	"unicode/utf8"
 )
@@ -101,15 +100,8 @@ func (c *Capture) Text() (text string, cut int64, path string) {
 		return string(c.tail), 0, ""
 	}
 	cut = c.chars - int64(c.limit)
-	path = Inside + "/" + c.file.name
-	where := "the whole output is in " + path
-	switch {
-	case c.file.size == 0:
-		path, where = "", "there was no room to keep them"
-	case c.file.full:
-		where = fmt.Sprintf("the first %d of %d bytes are in %s", c.file.size, c.bytes, path)
-	}
-	return fmt.Sprintf("%s\n[%d characters cut; %s]\n%s", c.head, cut, where, last(c.tail, c.limit-c.limit/2)), cut, path
+	path, where := locate(c.store.dir, c.id, c.file.size, c.bytes)
+	return joinEnds(string(c.head), cut, where, last(c.tail, c.limit-c.limit/2)), cut, path
 }
 
 // Progress returns the number of bytes so far, and the end of the last line.
