@@ -30,6 +30,8 @@ const (
 type ToolCall struct {
 	Tool string          `json:"tool"`
 	Args json.RawMessage `json:"args,omitempty"`
+	// InOrder makes the call wait for the earlier such calls that it depends on.
+	InOrder bool `json:"in_order,omitempty"`
 }
 
 // ToolStarted gives the ID under which a call was recorded, or 0 if it was not.

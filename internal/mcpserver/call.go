@@ -26,8 +26,12 @@ type call struct {
 func (s *Server) handle(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	s.open.Add(1)
 	context.AfterFunc(ctx, func() { s.open.Add(-1) }) // the SDK ends ctx once it has sent the result
+	place := s.stream.claim(req.ID)
 	if req.Params.RequestState == "" {
-		return s.await(ctx, req, s.start(req))
+		return s.await(ctx, req, s.start(req, place))
+	}
+	if place != nil {
+		place.pass()
 	}
 	c, err := s.parked.resume(req.Params)
 	if err != nil {
@@ -36,7 +40,7 @@ func (s *Server) handle(ctx context.Context, req *mcp.CallToolRequest) (*mcp.Cal
 	return s.await(ctx, req, c)
 }
 
-func (s *Server) start(req *mcp.CallToolRequest) *call {
+func (s *Server) start(req *mcp.CallToolRequest, place *ticket) *call {
 	// Not the request's context, which also ends in a shutdown.
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &call{cancel: cancel, progress: make(chan api.ToolProgress, 1), done: make(chan struct{})}
@@ -59,8 +63,17 @@ func (s *Server) start(req *mcp.CallToolRequest) *call {
 		if c.questions != nil {
 			defer s.questions.release()
 		}
+		var recorded func()
+		if place != nil {
+			recorded = place.pass
+			defer place.pass()
+			select {
+			case <-place.turn:
+			case <-ctx.Done():
+			}
+		}
 		var err error
-		if c.result, err = s.box.CallTool(ctx, req.Params.Name, req.Params.Arguments, progress); err != nil && c.result.State == "" {
+		if c.result, err = s.box.CallToolInOrder(ctx, req.Params.Name, req.Params.Arguments, progress, recorded); err != nil && c.result.State == "" {
 			c.result = spec.Result{State: spec.Interrupted, Text: err.Error()}
 		}
 	}()

@@ -41,6 +41,8 @@ type Server struct {
 	mcp       *mcp.Server
 	questions questions
 	parked    parking
+	// stream is nil over HTTP.
+	stream *stream
 	// open counts the requests for a tool that have not been answered.
 	open atomic.Int64
 }
@@ -61,7 +63,8 @@ func New(config Config) *Server {
 
 // ServeStreams serves one client, until its input or ctx ends.
 func (s *Server) ServeStreams(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-	session, err := s.mcp.Connect(context.WithoutCancel(ctx), &mcp.IOTransport{Reader: in, Writer: out, MaxLineLength: maxMessage}, nil)
+	s.stream = newStream(in, out)
+	session, err := s.mcp.Connect(context.WithoutCancel(ctx), s.stream, nil)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,12 @@ const maxArgs = 15 << 20
 // be reached. When ctx ends the call is cancelled, and its result still returned.
 // progress may be nil.
 func (s *Sandbox) CallTool(ctx context.Context, tool string, args json.RawMessage, progress func(api.ToolProgress)) (spec.Result, error) {
+	return s.CallToolInOrder(ctx, tool, args, progress, nil)
+}
+
+// CallToolInOrder is CallTool for a call that waits for the earlier ones that it depends on.
+// recorded is told once it has its place. If that is nil, the call waits for none.
+func (s *Sandbox) CallToolInOrder(ctx context.Context, tool string, args json.RawMessage, progress func(api.ToolProgress), recorded func()) (spec.Result, error) {
 	select {
 	case <-ctx.Done():
 		return spec.Result{State: spec.Cancelled, Text: "[cancelled before it started]"}, nil
@@ -40,11 +46,14 @@ func (s *Sandbox) CallTool(ctx context.Context, tool string, args json.RawMessag
 	opening, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	var started api.ToolStarted
-	conn, err := control.Open(opening, s.Dir, api.ToolsCall, api.ToolCall{Tool: tool, Args: args}, &started)
+	conn, err := control.Open(opening, s.Dir, api.ToolsCall, api.ToolCall{Tool: tool, Args: args, InOrder: recorded != nil}, &started)
 	if err != nil {
 		return spec.Result{}, describe(s.Entry, err)
 	}
 	defer conn.Close()
+	if recorded != nil {
+		recorded()
+	}
 	returned := make(chan struct{})
 	defer close(returned)
 	go func() {

@@ -66,7 +66,7 @@ func (s *Supervisor) jobOutput(p api.JobParams) (page api.JobPage, err error) {
 }
 
 func (s *Supervisor) callTool(p api.ToolCall) (control.Stream, error) {
-	started, call := time.Now(), s.tools.Start(p.Tool, p.Args)
+	started, call := time.Now(), s.tools.Start(p.Tool, p.Args, p.InOrder)
 	return control.Stream{Result: api.ToolStarted{ID: call.ID()}, Run: func(conn *net.UnixConn) {
 		defer call.Release()
 		go awaitCancel(conn, call)

@@ -22,6 +22,8 @@ type Call struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	entered bool
+	// earlier has the ends of the calls that this one waits for.
+	earlier []<-chan struct{}
 	// watched is the output that Progress tells of.
 	watched atomic.Pointer[output.Capture]
 	done    chan struct{}
@@ -29,7 +31,8 @@ type Call struct {
 }
 
 // Start records a call, and runs it in the background. The caller releases it.
-func (s *Set) Start(tool string, args json.RawMessage) *Call {
+// With inOrder, it first waits for the earlier such calls that it depends on.
+func (s *Set) Start(tool string, args json.RawMessage, inOrder bool) *Call {
 	c := &Call{Set: s, done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(s.ctx)
 	var err error
@@ -38,6 +41,9 @@ func (s *Set) Start(tool string, args json.RawMessage) *Call {
 	} else if c.record, err = s.journal.Begin(s.summary(tool), s.summary(string(args))); err != nil {
 		c.result = unrecorded("call", err)
 	} else {
+		if inOrder {
+			c.earlier = s.order.join(tool, args, c.done)
+		}
 		go c.run(tool, args)
 		return c
 	}
@@ -129,6 +135,9 @@ func ended(record journal.Record, result spec.Result, size int64) journal.Record
 }
 
 func (c *Call) dispatch(tool string, args json.RawMessage) spec.Result {
+	if cause := c.awaitEarlier(); cause != nil {
+		return givenUp(cause)
+	}
 	switch tool {
 	case "bash":
 		return with(args, c.bash)

@@ -36,6 +36,7 @@ type Set struct {
 	jobs    jobs
 	shell   *session
 	repl    *session
+	order   order
 
 	// ctx ends when the set is closed.
 	ctx context.Context
