@@ -140,7 +140,7 @@ func TestToolResultListsFileDenials(t *testing.T) {
 	w.holds("deploy/run", "content\n")
 
 	must(t, os.Symlink(w.path("~/private/there"), w.path("link")))
-	read("link").is(spec.Rejected, "private home", "--read "+w.path("~/private/there"))
+	read("link").is(spec.Error, "private home", "--read "+w.path("~/private/there"))
 
 	// What the policy has not caused is no denial.
 	read("absent").is(spec.Error)
@@ -149,7 +149,11 @@ func TestToolResultListsFileDenials(t *testing.T) {
 	read(w.path("~/mine")).is(spec.Error, "permission denied")
 
 	for _, pair := range [][2]string{{"private/there", "private/never"}, {"private/there/x", "private/never/x"}, {"project/secrets/key", "project/secrets/not"}} {
-		there, never := read(w.path("~/"+pair[0])).is(spec.Rejected), read(w.path("~/"+pair[1]))
+		state := spec.Error
+		if strings.HasPrefix(pair[0], "project/secrets") {
+			state = spec.Rejected
+		}
+		there, never := read(w.path("~/"+pair[0])).is(state), read(w.path("~/"+pair[1]))
 		there.check(strings.NewReplacer("/there", "/never", "/key", "/not").Replace(there.Text) == never.Text, never.Text)
 	}
 }

@@ -10,7 +10,8 @@ import (
 
 // Refusal says whether the policy is why a path could not be used inside, or was
 // missing there. The answer is for a model, so unlike Path's it does not depend on
-// whether the host has a file that the sandbox is not shown.
+// whether the host has a file that the sandbox is not shown. A file that is missing
+// from one of the sandbox's own directories is not denied, but the answer has a hint.
 func Refusal(config view.Config, path string, write, missing bool) (answer Answer, denied bool) {
 	config.Notify = nil
 	found, err := view.Explain(config, path)
@@ -29,6 +30,10 @@ func Refusal(config view.Config, path string, write, missing bool) (answer Answe
 		return Answer{}, false
 	}
 	answer.Reason = access.Reason
+	if access.Replaced {
+		answer.Fix = "if you mean a file of the host's, ask the user for --read " + text.Shell(path)
+		return answer, false
+	}
 	answer.decidedBy(access.Rule, access.Origin)
 	switch {
 	case key == "files.hide" || key == "files.readonly":

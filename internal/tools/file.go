@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -34,7 +36,10 @@ func (c *Call) fileTool(tool string, args json.RawMessage) spec.Result {
 	if err != nil {
 		return rejected("%v", err)
 	}
-	request, err := json.Marshal(files.Request{Tool: tool, Args: args, MaxChars: l.chars(), Hidden: c.box.View().HiddenPaths()})
+	view := c.box.View()
+	// Otherwise a file could be masked between the making of these lists and the call.
+	view.Guard.Check()
+	request, err := json.Marshal(files.Request{Tool: tool, Args: args, MaxChars: l.chars(), Hidden: view.HiddenPaths(), Guarded: view.GuardedPaths()})
 	if err != nil {
 		return rejected("the arguments are not JSON: %v", err)
 	}
@@ -71,8 +76,13 @@ func takeLimit(args json.RawMessage) (rest json.RawMessage, l limits, err error)
 	if given[name] == nil {
 		return args, l, nil
 	}
-	if json.Unmarshal(given[name], &l.MaxOutputChars) != nil {
-		return nil, l, errors.New(name + " has the wrong type\npass a whole number")
+	if string(given[name]) != "null" {
+		// Some models write 5 as 5.0 or "5".
+		n, err := strconv.ParseFloat(strings.Trim(string(given[name]), `"`), 64)
+		if err != nil || n != math.Trunc(n) {
+			return nil, l, errors.New(name + " has the wrong type\npass a whole number")
+		}
+		l.MaxOutputChars = new(int64(max(0, min(n, maxChars))))
 	}
 	delete(given, name)
 	rest, err = json.Marshal(given)
@@ -136,6 +146,9 @@ func (c *Call) explainRefusal(result *spec.Result, refusal files.Refusal) {
 	}
 	answer, denied := explain.Refusal(c.box.ViewConfig(), name, refusal.Write, refusal.Missing)
 	if !denied {
+		if answer.Reason != "" {
+			note(result, "%s; %s", text.Escape(answer.Reason), text.Escape(answer.Fix))
+		}
 		return
 	}
 	reason := answer.Reason

@@ -228,8 +228,9 @@ func (v *View) shows(found hostpath.Resolved) bool {
 }
 
 // HiddenPaths lists the paths that are there inside, but with their content taken away.
+// It includes what the guard has masked since the start.
 func (v *View) HiddenPaths() []string {
-	paths := slices.Clone(v.hidden)
+	paths := append(v.keepFromHost(v.Guard.Hidden()), v.hidden...)
 	for _, cover := range v.Plan.Covers {
 		if cover.Kind == plan.Hide && v.fromHost(cover.Path) {
 			paths = append(paths, cover.Path)
@@ -237,6 +238,13 @@ func (v *View) HiddenPaths() []string {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// GuardedPaths lists the missing paths that would be quarantined if a command made them.
+func (v *View) GuardedPaths() []string { return v.keepFromHost(v.Guard.Missing()) }
+
+func (v *View) keepFromHost(paths []string) []string {
+	return slices.DeleteFunc(paths, func(path string) bool { return !v.fromHost(path) })
 }
 
 // cause words an error from the host, without the system call's name.

@@ -97,6 +97,10 @@ func (p parameter) set(value any) (want string, ok bool) {
 		return "true or false", ok
 	case *int:
 		n, ok := value.(float64)
+		// Some models put numbers in quotes.
+		if quoted, isString := value.(string); isString {
+			ok = json.Unmarshal([]byte(quoted), &n) == nil && quoted != "null"
+		}
 		if *into, want = int(n), fmt.Sprintf("a whole number from %d", p.least); p.most != unbounded {
 			want += fmt.Sprintf(" to %d", p.most)
 		}

@@ -30,6 +30,8 @@ type Request struct {
 	// Hidden lists the absolute paths that the policy hides or masks. Mounts keep
 	// them secret. The list only keeps a mask from passing for an empty file.
 	Hidden []string
+	// Guarded lists the absolute paths that do not exist, and would be quarantined if made.
+	Guarded []string
 }
 
 // Reply is its outcome.
@@ -70,6 +72,7 @@ type call struct {
 	arguments
 	workspace string
 	hidden    []string
+	guarded   []string
 }
 
 func serve(request Request, workspace string) Reply {
@@ -95,5 +98,5 @@ func run(request Request, workspace string) (Reply, error) {
 		return Reply{}, err
 	}
 	args.maxChars = min(cmp.Or(args.maxChars, max(request.MaxChars, 0), defaultChars), mostChars)
-	return all[i].run(&call{arguments: args, workspace: followLinks(workspace), hidden: request.Hidden})
+	return all[i].run(&call{arguments: args, workspace: followLinks(workspace), hidden: request.Hidden, guarded: request.Guarded})
 }

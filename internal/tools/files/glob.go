@@ -2,8 +2,10 @@ package files
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
@@ -47,6 +49,19 @@ func checkGlob(argument, glob string) error {
 	return nil
 }
 
+// bracketed finds a name in brackets, or an escaped character, which must be passed over.
+var bracketed = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\.|\[+[\w.-]+\]+`) })
+
+// orLiteralBrackets lets [id] match itself too, because web frameworks name routes so.
+func orLiteralBrackets(glob string) string {
+	return bracketed().ReplaceAllStringFunc(glob, func(found string) string {
+		if found[0] != '[' {
+			return found
+		}
+		return "{" + found + "," + strings.NewReplacer("[", `\[`, "]", `\]`).Replace(found) + "}"
+	})
+}
+
 func (c *call) globFiles() (Reply, error) {
 	if err := checkGlob("pattern", c.pattern); err != nil {
 		return Reply{}, err
@@ -60,6 +75,8 @@ func (c *call) globFiles() (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
+	pattern = orLiteralBrackets(pattern)
+	var ignored string
 	p := c.newPage(globFiles)
 	found := newest{keep: c.offset + min(p.left, mostGlobFiles) + 1}
 	p.left = min(p.left, mostGlobFiles)
@@ -69,6 +86,11 @@ func (c *call) globFiles() (Reply, error) {
 			if !e.IsDir() && doublestar.MatchUnvalidated(pattern, d.rel+e.Name()) &&
 				unix.Fstatat(d.fd, e.Name(), &stat, unix.AT_SYMLINK_NOFOLLOW) == nil {
 				found.add(datedFile{d.path + e.Name(), stat.Mtim.Nano()})
+			}
+		}
+		for _, e := range d.ignored {
+			if ignored == "" && !e.IsDir() && doublestar.MatchUnvalidated(pattern, d.rel+e.Name()) {
+				ignored = d.path + e.Name()
 			}
 		}
 		return true
@@ -87,7 +109,9 @@ func (c *call) globFiles() (Reply, error) {
 	}
 	p.noteUnreadable(w.unreadable)
 	none := "no files match"
-	if w.depth == 1 {
+	if ignored != "" {
+		none += ", except what git's ignore rules leave out, such as " + c.show(ignored) + "\nread it by name, or list such files with bash"
+	} else if w.depth == 1 {
 		none += "\nto look in subdirectories too, put **/ before the name"
 	}
 	return p.reply("files", none), nil

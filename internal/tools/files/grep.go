@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
 )
 
@@ -24,6 +22,7 @@ const (
 type search struct {
 	*call
 	matcher    *matcher
+	filter     filter
 	page       *page
 	lines      *lineReader
 	scratch    []byte
@@ -35,12 +34,12 @@ func (c *call) grep() (Reply, error) {
 	if err := cmp.Or(err, checkGlob("glob", c.glob)); err != nil {
 		return Reply{}, err
 	}
-	root, err := c.locate(c.path, false)
+	root, err := c.locate(cmp.Or(c.path, c.outsideBase()), false)
 	if err != nil {
 		return Reply{}, err
 	}
 	c.mode = cmp.Or(c.mode, modeContent)
-	g := &search{call: c, matcher: m, page: c.newPage(grepEntries), lines: newLineReader()}
+	g := &search{call: c, matcher: m, filter: c.newFilter(), page: c.newPage(grepEntries), lines: newLineReader()}
 	if info, statErr := os.Stat(root); statErr == nil && info.IsDir() {
 		err = g.searchTree(root)
 	} else {
@@ -85,18 +84,9 @@ func (g *search) enough() int {
 
 // chosen names the files of a directory that are to be searched.
 func (g *search) chosen(d *directory) []string {
-	glob, exclude := strings.CutPrefix(g.glob, "!")
-	matches := func(name string) bool {
-		if !strings.Contains(glob, "/") {
-			return doublestar.MatchUnvalidated(glob, name)
-		}
-		// Models write a path from either place.
-		glob := strings.TrimPrefix(glob, "./")
-		return doublestar.MatchUnvalidated(glob, d.rel+name) || doublestar.MatchUnvalidated(glob, g.show(d.path+name))
-	}
 	names := make([]string, 0, len(d.entries))
 	for _, e := range d.entries {
-		if e.Type().IsRegular() && (glob == "" || matches(e.Name()) != exclude) {
+		if e.Type().IsRegular() && g.filter.admits(d, e.Name()) {
 			names = append(names, e.Name())
 		}
 	}

@@ -19,8 +19,8 @@ func (c *call) ls() (Reply, error) {
 				break
 			}
 		}
-		if d.ignored > 0 {
-			p.note("%s left out by git's ignore rules", count(d.ignored, "name"))
+		if len(d.ignored) > 0 {
+			p.note("%s left out by git's ignore rules", count(len(d.ignored), "name"))
 		}
 		return true
 	}}

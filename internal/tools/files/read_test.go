@@ -30,7 +30,7 @@ func TestArgumentsAreStrict(t *testing.T) {
 	w := newTree(t, "a", "x")
 	w.says("read", args{"File_Path": "a"}, spec.Rejected, `unknown argument "File_Path"`)
 	w.says("write", args{"file_path": "a"}, spec.Rejected, `missing argument "content"`)
-	w.says("read", args{"file_path": "a", "limit": "3"}, spec.Rejected, `"limit" must be a whole number`)
+	w.says("read", args{"file_path": "a", "limit": "three"}, spec.Rejected, `"limit" must be a whole number`)
 	w.says("read", args{"file_path": "a", "offset": 1.5}, spec.Rejected, `"offset"`)
 	w.says("read", args{"file_path": "a\x00"}, spec.Rejected, "NUL")
 	w.says("grep", args{"pattern": "x", "output_mode": "all"}, spec.Rejected, "one of content")

@@ -18,7 +18,7 @@ type directory struct {
 	// path is absolute, and rel starts from the walk's root. Each ends with a slash, if not empty.
 	path, rel string
 	entries   []fs.DirEntry
-	ignored   int
+	ignored   []fs.DirEntry
 }
 
 // walker goes through a tree in a fixed order: a directory, then each one in it.
@@ -66,7 +66,7 @@ func (w *walker) enter(parent int, name string, d *directory, rules *ignore.Rule
 		}
 		ignored := rules.Ignores(path, e.IsDir())
 		if ignored {
-			d.ignored++
+			d.ignored = append(d.ignored, e)
 		}
 		return ignored
 	})

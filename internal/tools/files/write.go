@@ -6,7 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/tools/spec"
 )
 
 func (c *call) write() (Reply, error) {
@@ -16,6 +19,10 @@ func (c *call) write() (Reply, error) {
 	path, err := c.locate(c.path, true)
 	if err != nil {
 		return Reply{}, err
+	}
+	if slices.ContainsFunc(c.guarded, func(guarded string) bool { return within(path, guarded) }) {
+		text := c.show(path) + " is guarded by the sandbox's policy, and cannot be created\ngo on without it, or ask the user to create it"
+		return Reply{}, &failure{spec.Rejected, text, &Refusal{Path: path, Write: true}}
 	}
 	verb, err := c.writeFile(path, []byte(c.content))
 	if err != nil {
