@@ -114,11 +114,13 @@ func TestFileToolsWhileLinksAreSwapped(t *testing.T) {
 				eventually(t, "a tool writes through a link", func() bool { change(); return w.exists("vault/planted") })
 				return
 			}
-			rounds, said := 0, ""
+			said := ""
+			for range 25 {
+				said += look() + change()
+			}
 			eventually(t, "the tools have met both sides of the swap", func() bool {
 				said += look() + change()
-				rounds++
-				return rounds >= 25 && strings.Contains(said, "a plain word") && strings.Contains(said, "hidden")
+				return strings.Contains(said, "a plain word") && strings.Contains(said, "hidden")
 			})
 			if len(ended) > 0 {
 				t.Errorf("the swapping ended early: %v", <-ended)
