@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -122,6 +123,10 @@ func TestMCPConformance(t *testing.T) {
 	// The tool cannot send a token. This adds one, and leaves Host and Origin as they came.
 	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: bearer(token), Rewrite: func(r *httputil.ProxyRequest) {
 		r.Out.URL.Scheme, r.Out.URL.Host = target.Scheme, target.Host
+		// Read first: a server that starts its answer closes a body that is still being forwarded.
+		if body, err := io.ReadAll(r.In.Body); err == nil && len(body) > 0 {
+			r.Out.Body = io.NopCloser(bytes.NewReader(body))
+		}
 	}})
 	defer proxy.Close()
 	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"} {

@@ -72,6 +72,12 @@ func (g *Guard) keepUp(touched map[string]bool) (*pass, error) {
 	if err := g.record.update(g.snapshot()); err != nil {
 		p.fail(stateFailure(g.cfg.StateDir, err))
 	}
+	// The host is not late for the time in which nothing was looking.
+	for _, h := range g.held {
+		if !h.gone.IsZero() && p.now.Sub(h.gone) < g.grace {
+			h.gone = h.gone.Add(time.Since(p.now))
+		}
+	}
 	return p, p.err
 }
 

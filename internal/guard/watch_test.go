@@ -63,6 +63,22 @@ func TestLateReturn(t *testing.T) {
 	f.wantSaid("written again and then changed", 1)
 }
 
+func TestSlowRestoreDoesNotMakeTheHostLate(t *testing.T) {
+	f := setup(t, "echo a >.envrc; echo a >.mcp.json").start()
+	f.g.Check()
+	f.g.restore = func([]plan.Cover) error {
+		f.g.restore = func([]plan.Cover) error { return nil }
+		f.sh("echo b >.envrc")
+		time.Sleep(2 * f.g.grace)
+		return nil
+	}
+	f.sh("rm .envrc; echo b >new; mv new .mcp.json")
+	f.g.Check()
+	f.g.Check()
+	f.wantCover(plan.ReadOnly, ".envrc")
+	f.wantSaid("", 0)
+}
+
 func TestRemovedWorktreeCanBeMadeAgain(t *testing.T) {
 	f := setup(t, newRepo+"; git worktree add -q t").start()
 	f.g.grace = 0
