@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"slices"
@@ -23,6 +24,7 @@ func measureWork(l *lab) ([]line, error) {
 	if err != nil {
 		return nil, err
 	}
+	rootFiles, _ := fs.Glob(os.DirFS(checkout), "*.go") // the pattern is sound
 	// Each side keeps its own cache, in its home. A compiler flag that is new each
 	// time rebuilds this module's packages, and no others.
 	build := []string{
@@ -35,7 +37,7 @@ func measureWork(l *lab) ([]line, error) {
 		parts, command     []string
 		rounds             int
 	}{
-		{"`go build` of Paddock", "build", checkout, []string{"go.mod", "go.sum", "cmd", "internal"}, build, 11},
+		{"`go build` of Paddock", "build", checkout, append(rootFiles, "go.mod", "go.sum", "cmd", "internal"), build, 11},
 		{"`git status` of Go's source", "status", goRoot, []string{"src"}, []string{"git", "status", "--short"}, 101},
 	} {
 		dir, err := l.repository(work.name)

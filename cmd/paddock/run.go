@@ -12,6 +12,7 @@ import (
 	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/foreground"
 	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/internal/shed"
 	"github.com/paddock/paddock/internal/supervisor"
 )
 
@@ -84,6 +85,7 @@ func (o *runOptions) run(args []string) error {
 	if err := awaitStart(started, signals); err != nil {
 		return err
 	}
+	shed.Soon()
 	result, err := foreground.Run(box.Sandbox, args, signals)
 	box.Close()
 	ask := func(path string) api.SandboxReport { return box.Report(api.ReportParams{Path: path}) }

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/confine"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/rootfs"
+	"github.com/paddock/paddock/internal/shed"
 )
 
 // guest is PID 1. When it returns, the kernel kills everything else inside, so
@@ -138,6 +139,7 @@ func (g *guest) setUp(m *link.Setup) (*link.Ready, error) {
 		return nil, err
 	}
 	dropSignalHandlers()
+	shed.Soon()
 	if m.Lifetime > 0 {
 		time.AfterFunc(time.Duration(m.Lifetime)*time.Millisecond, func() { os.Exit(0) })
 	}

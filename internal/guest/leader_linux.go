@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/shed"
 )
 
 // The kernel ignores Ctrl-Z for a job with no parent in its own session. So a
@@ -59,6 +60,7 @@ func runLeader(conn link.Conn) error {
 	if err := conn.Send(0, &link.Started{}); err != nil {
 		return err
 	}
+	shed.Soon()
 	go passSignals(conn, pid, terminal)
 	go func() {
 		// A terminal that hangs up tells only the leader.

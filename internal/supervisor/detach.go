@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/remote"
+	"github.com/paddock/paddock/internal/shed"
 	"github.com/paddock/paddock/internal/view"
 )
 
@@ -154,6 +155,7 @@ func Detached(guest string) error {
 		return err
 	}
 	s.Detach()
+	shed.Soon()
 	go s.Watch()
 	tell(news{Ready: true})
 	_ = pipe.Close()
