@@ -44,6 +44,8 @@ var keyFlags = []struct{ name, key, usage string }{
 	{"env", "env.pass", "pass the variable `NAME` or all of 'PREFIX*', or set one with NAME=VALUE"},
 	{"env-file", "env.files", "set the variables in a dotenv `FILE`"},
 	{"workspace", "workspace.mode", "workspace `MODE`: direct (default) edits this directory, git a private clone, none an empty one"},
+	{"backend", "backend", "isolate with `BACKEND`: native (default), container or vm"},
+	{"image", "image", "use `IMAGE` as the root of a container or a VM"},
 	{"time", "limits.time", "end the sandbox after `DURATION`, such as 90s or 30m"},
 }
 
@@ -59,9 +61,10 @@ func (f *policyFlags) register(cmd *cobra.Command) {
 	// These fail only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("network", modes)
 	_ = cmd.RegisterFlagCompletionFunc("workspace", cobra.FixedCompletions([]string{"direct", "git", "none"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("backend", cobra.FixedCompletions([]string{"native", "container", "vm"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("profile", completeProfiles)
 	_ = cmd.MarkFlagFilename("policy", "toml")
-	for _, name := range []string{"allow", "deny", "pin", "publish", "host-port", "env", "time"} {
+	for _, name := range []string{"allow", "deny", "pin", "publish", "host-port", "env", "image", "time"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/state"
 )
 
 // Backend starts a guest somewhere isolated, where the link is its only way out.
@@ -33,6 +34,12 @@ type Instance interface {
 	Explain(error) error
 }
 
+// Imaged is an Instance whose root may be an image.
+type Imaged interface {
+	// ImageEnv returns the image's own variables, once Start has returned.
+	ImageEnv() []string
+}
+
 // Features are the parts of a policy that not every back end can enforce. The
 // rest are the guest's and the gateway's work, and hold everywhere.
 type Features struct {
@@ -40,11 +47,41 @@ type Features struct {
 	HostPaths bool
 	// Covers is hiding such files, and keeping some read-only.
 	Covers bool
+	// Image says that the root is an image, and not the host's system directories.
+	Image bool
+	// Root is running commands as the root of a system that is the sandbox's own.
+	Root bool
+}
+
+// Config is what every back end is made from.
+type Config struct {
+	// Guest is the real path of the paddock binary.
+	Guest string
+	// Policy holds the back end's own settings, and the limits.
+	Policy *policy.Policy
+	// Name is the sandbox's, or "" for a helper's.
+	Name string
+	// Dir is the sandbox's own directory, or "". Lasting says that it outlives this start.
+	Dir     string
+	Lasting bool
+	Dirs    state.Dirs
+	// Workspace is what a relative path in the policy starts from.
+	Workspace string
+	// Environ is the host's environment.
+	Environ []string
+	// Notify takes messages for the user, and Progress news of long work. Neither is nil.
+	Notify, Progress func(string)
 }
 
 // Check names the first rule that a back end cannot enforce.
 func Check(b Backend, p *policy.Policy) error {
 	features := b.Features()
+	if image := p.Isolation.Image; image.Value != "" && image.Value != policy.HostImage && !features.Image {
+		return fmt.Errorf("%s: the %s back end cannot use the image %q\nremove it, or add --backend container or --backend vm", image.Origin, b.Name(), image.Value)
+	}
+	if p.Isolation.AsRoot() && !features.Root {
+		return fmt.Errorf("%s: user = \"root\" needs the vm back end and an image\nremove it, or add --backend vm and --image", p.Isolation.User.Origin)
+	}
 	var mounts []policy.Setting[string]
 	for _, mount := range p.Mounts {
 		mounts = append(mounts, policy.Setting[string]{Value: mount.Value.At, Origin: mount.Origin})

@@ -7,7 +7,9 @@ package link
 
 import "github.com/paddock/paddock/internal/plan"
 
-// Version changes whenever a message does. Every frame carries it.
+// Version is in every frame. A program built on one release may drive the guest of a
+// later one, so a released message keeps its number and its fields: add a new kind, and
+// send it only when something new has been asked for.
 const Version = 1
 
 // Message is the body of a frame.
@@ -157,6 +159,7 @@ var kinds = [...]func() Message{
 	empty[Exec], empty[OpenTerminal], empty[Started], empty[Stopped], empty[Exited],
 	empty[Signal], empty[Pause], empty[Dial], empty[Connect], empty[Restore],
 	empty[Discard], empty[RelayPorts], empty[Terminate], empty[Kill],
+	empty[Hello], empty[Boot], empty[Clock], empty[OutOfMemory],
 }
 
 func empty[T any, P interface {

@@ -40,6 +40,7 @@ type Policy struct {
 	// Extends names the profiles that a layer asks for. In a loaded policy it
 	// names all those that were applied.
 	Extends   []Setting[string]
+	Isolation Isolation
 	Workspace Workspace
 	Files     Files
 	Mounts    []Setting[Mount]
@@ -115,12 +116,4 @@ type Env struct {
 	Pass  []Setting[string]
 	Set   map[string]Setting[string]
 	Files []Setting[string]
-}
-
-// Limits bounds what a sandbox may use.
-type Limits struct {
-	// Time is 0 for no limit.
-	Time Setting[time.Duration]
-	// Idle stops a lasting sandbox that nothing has used for so long. 0 is never.
-	Idle Setting[time.Duration]
 }

@@ -80,7 +80,7 @@ func (p *Policy) fields() []field {
 			recordsOf(&p.Secrets, func(s Secret) string { return s.Env }, beginSecret)},
 		{"approvals.timeout", stringType, `"60s"`, scalarOf(&p.Approvals.Timeout, parseDuration)},
 		{"approvals.command", stringType, `"~/bin/approve"`, scalarOf(&p.Approvals.Command, parsePath)},
-	}, p.workspaceFields(), p.mountFields(), p.homeFields(), p.toolFields())
+	}, p.isolationFields(), p.workspaceFields(), p.mountFields(), p.homeFields(), p.toolFields())
 }
 
 func scalarOf[T any](place *Setting[T], parse func(string) (T, error)) storage {

@@ -20,19 +20,12 @@ type Workspace struct {
 func (p *Policy) workspaceFields() []field {
 	w := &p.Workspace
 	return []field{
-		{"workspace.mode", stringType, `"git"`, scalarOf(&w.Mode, parseWorkspaceMode)},
+		{"workspace.mode", stringType, `"git"`, scalarOf(&w.Mode, oneOf("a workspace mode", "direct", "git", "none"))},
 		{"workspace.branch", stringType, `"main"`, scalarOf(&w.Branch, parseBranch)},
 		{"workspace.depth", integerType, `1`, scalarOf(&w.Depth, parseDepth)},
 		{"workspace.uncommitted", boolType, `true`, scalarOf(&w.Uncommitted, parseBool)},
 		{"workspace.copy", stringType, `["node_modules"]`, listOf(&w.Copy, parsePath)},
 	}
-}
-
-func parseWorkspaceMode(s string) (string, error) {
-	if s != "direct" && s != "git" && s != "none" {
-		return "", fmt.Errorf("%s is not a workspace mode\nwrite direct, git or none", quote(s))
-	}
-	return s, nil
 }
 
 func parseBranch(s string) (string, error) {

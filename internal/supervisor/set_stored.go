@@ -11,7 +11,6 @@ import (
 
 	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/audit"
-	"github.com/paddock/paddock/internal/backend/native"
 	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/remote"
@@ -156,7 +155,11 @@ func checkStart(host Host, entry registry.Entry, record registry.Record) (notes 
 	if _, err := modeFor(entry, record.Mode, loaded); err != nil {
 		return nil, err
 	}
-	err = sandbox.Check(native.Backend{Guest: host.Guest}, sandbox.Config{Config: view.Config{
+	isolation, err := backendFor(host, entry, record, loaded)
+	if err != nil {
+		return nil, err
+	}
+	err = sandbox.Check(isolation, sandbox.Config{Config: view.Config{
 		Policy: loaded.Policy, Workspace: loaded.Workspace, Environ: host.Environ, Name: entry.Name,
 		AllowHome: record.AllowHome, Trusted: slices.Concat([]string{host.Guest}, loaded.Sources),
 		Notify: func(message string) {

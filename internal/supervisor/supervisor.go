@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/api"
-	"github.com/paddock/paddock/internal/backend/native"
 	"github.com/paddock/paddock/internal/backend/native/clone"
 	"github.com/paddock/paddock/internal/control"
 	"github.com/paddock/paddock/internal/gateway"
@@ -142,6 +141,10 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 	if s.record.Mode, err = modeFor(s.claim.Entry, earlier.Mode, s.loaded); err != nil {
 		return err
 	}
+	isolation, err := backendFor(s.host, s.claim.Entry, s.record, s.loaded)
+	if err != nil {
+		return err
+	}
 	s.live.flags, s.live.inForce = s.record.Settings, s.record.Live
 	if err := s.save(request); err != nil {
 		return err
@@ -162,7 +165,7 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 			return err
 		}
 	}
-	if s.Sandbox, err = sandbox.Start(native.Backend{Guest: s.host.Guest, Spare: s.host.Spare}, config); err != nil {
+	if s.Sandbox, err = sandbox.Start(isolation, config); err != nil {
 		return err
 	}
 	if !request.NoTools {

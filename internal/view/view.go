@@ -28,6 +28,8 @@ type Config struct {
 	Workspace string
 	// Private, if its Source is set, is shown in place of the user's files.
 	Private Private
+	// Image says that the root is an image. The host's system and toolchains are then left out.
+	Image bool
 	// Lasting says that secrets or request rules may be added while the sandbox runs.
 	Lasting bool
 	// Environ is the host's environment.

@@ -1,0 +1,26 @@
+// Package choose makes the back end that a policy names.
+package choose
+
+import (
+	"fmt"
+
+	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/backend/native"
+	"github.com/paddock/paddock/internal/backend/native/clone"
+	"github.com/paddock/paddock/internal/policy"
+)
+
+// Backend starts nothing. spare is as for native.Backend, and may be nil.
+func Backend(config backend.Config, spare <-chan clone.Guest) (backend.Backend, error) {
+	for _, tell := range []*func(string){&config.Notify, &config.Progress} {
+		if *tell == nil {
+			*tell = func(string) {}
+		}
+	}
+	name := config.Policy.Isolation.Backend
+	switch name.Value {
+	case "", policy.BackendNative:
+		return native.Backend{Guest: config.Guest, Spare: spare}, nil
+	}
+	return nil, fmt.Errorf("%s: this program has no %s back end\nuse another", name.Origin, name.Value)
+}
