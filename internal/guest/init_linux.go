@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,9 +19,22 @@ import (
 	"github.com/paddock/paddock/internal/shed"
 )
 
+// Place is what differs between the places where a guest runs.
+type Place struct {
+	// Prepare makes the file system ready, while the network is being set up. It may
+	// receive frames, up to but not including Setup, which gets its error as the
+	// answer. awaitNetwork may be called any number of times.
+	Prepare func(conn link.Conn, awaitNetwork func() error) error
+	// Confine gives up every privilege, as confine.Process does. That is the default.
+	Confine func(writable []string) (landlockABI int, err error)
+	// Handle, if set, is offered each frame after Setup, and reports whether it took it.
+	Handle func(link.Frame) bool
+}
+
 // guest is PID 1. When it returns, the kernel kills everything else inside, so
 // a link that closes for any reason ends the sandbox.
 type guest struct {
+	place    Place
 	conn     link.Conn
 	network  *capture.Network
 	commands *commands
@@ -31,11 +45,19 @@ type guest struct {
 	relays []*relay
 }
 
-func runInit(conn link.Conn) error {
+func runInit(conn link.Conn) error { return Serve(conn, Place{Prepare: BuildRoot}) }
+
+// Serve is the guest, over any link. It returns when the link ends, with io.EOF if
+// the host side has gone. The caller has locked its thread, whose confinement commands
+// inherit, and has no descriptor above 2 that would survive an exec.
+func Serve(conn link.Conn, place Place) error {
 	if os.Getpid() != 1 {
 		return errors.New("the guest runs only as the first process of a sandbox")
 	}
-	g := &guest{conn: conn}
+	if place.Confine == nil {
+		place.Confine = confine.Process
+	}
+	g := &guest{conn: conn, place: place}
 	if err := g.start(); err != nil {
 		return err
 	}
@@ -43,6 +65,9 @@ func runInit(conn link.Conn) error {
 		frame, err := conn.Receive()
 		if err != nil {
 			return err
+		}
+		if place.Handle != nil && place.Handle(frame) {
+			continue
 		}
 		err = g.handle(frame)
 		if _, kept := frame.Message.(*link.Discard); !kept {
@@ -57,22 +82,24 @@ func runInit(conn link.Conn) error {
 // start does everything that needs a privilege, and then gives them all up.
 func (g *guest) start() error {
 	// The network and the mounts wait on different kernel locks, so they overlap.
-	networkErr := make(chan error, 1)
-	go func() {
-		var err error
+	network := sync.OnceValue(func() (err error) {
 		g.network, err = capture.Open()
-		networkErr <- err
-	}()
-	frame, mountErr := g.mount(func() error { return <-networkErr })
+		return err
+	})
+	go network() //nolint:errcheck // the later calls get the result
+	err := g.place.Prepare(g.conn, network)
+	if networkErr := network(); err == nil {
+		err = networkErr
+	}
+	frame, receiveErr := g.conn.Receive()
+	if receiveErr != nil {
+		return receiveErr
+	}
 	setup, ok := frame.Message.(*link.Setup)
 	if !ok {
-		if mountErr != nil {
-			return mountErr
-		}
-		return unexpected(frame)
+		return cmp.Or(err, unexpected(frame))
 	}
 	var ready *link.Ready
-	err := mountErr
 	if err == nil {
 		ready, err = g.setUp(setup)
 	}
@@ -82,20 +109,19 @@ func (g *guest) start() error {
 	return g.conn.Send(frame.ID, ready)
 }
 
-// mount builds the root, and returns the frame that follows the plan, so that a
-// failure has a request to answer.
-func (g *guest) mount(awaitNetwork func() error) (link.Frame, error) {
+// BuildRoot is a Place's Prepare that receives a link.Mount, builds that root and enters it.
+func BuildRoot(conn link.Conn, awaitNetwork func() error) error {
 	// The user's umask is for commands. Mount points need their modes as given.
 	defer unix.Umask(unix.Umask(0))
 	root, err := rootfs.New()
 
-	frame, receiveErr := g.conn.Receive()
+	frame, receiveErr := conn.Receive()
 	if receiveErr != nil {
-		return link.Frame{}, receiveErr
+		return receiveErr
 	}
 	m, ok := frame.Message.(*link.Mount)
 	if !ok {
-		return link.Frame{}, unexpected(frame)
+		return unexpected(frame)
 	}
 	if err == nil {
 		err = root.Fill(m.Plan)
@@ -108,16 +134,17 @@ func (g *guest) mount(awaitNetwork func() error) (link.Frame, error) {
 		err = root.Enter()
 	}
 	if err == nil {
-		// Otherwise the sandbox would start and every command fail.
-		if err = unix.Access(m.Plan.Workspace, unix.F_OK); err != nil {
-			err = fmt.Errorf("the workspace is not there inside: %w", err)
-		}
+		err = FindWorkspace(m.Plan.Workspace)
 	}
-	frame, receiveErr = g.conn.Receive()
-	if receiveErr != nil {
-		return link.Frame{}, receiveErr
+	return err
+}
+
+// FindWorkspace fails if the sandbox would start and every command fail.
+func FindWorkspace(path string) error {
+	if err := unix.Access(path, unix.F_OK); err != nil {
+		return fmt.Errorf("the workspace is not there inside: %w", err)
 	}
-	return frame, err
+	return nil
 }
 
 func (g *guest) setUp(m *link.Setup) (*link.Ready, error) {
@@ -129,7 +156,7 @@ func (g *guest) setUp(m *link.Setup) (*link.Ready, error) {
 	if err := g.relayPorts(m.HostPorts); err != nil {
 		return nil, err
 	}
-	abi, err := confine.Process(m.Writable)
+	abi, err := g.place.Confine(m.Writable)
 	if err != nil {
 		return nil, err
 	}
