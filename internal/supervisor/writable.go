@@ -20,8 +20,17 @@ func Writable(host Host, entry registry.Entry) ([]string, error) {
 	}
 	dirs, paths := []string{loaded.Workspace}, new(hostpath.Resolver)
 	expander := hostpath.Expander{Resolver: paths, Base: loaded.Workspace, Home: loaded.Home, Getenv: state.Getenv(host.Environ)}
+	var written []string
 	for _, rule := range loaded.Policy.Files.Write {
-		expansion, _ := expander.First(rule.Value) // what has gone holds no link
+		written = append(written, rule.Value)
+	}
+	for _, mount := range loaded.Policy.Mounts {
+		if mount.Value.Write && mount.Value.From != "" {
+			written = append(written, mount.Value.From)
+		}
+	}
+	for _, name := range written {
+		expansion, _ := expander.First(name) // what has gone holds no link
 		for _, path := range expansion.Paths {
 			if found, err := paths.Resolve(path); err == nil {
 				dirs = append(dirs, found.Path)
