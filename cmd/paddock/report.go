@@ -37,7 +37,7 @@ func (r report) end(exited link.Exited, err error) error {
 		say(err.Error())
 		return exitStatus(supervisor.StatusTimeLimit)
 	case failed != nil && failed.Status > supervisor.StatusFailure:
-		say(text.Escape(failed.Reason) + "\n" + r.startAdvice(failed.Status))
+		say(text.Escape(failed.Reason) + "\n" + r.startAdvice(failed.Status, account.Image))
 		return exitStatus(failed.Status)
 	case failed != nil && failed.Status == supervisor.StatusTimeLimit:
 		say(failed.Reason)
@@ -90,7 +90,10 @@ func hints(account api.SandboxReport, refused []uint16) {
 }
 
 // startAdvice says what to do about a command that did not start.
-func (r report) startAdvice(status uint8) string {
+func (r report) startAdvice(status uint8, image string) string {
+	if image != "" && status == 127 && !strings.Contains(r.args[0], "/") {
+		return "the image " + text.Escape(image) + " lacks it: choose another with --image, or the host's programs with --image host"
+	}
 	if path, err := exec.LookPath(r.args[0]); err == nil {
 		if path, err = filepath.Abs(path); err == nil && !r.ask(path).PathShown {
 			if target, err := filepath.EvalSymlinks(path); err == nil {

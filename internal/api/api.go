@@ -70,6 +70,8 @@ type SandboxReport struct {
 	// ProxyOnly says that traffic could not be captured.
 	ProxyOnly bool `json:"proxy_only"`
 	PathShown bool `json:"path_shown"`
+	// Image is set if the root is one.
+	Image string `json:"image,omitempty"`
 }
 
 // AnswerParams settles one question.

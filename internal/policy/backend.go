@@ -17,6 +17,10 @@ const (
 // toolchains, as the native back end shows them.
 const HostImage = "host"
 
+// DefaultImage is a container's root unless the policy names one. It is built from
+// image/Dockerfile, and never pulled.
+const DefaultImage = "paddock-default"
+
 // Isolation says what a sandbox is made of. Unset, it is the native back end.
 type Isolation struct {
 	Backend Setting[string]
@@ -44,6 +48,17 @@ type VM struct {
 	Accel Setting[string]
 	// Share is "auto", "virtiofs" or "9p".
 	Share Setting[string]
+}
+
+// RootImage returns the image that is the sandbox's root, or "" if the host's system is.
+func (i Isolation) RootImage() string {
+	switch image := i.Image.Value; {
+	case image == "" && i.Backend.Value == BackendContainer:
+		return DefaultImage
+	case image != HostImage:
+		return image
+	}
+	return ""
 }
 
 // AsRoot reports whether commands are to be the root of the sandbox's own system.

@@ -19,6 +19,9 @@ type inForce struct {
 }
 
 func (s *Sandbox) enforce(p *policy.Policy, env []string) {
+	if imaged, ok := s.instance.(backend.Imaged); ok && s.view.Image() != "" {
+		env = overlay(nil, slices.Concat(s.view.Beneath(imaged.ImageEnv()), env))
+	}
 	if s.ready.ProxyPort != 0 {
 		env = withProxy(env, s.ready.ProxyPort)
 	}

@@ -43,6 +43,7 @@ func (s *Supervisor) Report(p api.ReportParams) api.SandboxReport {
 		Denials: convert(counted.Denials()), Failures: convert(counted.Failures()), Withheld: convert(counted.Withheld()),
 		Hidden:    s.View().HiddenHint(),
 		ProxyOnly: s.Guest().ProxyPort != 0 && network.Mode.Value != policy.ModeNone,
+		Image:     s.View().Image(),
 		PathShown: p.Path != "" && s.View().Shows(p.Path),
 	}
 	for _, rule := range network.Publish {

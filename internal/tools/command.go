@@ -14,8 +14,16 @@ import (
 
 const (
 	statusNotFound = 127
-	noBash         = "there is no bash in the sandbox\nuse the exec tool, which needs no shell"
+	withoutBash    = "use the exec tool, which needs no shell"
 )
+
+// lacks says that a program is missing, and names the image that should have had it.
+func (s *Set) lacks(program, next string) string {
+	if image := s.box.View().Image(); image != "" {
+		return "there is no " + program + " in the sandbox's image, " + text.Escape(image) + "\n" + next
+	}
+	return "there is no " + program + " in the sandbox\n" + next
+}
 
 type placement struct {
 	Workdir    string `json:"workdir"`
@@ -84,7 +92,7 @@ func (c *Call) bash(a bashArgs) spec.Result {
 	}
 	notStarted := func(err error) spec.Result {
 		if failure, ok := errors.AsType[*link.Failed](err); ok && failure.Status == statusNotFound {
-			return failed(noBash)
+			return failed("%s", c.lacks("bash", withoutBash))
 		}
 		return c.notStarted(err)
 	}

@@ -27,7 +27,7 @@ func (a replArgs) check() error {
 func newREPL(s *Set) *session {
 	return &session{
 		set: s, name: "the REPL", turn: make(chan struct{}, 1),
-		missing: "there is no node in the sandbox\nask the user to put Node.js on PATH, or use another tool",
+		missing: s.lacks("node", "ask the user to put Node.js on PATH, or use another tool"),
 		args:    []string{"node", "-e", replScript},
 		judge: func(status int) spec.Result {
 			if status != 0 {

@@ -19,7 +19,7 @@ const spareEval = ` && { builtin :; } 2>/dev/null`
 
 func newShell(s *Set) *session {
 	return &session{
-		set: s, name: "the shell", missing: noBash, judge: exitedWith, turn: make(chan struct{}, 1),
+		set: s, name: "the shell", missing: s.lacks("bash", withoutBash), judge: exitedWith, turn: make(chan struct{}, 1),
 		args: []string{"bash", "-c", shellLoop},
 	}
 }

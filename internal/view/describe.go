@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -49,6 +50,11 @@ func (b *builder) describe() string {
 
 	var d description
 	d.out = []byte(`{"version":1,"workspace":` + quoteJSON(b.workspace))
+	isolation := b.Policy.Isolation
+	d.out = append(d.out, `,"backend":`+quoteJSON(cmp.Or(isolation.Backend.Value, policy.BackendNative))...)
+	if b.image != "" {
+		d.out = append(d.out, `,"image":`+quoteJSON(b.image[:min(len(b.image), 256)])...)
+	}
 	d.list(`,"files":{"write":`, write, quoteJSON)
 	d.list(`,"read":`, read, quoteJSON)
 	d.list(`,"readonly":`, readonly, quoteJSON)

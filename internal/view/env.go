@@ -84,10 +84,17 @@ func (b *builder) defaultEnv() map[string]string {
 		"LC_ALL", "LC_ADDRESS", "LC_COLLATE", "LC_CTYPE", "LC_IDENTIFICATION", "LC_MEASUREMENT", "LC_MESSAGES",
 		"LC_MONETARY", "LC_NAME", "LC_NUMERIC", "LC_PAPER", "LC_TELEPHONE", "LC_TIME",
 	}
-	for _, name := range append(plain, toolchain.Selectors()...) {
+	if b.image == "" {
+		plain = append(plain, toolchain.Selectors()...)
+	}
+	for _, name := range plain {
 		if value := b.getenv(name); value != "" {
 			env[name] = value
 		}
+	}
+	if b.image != "" {
+		b.fitToImage(env)
+		return env
 	}
 	if shell, ok := env["SHELL"]; ok && !b.visible(shell) {
 		env["SHELL"] = "/bin/sh"

@@ -90,12 +90,15 @@ func (b *builder) replaceEtc() error {
 		hosts += "127.0.0.1 " + name + "\n"
 	}
 	passwd, group := b.account.files(b.Home)
-	b.replace("/etc/resolv.conf", []byte("nameserver 127.0.0.1\n"))
-	b.replace("/etc/hosts", []byte(hosts))
+	b.provideEtc("/etc/resolv.conf", []byte("nameserver 127.0.0.1\n"))
+	b.provideEtc("/etc/hosts", []byte(hosts))
 	b.replace("/etc/nsswitch.conf", []byte("passwd: files\ngroup: files\nhosts: files dns\n"))
-	b.replace("/etc/passwd", []byte(passwd))
-	b.replace("/etc/group", []byte(group))
-	if b.uid != 0 {
+	// Packages add users to an image's own files.
+	if !b.Policy.Isolation.AsRoot() || !b.inImage("/etc/passwd") {
+		b.provideEtc("/etc/passwd", []byte(passwd))
+		b.provideEtc("/etc/group", []byte(group))
+	}
+	if b.uid != 0 && b.image == "" {
 		b.copySSHIncludes("/etc/ssh/ssh_config.d/*.conf")
 		b.copySSHIncludes("/etc/crypto-policies/back-ends/openssh.config")
 	}
@@ -127,7 +130,10 @@ func (b *builder) replace(path string, data []byte) {
 
 // hideRestricted hides the files in /etc that root could read only by owning
 // them. A rule that names one, or its directory, shows it again.
-func (b *builder) hideRestricted(paths []string) error {
+func (b *builder) hideRestricted(restricted func() []string) error {
+	if !b.showsEtc() {
+		return nil
+	}
 	etc, err := b.paths.Resolve("/etc")
 	if err != nil {
 		return fmt.Errorf("cannot examine /etc: %s\nrepair it on the host", cause(err))
@@ -137,7 +143,7 @@ func (b *builder) hideRestricted(paths []string) error {
 		replaced[cover.Path] = cover.Kind == plan.Replace
 	}
 	hidden := hostpath.Tree[bool]{}
-	for _, path := range paths {
+	for _, path := range restricted() {
 		path = etc.Path + strings.TrimPrefix(path, "/etc")
 		granted, _, _ := b.granted.Nearest(path)
 		named := len(granted) > len(etc.Path) || len(b.workspace) > len(etc.Path) && hostpath.Within(path, b.workspace)

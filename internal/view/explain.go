@@ -171,6 +171,8 @@ func (b *builder) whyUnseen(path string) Access {
 		return Access{Reason: "the sandbox has a private home in place of yours", Replaced: true}
 	case mount.Kind == plan.Tmpfs:
 		return Access{Reason: "the sandbox has a private " + mount.Path + " in place of the host's", Replaced: true}
+	case b.inImage(path):
+		return Access{Reason: "no rule shows it; the sandbox has the files of the image " + b.image}
 	}
 	return Access{Reason: "no rule shows it"}
 }

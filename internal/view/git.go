@@ -42,8 +42,11 @@ func (b *builder) addGitConfig() error {
 		}
 	}
 	// Git stops at an include that it may not read.
-	if system, err := b.paths.Resolve("/etc/gitconfig"); err == nil && b.shows(system) && system.Mode&0o004 != 0 {
+	if system, err := b.paths.Resolve("/etc/gitconfig"); b.inImage("/etc/gitconfig") || err == nil && b.shows(system) && system.Mode&0o004 != 0 {
 		set("include.path", "/etc/gitconfig")
+	}
+	if b.Policy.Isolation.AsRoot() {
+		set("safe.directory", "*") // the workspace is still the caller's
 	}
 	for _, key := range []string{"user.name", "user.email", "init.defaultBranch"} {
 		set(key, user.Get(key))

@@ -15,6 +15,9 @@ func (v *View) HiddenHint() string {
 	if v.privateHome {
 		names = append(names, "your home directory")
 	}
+	if v.image != "" {
+		names = append(names, "the host's programs (the root is the image "+text.Escape(v.image)+")")
+	}
 	for _, path := range v.hidden[:min(most, len(v.hidden))] {
 		names = append(names, text.Escape(strings.TrimPrefix(path, v.Plan.Workspace+"/")))
 	}

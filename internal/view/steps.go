@@ -19,10 +19,10 @@ func (b *builder) takeSteps() error {
 		}
 		return notWorldReadable("/etc", b.keptDirs().State+"/v1/etc-listings", time.Now())
 	})
-	if b.uid == 0 {
+	if b.uid == 0 && b.image == "" {
 		go restricted()
+		defer restricted() // so that no work outlives a failure
 	}
-	defer restricted() // so that no work outlives a failure
 
 	// live marks a step that reads a secret or starts something. A rehearsal takes
 	// its stand-ins, which must hide and show the same files of the host's.
@@ -37,10 +37,10 @@ func (b *builder) takeSteps() error {
 	return inOrder(
 		b.addSystem, b.addWorkspace, b.addRepository, b.findExtras, b.addGrants, b.addHome, b.recallGuard,
 		b.addToolchains, b.addHomeFiles, live(b.addTools), live(b.addSecrets, b.hideSecretFiles),
-		b.addRestrictions, b.guardInputs, b.showPrivate,
+		b.addRestrictions, b.noteRulesOnImage, b.guardInputs, b.showPrivate,
 		live(b.copyHomeFiles), live(b.addSockets), live(b.addSSH), live(b.addCertificates), b.replaceEtc,
 		b.settleMounts, b.maskOuterEnvFiles, b.hideOwnDirs,
-		func() error { return b.hideRestricted(restricted()) },
+		func() error { return b.hideRestricted(restricted) },
 		b.startGuard, b.addExtras, b.unlockHome, live(b.watchTop), live(b.addGitConfig), live(b.buildEnv), live(b.placeSecrets),
 	)
 }

@@ -8,12 +8,19 @@ import (
 	"github.com/paddock/paddock/internal/plan"
 )
 
-// addSystem shows the system's directories, and makes the temporary ones private.
-func (b *builder) addSystem() error {
-	shown := []string{
+func systemDirs() []string {
+	return []string{
 		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix/store", "/snap",
 		// Some distributions keep these in /var.
 		"/usr/local", "/etc/ssl/certs",
+	}
+}
+
+// addSystem shows the system's directories, and makes the temporary ones private.
+func (b *builder) addSystem() error {
+	shown := systemDirs()
+	if b.image != "" {
+		shown = nil
 	}
 	for _, dir := range shown {
 		found, err := b.paths.Resolve(dir)
@@ -27,7 +34,7 @@ func (b *builder) addSystem() error {
 	}
 	for _, dir := range []string{"/tmp", "/var/tmp"} {
 		found, err := b.paths.Resolve(dir)
-		if err != nil || reserved(found.Path) {
+		if err != nil || reserved(found.Path) || b.image != "" {
 			found = hostpath.Resolved{Path: dir}
 		}
 		b.addLinks(found.Links)

@@ -11,6 +11,9 @@ import (
 
 // addToolchains shows what the programs on PATH need, less its credentials.
 func (b *builder) addToolchains() error {
+	if b.image != "" {
+		return nil
+	}
 	found, err := toolchain.Find(toolchain.Host{
 		Resolver: &b.paths, Home: b.hostHome, Getenv: b.getenv,
 		Follow: b.followTool, System: b.isSystem, WasWorkspace: b.wasWorkspace,

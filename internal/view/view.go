@@ -28,8 +28,6 @@ type Config struct {
 	Workspace string
 	// Private, if its Source is set, is shown in place of the user's files.
 	Private Private
-	// Image says that the root is an image. The host's system and toolchains are then left out.
-	Image bool
 	// Lasting says that secrets or request rules may be added while the sandbox runs.
 	Lasting bool
 	// Environ is the host's environment.
@@ -75,6 +73,7 @@ type View struct {
 	// ExtraRoots holds network.ca_files, in PEM.
 	ExtraRoots []byte
 
+	image  string
 	mounts hostpath.Tree[plan.Mount]
 	// masked holds the paths whose content a cover takes away.
 	masked hostpath.Tree[bool]
@@ -171,6 +170,7 @@ func newBuilder(config Config) *builder {
 		worked:       map[string]bool{},
 		provided:     map[string]string{},
 	}
+	b.image = config.Policy.Isolation.RootImage()
 	if len(config.Policy.Mounts) > 0 {
 		b.moved, b.movedWritable = hostpath.Tree[bool]{}, hostpath.Tree[bool]{}
 	}
