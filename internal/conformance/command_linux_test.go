@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -33,7 +32,7 @@ func (w *world) paddock(args ...string) *exec.Cmd {
 
 // sandboxed prepares "paddock run" with flags, "--" and a command.
 func (w *world) sandboxed(args ...string) *exec.Cmd {
-	return w.paddock(slices.Concat([]string{"run"}, strings.Fields(os.Getenv("PADDOCK_TEST_FLAGS")), args)...)
+	return w.paddock(append([]string{"run"}, args...)...)
 }
 
 func shell(script string, flags []string) []string {

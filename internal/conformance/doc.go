@@ -1,9 +1,45 @@
 // Package conformance holds every back end to what Paddock promises. Its tests
 // drive the real binary, as a user would, against real sandboxes.
 //
-// The suite runs itself again in a network namespace of its own, so nothing that
-// it sends can leave. Started as root it runs twice: as root, and as an
-// unprivileged user. PADDOCK_TEST_USER=root or =user picks one pass,
+// # Passes
+//
+// A pass is a back end and a user. For each, the suite runs itself again in a
+// network namespace of its own, so nothing that it sends can leave. The back end
+// is named in each test's user configuration, with image = "host" for containers.
+//
+//	native   as root and as user
+//	docker   as root and as user, with a daemon of its own
+//	podman   as root and as user (rootless), with a store of its own
+//	vm       as root: the cloud kernel and virtiofs, emulated
+//	vm-9p    as user: the generic kernel and 9p, emulated
+//
+// make test runs the native passes, and make test-backends the others. To choose:
+//
+//	PADDOCK_TEST_BACKEND=docker,vm PADDOCK_TEST_USER=root go test -run Ports ./internal/conformance
+//
 // PADDOCK_TEST_BIN names a binary to test in place of a fresh build, and
-// PADDOCK_TEST_FLAGS adds flags, such as a back end's, to every run.
+// PADDOCK_TEST_KERNELS the directory that .ci/kernels has filled, if it is not
+// /opt/paddock-ci/kernels. The engines' passes, and those as root, need root. A
+// pass that lacks a part is skipped, and says what it needs.
+//
+// An engine's pass has its own processes, /run and /dev/shm, and private copies of
+// /etc and /var/lib. It never sees the machine's engine, and leaves nothing
+// running even if it is killed. Its store holds one image, busyboxImage. The
+// worlds of a VM pass share Paddock's cache directory, unless they call ownCache.
+//
+// # Which tests run where
+//
+// A test begins with newWorld, which takes its kind:
+//
+//	newWorld(t)              core: every pass
+//	newWorld(t, detail)      native, and each engine as user
+//	newWorld(t, manyStarts)  native: too slow elsewhere
+//	newWorld(t, outside)     native, without -race: it waits for an agent or a toolchain
+//	newWorld(t, hostSide)    native: no back end can affect it
+//
+// Kinds only save time: PADDOCK_TEST_FULL=1 runs them all on every pass. Where a
+// test makes no sense on a back end, it calls w.only or w.except, and where back
+// ends rightly differ it asks w.on or w.restoresCovers. A test that is left out
+// either way is a skip to go test. make's summary counts it apart, as neither a
+// skip nor a pass.
 package conformance

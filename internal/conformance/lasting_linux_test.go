@@ -19,7 +19,7 @@ import (
 func (w *world) up(name string, flags ...string) result {
 	w.t.Helper()
 	w.t.Cleanup(func() { w.cli("stop", name) })
-	return w.cli(slices.Concat([]string{"up", name}, strings.Fields(os.Getenv("PADDOCK_TEST_FLAGS")), flags)...)
+	return w.cli(append([]string{"up", name}, flags...)...)
 }
 
 // in runs a shell script in a lasting sandbox.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,32 +25,33 @@ const (
 	privateAddress = "10.1.2.3"
 )
 
-// unprivileged is the uid and gid of the second pass. It needs no account.
+// unprivileged is the uid and gid of the passes as user. It needs no account.
 const unprivileged = 54321
 
 const (
-	stageVariable = "PADDOCK_TEST_STAGE"
-	binVariable   = "PADDOCK_TEST_DIR"
+	stageVariable       = "PADDOCK_TEST_STAGE"
+	binVariable         = "PADDOCK_TEST_DIR"
+	passDirVariable     = "PADDOCK_TEST_PASS_DIR"
+	unavailableVariable = "PADDOCK_TEST_UNAVAILABLE"
 )
 
 var (
 	// binDir holds paddock and probe, and is first on every test's PATH.
 	binDir = os.Getenv(binVariable)
-	// unavailable says why no test can run on this machine.
-	unavailable string
+	// unavailable says why the pass cannot run on this machine.
+	unavailable = os.Getenv(unavailableVariable)
 )
 
 func TestMain(m *testing.M) {
 	var err error
-	switch stage := os.Getenv(stageVariable); stage {
+	switch os.Getenv(stageVariable) {
 	case "":
 		err = runPasses()
-	case "tests":
-		os.Exit(m.Run())
+	case "engine":
+		err = hostEngine()
+	case "enter":
+		err = enterPass()
 	default:
-		err = enterPass(stage)
-	}
-	if unavailable != "" {
 		os.Exit(m.Run())
 	}
 	if err != nil {
@@ -59,6 +61,12 @@ func TestMain(m *testing.M) {
 }
 
 func runPasses() error {
+	// Pdeathsig goes by the thread that started the child.
+	runtime.LockOSThread()
+	chosen, err := chosenPasses(os.Getenv("PADDOCK_TEST_BACKEND"), os.Getenv("PADDOCK_TEST_USER"))
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "paddock-conformance-")
 	if err != nil {
 		return err
@@ -67,32 +75,62 @@ func runPasses() error {
 	if err := build(dir); err != nil {
 		return err
 	}
-	passes := []string{"user"}
-	if only := os.Getenv("PADDOCK_TEST_USER"); only != "" {
-		passes = []string{only}
-	} else if os.Getuid() == 0 {
-		passes = []string{"root", "user"}
-	}
 	var failures []error
-	for _, pass := range passes {
+	for _, p := range chosen {
+		// testreport reads these two lines.
+		fmt.Printf("conformance: begin %s\n", p)
+		began := time.Now()
+		if err := p.run(dir); err != nil {
+			failures = append(failures, fmt.Errorf("the pass %s failed: %w", p, err))
+		}
+		fmt.Printf("conformance: end after %.0f s\n", time.Since(began).Seconds())
+	}
+	return errors.Join(failures...)
+}
+
+// run runs the suite again as the pass, or else skips one test to say why not.
+func (p pass) run(dir string) error {
+	own := filepath.Join(dir, p.name+"-"+p.user)
+	if err := errors.Join(os.Mkdir(own, 0o755), os.Chmod(own, 0o755)); err != nil {
+		return err
+	}
+	defer removeCgroups(own)
+	if p.user == "user" && os.Getuid() == 0 {
+		if err := os.Chown(own, unprivileged, unprivileged); err != nil {
+			return err
+		}
+	}
+	suite := func(stage string, flags ...string) *exec.Cmd {
 		// The go command's own files are out of an unprivileged user's reach.
 		args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool {
 			return strings.HasPrefix(arg, "-test.testlogfile") || strings.HasPrefix(arg, "-test.gocoverdir")
 		})
-		cmd := exec.Command(filepath.Join(dir, "suite"), args...)
-		cmd.Env = append(os.Environ(), stageVariable+"="+pass, binVariable+"="+filepath.Join(dir, "bin"))
+		cmd := exec.Command(filepath.Join(dir, "suite"), append(args, flags...)...)
+		cmd.Env = append(os.Environ(), stageVariable+"="+stage, passVariable+"="+p.String(), passDirVariable+"="+own, binVariable+"="+filepath.Join(dir, "bin"))
 		cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", os.Stdout, os.Stderr, ownNetwork()
+		return cmd
+	}
+	reason := p.lacks()
+	if reason == "" {
+		cmd := suite("enter")
+		switch p.backend() {
+		case "container":
+			cmd = suite("engine")
+			cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWNS | unix.CLONE_NEWPID
+		case "vm":
+			// An emulated boot takes a whole core, and more at once only time out.
+			cmd = suite("enter", fmt.Sprint("-test.parallel=", runtime.GOMAXPROCS(0)))
+		}
 		err := cmd.Run()
 		var exit *exec.ExitError
-		if err != nil && (!errors.As(err, &exit) || exit.ExitCode() == statusRestricted) {
-			unavailable = "this machine restricts namespaces; paddock doctor says how to allow them"
-			return nil
+		if err == nil || errors.As(err, &exit) && exit.ExitCode() != statusRestricted {
+			return err
 		}
-		if err != nil {
-			failures = append(failures, fmt.Errorf("the pass as %s failed", pass))
-		}
+		reason = "needs namespaces, which this machine restricts; paddock doctor says how to allow them"
 	}
-	return errors.Join(failures...)
+	cmd := suite("tests", "-test.run=^TestPassIsWhatItSays$")
+	cmd.Env, cmd.SysProcAttr = append(cmd.Env, unavailableVariable+"=the whole pass "+reason), nil
+	return cmd.Run()
 }
 
 func build(dir string) error {
@@ -122,7 +160,7 @@ func build(dir string) error {
 }
 
 func ownNetwork() *syscall.SysProcAttr {
-	attr := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
+	attr := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET, Pdeathsig: unix.SIGKILL}
 	if uid, gid := os.Getuid(), os.Getgid(); uid != 0 {
 		attr.Cloneflags |= unix.CLONE_NEWUSER
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
@@ -136,7 +174,7 @@ func ownNetwork() *syscall.SysProcAttr {
 const statusRestricted = 77
 
 // enterPass sets up the network, becomes the pass's user, and runs the tests.
-func enterPass(pass string) error {
+func enterPass() error {
 	runtime.LockOSThread()
 	if err := addAddresses(); errors.Is(err, os.ErrPermission) {
 		os.Exit(statusRestricted)
@@ -144,9 +182,11 @@ func enterPass(pass string) error {
 		return err
 	}
 	err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
-	if pass == "user" && os.Getuid() == 0 {
+	if current.user == "user" && os.Getuid() == 0 {
 		err = errors.Join(err, syscall.Setgroups(nil), syscall.Setgid(unprivileged), syscall.Setuid(unprivileged))
 	}
+	// A change of user has cleared it.
+	err = errors.Join(err, unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0))
 	if err = errors.Join(err, os.Setenv(stageVariable, "tests")); err != nil {
 		return err
 	}
@@ -178,13 +218,4 @@ func addAddresses() error {
 		err = errors.Join(err, set(fmt.Sprint("lo:", i), unix.SIOCSIFADDR, func(r *unix.Ifreq) error { return r.SetInet4Addr(neighbour) }))
 	}
 	return err
-}
-
-// TestBothUsers says so when the pass as root is left out.
-func TestBothUsers(t *testing.T) {
-	w := newWorld(t)
-	w.sh("id -u").ok().prints(fmt.Sprintln(os.Getuid()))
-	if uid := os.Getuid(); uid != 0 && uid != unprivileged {
-		t.Skip("the pass as root needs root")
-	}
 }

@@ -113,7 +113,7 @@ func TestPromptGoesWhenTheQuestionIsSettledElsewhere(t *testing.T) {
 	w.cli("approvals", "allow", "a.test").ok()
 	s.await("a.test says hello").idle()
 
-	w.write("~/.config/paddock/config.toml", "[approvals]\ntimeout = '500ms'\n")
+	w.configure("[approvals]\ntimeout = '500ms'\n")
 	s.enter(run + "./talk b.test").await("b.test says nothing").await("nobody answered in 500ms").idle().clears("allow once")
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // patience bounds every wait. It catches a hang, and measures nothing.
-const patience = 2 * time.Minute
+var patience = map[string]time.Duration{"native": 2, "container": 4, "vm": 8}[current.backend()] * time.Minute
 
 // noExitDelay keeps a race-built binary from sleeping for a second as it exits.
 const noExitDelay = "GORACE=atexit_sleep_ms=0"
@@ -27,13 +27,21 @@ type world struct {
 	env []string
 	// wrapper, if set, is a command line that paddock is run under.
 	wrapper []string
+	// settings are what the user's configuration holds.
+	settings map[string]any
 }
 
-// newWorld also marks the test as parallel.
-func newWorld(t *testing.T) *world {
+// newWorld also marks the test as parallel, or leaves it out if the pass does not
+// run its kind.
+func newWorld(t *testing.T, kinds ...kind) *world {
 	t.Helper()
 	if unavailable != "" {
 		t.Skip(unavailable)
+	}
+	for _, k := range kinds {
+		if !k.runs() {
+			leaveOut(t, "PADDOCK_TEST_FULL=1 runs it")
+		}
 	}
 	t.Parallel()
 	// Not t.TempDir, whose names are too long for a socket's path.
@@ -56,6 +64,7 @@ func newWorld(t *testing.T) *world {
 	must(t, os.MkdirAll(w.workspace, 0o755))
 	w.env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=xterm", noExitDelay}
 	w.write("~/.gitconfig", "[user]\n\tname = Test\n\temail = test@example.com\n[init]\n\tdefaultBranch = main\n")
+	w.useBackend()
 	return w
 }
 
@@ -87,7 +96,13 @@ func (w *world) getenv(name string) (value string) { //nolint:unparam // the cou
 }
 
 // setenv sets a variable for later commands.
-func (w *world) setenv(name, value string) { w.env = append(w.env, name+"="+value) }
+func (w *world) setenv(name, value string) {
+	w.env = append(w.env, name+"="+value)
+	if name == "HOME" && !w.on("native") {
+		// The configuration that names the back end must still be found.
+		w.env = append(w.env, "XDG_CONFIG_HOME="+w.path("~/.config"), "XDG_CACHE_HOME="+w.path("~/.cache"))
+	}
+}
 
 // need puts programs on the world's PATH, and skips the test if one is missing.
 func (w *world) need(programs ...string) {
@@ -120,6 +135,9 @@ func (w *world) path(name string) string {
 func (w *world) write(name, content string) string {
 	w.t.Helper()
 	path, mode := w.path(name), fs.FileMode(0o644)
+	if path == w.path(userConfig) {
+		w.t.Fatal("that would lose the pass's back end: use w.configure")
+	}
 	if strings.HasPrefix(content, "#!") {
 		mode = 0o755
 	}
