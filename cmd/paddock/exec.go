@@ -78,7 +78,7 @@ func (o execOptions) run(ctx context.Context, name string, args []string) error 
 		account, _ := box.Report(ctx, path) // a sandbox that has ended has left its log
 		return forLasting(account, name)
 	}
-	return report{ask: ask, args: args, quiet: o.quiet}.end(result.Exited, err)
+	return report{ask: ask, args: args, quiet: o.quiet, attached: true}.end(result.Exited, err)
 }
 
 // forLasting words each fix for a sandbox that is already running.

@@ -47,6 +47,10 @@ var keyFlags = []struct{ name, key, usage string }{
 	{"backend", "backend", "isolate with `BACKEND`: native (default), container or vm"},
 	{"image", "image", "use `IMAGE` as the root of a container or a VM"},
 	{"time", "limits.time", "end the sandbox after `DURATION`, such as 90s or 30m"},
+	{"cpus", "limits.cpus", "use at most `N` CPUs' worth of time, such as 2 or 0.5"},
+	{"memory", "limits.memory", "use at most `SIZE` of memory, such as 2GiB"},
+	{"pids", "limits.pids", "run at most `N` processes and threads"},
+	{"disk", "limits.disk", "keep at most `SIZE` of private files, such as 10GiB"},
 }
 
 func (f *policyFlags) register(cmd *cobra.Command) {
@@ -64,7 +68,7 @@ func (f *policyFlags) register(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("backend", cobra.FixedCompletions([]string{"native", "container", "vm"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("profile", completeProfiles)
 	_ = cmd.MarkFlagFilename("policy", "toml")
-	for _, name := range []string{"allow", "deny", "pin", "publish", "host-port", "env", "image", "time"} {
+	for _, name := range []string{"allow", "deny", "pin", "publish", "host-port", "env", "image", "time", "cpus", "memory", "pids", "disk"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/api"
+	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/sandbox"
@@ -25,6 +26,8 @@ type report struct {
 	ask   func(path string) api.SandboxReport
 	args  []string
 	quiet bool
+	// attached says that a failure has come from a supervisor, and not from the guest.
+	attached bool
 }
 
 // end prints the report, and returns how the program should exit.
@@ -36,6 +39,9 @@ func (r report) end(exited link.Exited, err error) error {
 	case errors.Is(err, sandbox.ErrTimeLimit):
 		say(err.Error())
 		return exitStatus(supervisor.StatusTimeLimit)
+	case errors.Is(err, backend.ErrOutOfMemory), failed != nil && failed.Status == supervisor.StatusOutOfMemory && r.attached:
+		say(err.Error())
+		return exitStatus(supervisor.StatusOutOfMemory)
 	case failed != nil && failed.Status > supervisor.StatusFailure:
 		say(text.Escape(failed.Reason) + "\n" + r.startAdvice(failed.Status, account.Image))
 		return exitStatus(failed.Status)
@@ -45,8 +51,11 @@ func (r report) end(exited link.Exited, err error) error {
 	case err != nil:
 		return err
 	}
+	for _, reached := range exited.Reached {
+		say(reached.Text)
+	}
 	// A command that a signal has ended did not fail for want of anything.
-	if exited.Status != 0 && exited.Status <= 128 && !r.quiet {
+	if exited.Status != 0 && exited.Status <= 128 && !r.quiet && len(exited.Reached) == 0 {
 		hints(account, exited.Refused)
 	}
 	return exitStatus(exited.Status)

@@ -41,6 +41,7 @@ const (
 	Approval = "approval" // a question was settled
 	Change   = "change"   // the policy was changed with paddock set
 	Notice   = "notice"   // the user was told something, such as a quarantine
+	Limit    = "limit"    // the limit that Rule names was reached
 	Gap      = "gap"      // earlier lines were dropped to bound the log
 )
 

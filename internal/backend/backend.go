@@ -51,6 +51,8 @@ type Features struct {
 	Image bool
 	// Root is running commands as the root of a system that is the sandbox's own.
 	Root bool
+	// Limits are those that it applies.
+	Limits Limits
 }
 
 // Config is what every back end is made from.
@@ -102,5 +104,5 @@ func Check(b Backend, p *policy.Policy) error {
 				need.rules[0].Origin, b.Name(), need.key, need.rules[0].Value)
 		}
 	}
-	return nil
+	return checkLimits(b, p.Limits)
 }

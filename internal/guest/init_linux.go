@@ -178,7 +178,13 @@ func (g *guest) handle(frame link.Frame) error {
 	switch m := frame.Message.(type) {
 	case *link.OpenTerminal:
 		return g.commands.openTerminal(frame.ID)
+	case *link.Limit:
+		limit(m, frame.Files)
+		return link.Answer(g.conn, frame.ID, nil)
+	case *link.Count:
+		return g.conn.Send(frame.ID, counts(m))
 	case *link.Exec:
+		defer preferChildren()()
 		return g.commands.start(frame.ID, m, frame.Files)
 	case *link.Signal:
 		g.commands.signal(frame.ID, m)

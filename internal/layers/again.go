@@ -35,8 +35,6 @@ func yielding(untrusted, later *policy.Policy) *policy.Policy {
 	if later.Network.Mode.Value != "" {
 		p.Network.Mode = policy.Setting[policy.Mode]{}
 	}
-	if later.Limits.Time.Value != 0 {
-		p.Limits.Time = policy.Limits{}.Time
-	}
+	p.Limits.YieldTo(later.Limits)
 	return p
 }

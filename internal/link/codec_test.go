@@ -29,7 +29,9 @@ func fill(t *rapid.T, v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Struct:
 		for i := range v.NumField() {
-			fill(t, v.Field(i))
+			if v.Type().Field(i).Tag.Get("link") != "-" {
+				fill(t, v.Field(i))
+			}
 		}
 	case reflect.Slice, reflect.Array:
 		if n := rapid.IntRange(0, 3).Draw(t, "length"); n > 0 && v.Kind() == reflect.Slice {

@@ -53,9 +53,12 @@ func (p *Command) Kill() error { return p.client.conn.Send(p.call.id, &Kill{}) }
 // Wait waits for the command to end.
 func (p *Command) Wait() (*Exited, error) {
 	defer p.client.end(p.call)
-	exited, frame, err := await[*Exited](p.client, p.call)
+	end, frame, err := await[ending](p.client, p.call)
 	frame.Close()
-	return exited, err
+	if err != nil {
+		return nil, err
+	}
+	return end.exited(), nil
 }
 
 // Runner is a command inside a sandbox, however that is reached.

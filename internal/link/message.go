@@ -97,6 +97,8 @@ type Exited struct {
 	Signalled bool
 	// Refused are loopback ports on which something found no listener.
 	Refused []uint16
+	// Reached is the host side's to fill in, and travels only in an ExitedAtLimit.
+	Reached []Reached `link:"-"`
 }
 
 // Signal sends a signal to a command, or to its whole job.
@@ -159,7 +161,7 @@ var kinds = [...]func() Message{
 	empty[Exec], empty[OpenTerminal], empty[Started], empty[Stopped], empty[Exited],
 	empty[Signal], empty[Pause], empty[Dial], empty[Connect], empty[Restore],
 	empty[Discard], empty[RelayPorts], empty[Terminate], empty[Kill],
-	empty[Hello], empty[Boot], empty[Clock], empty[OutOfMemory],
+	empty[Hello], empty[Boot], empty[Clock], empty[Limit], empty[Count], empty[Counts], empty[ExitedAtLimit],
 }
 
 func empty[T any, P interface {

@@ -6,7 +6,16 @@ import (
 	"strings"
 )
 
+// Canonical returns a key's usual name.
+func Canonical(key string) string {
+	if key == "vm.user" {
+		return "user"
+	}
+	return key
+}
+
 func findField(fields []field, key string) (field, bool) {
+	key = Canonical(key)
 	for _, f := range fields {
 		if f.key == key {
 			return f, true

@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 )
 
@@ -45,14 +44,14 @@ func beginMount() ([]field, func() (Mount, error)) {
 	var (
 		at, from, volume     Setting[string]
 		tmpfs, write, noExec Setting[bool]
-		size                 Setting[uint64]
+		size                 Setting[Size]
 	)
 	fields := []field{
 		{"mounts.at", stringType, `"/data"`, scalarOf(&at, parsePath)},
 		{"mounts.from", stringType, `"~/data"`, scalarOf(&from, parsePath)},
 		{"mounts.volume", stringType, `"cache"`, scalarOf(&volume, func(s string) (string, error) { return s, CheckVolumeName(s) })},
 		{"mounts.tmpfs", boolType, `true`, scalarOf(&tmpfs, parseBool)},
-		{"mounts.size", stringType, `"64MiB"`, scalarOf(&size, parseTmpfsSize)},
+		{"mounts.size", stringType, `"64MiB"`, scalarOf(&size, parseSize)},
 		{"mounts.write", boolType, `true`, scalarOf(&write, parseBool)},
 		{"mounts.noexec", boolType, `true`, scalarOf(&noExec, parseBool)},
 	}
@@ -73,7 +72,7 @@ func beginMount() ([]field, func() (Mount, error)) {
 		case tmpfs.Value && write.Origin != (Origin{}) && !write.Value:
 			return Mount{}, errors.New("a tmpfs is always writable\nremove write, or cover the path with files.hide")
 		}
-		return Mount{at.Value, from.Value, volume.Value, tmpfs.Value, size.Value, write.Value || tmpfs.Value, noExec.Value}, nil
+		return Mount{at.Value, from.Value, volume.Value, tmpfs.Value, uint64(size.Value), write.Value || tmpfs.Value, noExec.Value}, nil
 	}
 }
 
@@ -84,14 +83,4 @@ func CheckVolumeName(name string) error {
 		return fmt.Errorf("%s is not a volume's name\nuse up to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", quote(name))
 	}
 	return nil
-}
-
-func parseTmpfsSize(s string) (uint64, error) {
-	for i, unit := range []string{"KiB", "MiB", "GiB"} {
-		digits, ok := strings.CutSuffix(s, unit)
-		if n, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 32); ok && err == nil && n > 0 {
-			return n << (10 * (i + 1)), nil
-		}
-	}
-	return 0, fmt.Errorf("%s is not a size\nwrite a whole number above zero with KiB, MiB or GiB, such as 64MiB", quote(s))
 }

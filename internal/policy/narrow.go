@@ -53,12 +53,6 @@ func startsWithVariable(path string) bool {
 	return hostpath.Variable(first) != ""
 }
 
-func (l *Limits) narrow(rest *Limits) {
-	if rest.Time.Value > 0 && (l.Time.Value == 0 || rest.Time.Value < l.Time.Value) {
-		l.Time, rest.Time = rest.Time, Limits{}.Time
-	}
-}
-
 func (n *Network) narrow(rest *Network) {
 	n.Deny, rest.Deny = append(n.Deny, rest.Deny...), nil
 

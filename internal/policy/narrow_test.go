@@ -116,7 +116,8 @@ func TestNarrowKeepsPartOfAnOpenNetwork(t *testing.T) {
 }
 
 func TestNarrowIgnoresEveryOtherKey(t *testing.T) {
-	narrows := []string{"files.hide", "files.readonly", "network.mode", "network.deny", "network.rules", "limits.time"}
+	narrows := []string{"files.hide", "files.readonly", "network.mode", "network.deny", "network.rules", "limits.time",
+		"limits.cpus", "limits.memory", "limits.pids", "limits.disk"}
 	for _, f := range new(Policy).fields() {
 		got, ignored := Narrow(Default(), mustParse(t, f.key+" = "+f.example))
 		changed := !slices.Equal(got.Entries(), Default().Entries())

@@ -27,7 +27,7 @@ func Parse(data []byte, layer, source string) (*Policy, error) {
 		return nil, syntaxError(err, data, source)
 	}
 	p := new(Policy)
-	d := decoder{fields: p.fields(), layer: layer, source: source}
+	d := decoder{fields: p.fields(), layer: layer, source: source, user: &p.Isolation.User}
 	for offset, b := range data {
 		if b == '\n' {
 			d.newlines = append(d.newlines, uint32(offset))
@@ -65,6 +65,8 @@ type decoder struct {
 	fields        []field
 	layer, source string
 	newlines      []uint32
+	// user has two names, so TOML cannot see it given twice.
+	user *Setting[string]
 	// unfinished checks the tables of lists, once all their keys have been read.
 	unfinished []func() error
 }
@@ -211,7 +213,7 @@ func (d *decoder) keyValue(at position, node *unstable.Node) error {
 	return nil
 }
 
-// store adds one string, integer or boolean to its key.
+// store adds one string, number or boolean to its key.
 func (d *decoder) store(at position, node *unstable.Node) error {
 	if node.Raw.Length > 0 {
 		at.line = d.line(node)
@@ -228,9 +230,17 @@ func (d *decoder) store(at position, node *unstable.Node) error {
 		if n, err := strconv.ParseInt(value, 0, 64); err == nil {
 			value = strconv.FormatInt(n, 10)
 		}
+	case unstable.Float:
+		given = floatType
+		if n, err := strconv.ParseFloat(value, 64); err == nil {
+			value = strconv.FormatFloat(n, 'f', -1, 64)
+		}
 	}
 	if given&at.field.types == 0 {
 		return d.wrongType(at, node)
+	}
+	if at.field.key == "user" && d.user.Origin.Line > 0 {
+		return d.errorf(at, "user and vm.user are one key, which is already set on line %d\nremove one of the two", d.user.Origin.Line)
 	}
 	var name string
 	if at.entry != nil {

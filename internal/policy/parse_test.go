@@ -117,7 +117,7 @@ func TestParseErrors(t *testing.T) {
 		"extends = ['../x']":                           {"not a profile's name"},
 		"[[secrets]]":                                  {"p.toml:1", "env is missing"},
 		"[[network.rules]]":                            {"p.toml:1", "host is missing"},
-		"[limits]\ncpus = 2":                           {"p.toml:2", "limits.time"},
+		"[limits]\ntimes = 2":                          {"p.toml:2", "limits.time"},
 		"[[network]]":                                  {"is a section"},
 		"network = 1":                                  {"is a section"},
 		"[network.allow]":                              {"network.allow cannot take a table"},

@@ -26,6 +26,7 @@ const (
 	stringType valueType = 1 << iota
 	integerType
 	boolType
+	floatType
 )
 
 // field is one policy key. Files and flags both reach it as text, so the two
@@ -80,7 +81,7 @@ func (p *Policy) fields() []field {
 			recordsOf(&p.Secrets, func(s Secret) string { return s.Env }, beginSecret)},
 		{"approvals.timeout", stringType, `"60s"`, scalarOf(&p.Approvals.Timeout, parseDuration)},
 		{"approvals.command", stringType, `"~/bin/approve"`, scalarOf(&p.Approvals.Command, parsePath)},
-	}, p.isolationFields(), p.workspaceFields(), p.mountFields(), p.homeFields(), p.toolFields())
+	}, p.limitFields(), p.isolationFields(), p.workspaceFields(), p.mountFields(), p.homeFields(), p.toolFields())
 }
 
 func scalarOf[T any](place *Setting[T], parse func(string) (T, error)) storage {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -13,11 +14,14 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
+const statusNotFound = 127
+
 // command is a command whose start and end are recorded.
 type command struct {
 	*link.Command
 	box     *Sandbox
 	program []string
+	reached func() []link.Reached
 }
 
 // Command prepares a command. Its environment comes on top of the sandbox's, and
@@ -41,7 +45,14 @@ func (c *command) Start(m *link.Exec, files ...syscall.Conn) error {
 		if !path.IsAbs(m.Dir) {
 			full.Dir = strings.TrimSuffix(c.box.Dir()+"/"+m.Dir, "/")
 		}
+		c.reached = c.box.Meter()
 		err = c.Command.Start(&full, files...)
+		if failed, ok := errors.AsType[*link.Failed](err); ok && failed.Status != statusNotFound {
+			for _, reached := range c.reached() {
+				// The fault is the sandbox's, and not the command's.
+				err = &link.Failed{Reason: text.Escape(failed.Reason) + ": " + reached.Text, Status: StatusRefused}
+			}
+		}
 	}
 	if err != nil {
 		c.box.record(audit.Event{Kind: audit.Exit, Result: audit.Failed, Args: c.program, Reason: err.Error()})
@@ -70,9 +81,13 @@ func (s *Sandbox) checkEnv(now *inForce, added []string) error {
 func (c *command) Wait() (*link.Exited, error) {
 	exited, err := c.Command.Wait()
 	event := audit.Event{Kind: audit.Exit, Args: c.program}
+	if errors.Is(err, link.ErrClosed) && c.box.meter.on && c.box.Err() == nil {
+		_ = c.box.explainEnd(err) // so that Err tells of a guest that was killed for memory
+	}
 	if err != nil {
 		event.Reason = err.Error()
 	} else {
+		exited.Reached = c.reached()
 		event.Status = new(int(exited.Status))
 	}
 	c.box.record(event)

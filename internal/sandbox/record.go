@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"github.com/paddock/paddock/internal/audit"
+	"github.com/paddock/paddock/internal/link"
 )
 
 func (s *Sandbox) openLog() (err error) {
@@ -32,6 +33,10 @@ func (s *Sandbox) record(event audit.Event) {
 	if s.log != nil {
 		s.log.Write(event)
 	}
+}
+
+func (s *Sandbox) recordLimit(reached link.Reached) {
+	s.record(audit.Event{Kind: audit.Limit, Rule: reached.Key, Reason: reached.Text})
 }
 
 func (s *Sandbox) note(message string) { s.record(audit.Event{Kind: audit.Notice, Reason: message}) }

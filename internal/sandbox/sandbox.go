@@ -39,6 +39,7 @@ type Sandbox struct {
 	expired  chan struct{}
 	closed   chan struct{}
 	closing  sync.Once
+	meter    meter
 
 	// mu guards err, and view and instance while the sandbox starts.
 	mu  sync.Mutex
@@ -104,7 +105,7 @@ func (s *Sandbox) Explain(err error) error {
 	if cause := s.Err(); cause != nil {
 		return cause
 	}
-	return s.instance.Explain(err)
+	return s.explainEnd(err)
 }
 
 func (s *Sandbox) fail(err error) {

@@ -65,8 +65,11 @@ func (s *Sandbox) start(b backend.Backend) error {
 	if limit > 0 {
 		s.deadline = time.Now().Add(limit)
 	}
-	if s.ready, err = s.client.Setup(s.setup(s.view.Effective)); err != nil {
-		return instance.Explain(fmt.Errorf("cannot set up the sandbox: %w", err))
+	if s.ready, err = s.client.Setup(s.setup(s.view.Effective)); err == nil {
+		err = s.limitGuest(b.Features().Limits)
+	}
+	if err != nil {
+		return s.explainEnd(fmt.Errorf("cannot set up the sandbox: %w", err))
 	}
 	s.enforce(s.view.Effective, s.view.Env)
 	err = s.gateway.Publish(func(port uint16) (gateway.Conn, error) { return s.client.Dial(port) })

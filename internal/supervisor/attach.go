@@ -128,7 +128,7 @@ func (a *attachment) follow(id uint32, command link.Runner) {
 			if cause := a.Err(); cause != nil {
 				_ = a.conn.Send(id, &link.Failed{Reason: cause.Error(), Status: statusOf(cause)})
 			} else if err == nil {
-				_ = a.conn.Send(id, exited)
+				_ = a.conn.Send(id, exited.Message())
 			}
 			return
 		}

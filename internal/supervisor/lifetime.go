@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/sandbox"
 )
@@ -14,11 +15,16 @@ import (
 const (
 	StatusTimeLimit = 124
 	StatusFailure   = 125
+	// StatusOutOfMemory is what a shell gives a command that the kernel has killed.
+	StatusOutOfMemory = 137
 )
 
 func statusOf(cause error) uint8 {
 	if errors.Is(cause, sandbox.ErrTimeLimit) {
 		return StatusTimeLimit
+	}
+	if errors.Is(cause, backend.ErrOutOfMemory) {
+		return StatusOutOfMemory
 	}
 	return StatusFailure
 }

@@ -26,6 +26,7 @@ func atOnce(key string) bool {
 type edit struct{ api.SetParams }
 
 func newEdit(p api.SetParams) (e edit, err error) {
+	p.Key = policy.Canonical(p.Key)
 	e = edit{p}
 	switch p.Action {
 	case api.ActionSet:
