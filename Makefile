@@ -7,13 +7,15 @@ PACKAGES ?= ./...
 TESTFLAGS ?=
 FUZZTIME ?= 5s
 BENCHFLAGS ?=
+# The passes of test-backends. internal/conformance/doc.go describes them.
+BACKENDS ?= docker podman vm vm-9p
 
 # Paddock is pure Go and static. Only the race detector needs a C compiler.
 export CGO_ENABLED = 0
 
 TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=40m $(TESTFLAGS)
 
-.PHONY: build install test race lint fuzz bench clean
+.PHONY: build install test test-backends race lint fuzz bench clean
 
 build:
 	$(GO) build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/paddock ./cmd/paddock
@@ -25,12 +27,16 @@ install: build
 # With PADDOCK_NO_SKIP=1, a skipped test is a failure.
 test:
 	@$(TEST) $(PACKAGES)
+	@echo 'make test-backends runs the conformance suite on containers and VMs'
 
-# The conformance suite drives a race-built binary.
+test-backends:
+	@PADDOCK_TEST_BACKEND='$(BACKENDS)' $(TEST) ./internal/conformance
+
+# The conformance suite drives a race-built binary, as one user.
 race: export CGO_ENABLED = 1
 race:
 	$(GO) build -race -o bin/paddock-race ./cmd/paddock
-	@PADDOCK_TEST_BIN="$(CURDIR)/bin/paddock-race" $(TEST) -race -parallel=4 $(PACKAGES)
+	@PADDOCK_TEST_USER=user PADDOCK_TEST_BIN="$(CURDIR)/bin/paddock-race" $(TEST) -race -parallel=4 $(PACKAGES)
 
 lint:
 	$(GOLANGCI_LINT) run ./...

@@ -1,5 +1,6 @@
 // Testreport runs a "go test -json" command. It prints the failures, and ends
-// with what was skipped and why. With PADDOCK_NO_SKIP=1 a skip is a failure.
+// with what each pass ran, and what was skipped and why. With
+// PADDOCK_NO_SKIP=1 a skip is a failure.
 package main
 
 import (

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,16 +34,16 @@ type report struct {
 	out io.Writer
 	// output holds what each running test has printed.
 	output map[key]string
-	// ends counts how often a test has ended. The conformance suite runs each
-	// twice, as root and then unprivileged, and neither result may hide the other.
-	ends    map[key]int
+	// passes are each package's. The conformance suite runs its tests once in
+	// each, and no result may hide another.
+	passes  map[string][]*pass
 	passed  int
 	failed  []string
 	skipped []skip
 }
 
 func newReport(out io.Writer) *report {
-	return &report{out: out, output: map[key]string{}, ends: map[key]int{}}
+	return &report{out: out, output: map[key]string{}, passes: map[string][]*pass{}}
 }
 
 func (r *report) printf(format string, args ...any) {
@@ -79,7 +80,7 @@ func (r *report) handle(e event) {
 	case "run":
 		r.output[k] = ""
 	case "output":
-		if !framing.MatchString(strings.TrimSuffix(e.Output, "\n")) {
+		if line := strings.TrimSuffix(e.Output, "\n"); !r.followPasses(e.Package, line) && !framing.MatchString(line) {
 			r.output[k] += e.Output
 		}
 	case "pass", "fail", "skip":
@@ -96,23 +97,24 @@ var location = regexp.MustCompile(`^\S+\.go:\d+: `)
 func (r *report) endTest(k key, action string) {
 	output, name := r.output[k], k.String()
 	delete(r.output, k)
-	if r.ends[k]++; r.ends[k] > 1 {
-		name += fmt.Sprintf(" (pass %d)", r.ends[k])
+	p := r.currentPass(k.pkg)
+	if p.title != "" {
+		name += " (" + p.title + ")"
 	}
-	switch action {
+	// A skip's reason is the last thing that the test said.
+	last := strings.TrimSpace(output)
+	reason := location.ReplaceAllString(strings.TrimSpace(last[strings.LastIndexByte(last, '\n')+1:]), "")
+	if action == "skip" && strings.HasPrefix(reason, leftOutPrefix) {
+		action = leftOut
+	}
+	switch p.count(k.test, action) {
 	case "pass":
 		r.passed++
 	case "fail":
 		r.failed = append(r.failed, name)
 		r.printf("--- FAIL: %s\n%s", name, output)
 	case "skip":
-		// The reason is the last thing that the test said.
-		output = strings.TrimSpace(output)
-		reason := location.ReplaceAllString(strings.TrimSpace(output[strings.LastIndexByte(output, '\n')+1:]), "")
-		if reason == "" {
-			reason = "no reason given"
-		}
-		r.skipped = append(r.skipped, skip{name, reason})
+		r.skipped = append(r.skipped, skip{name, cmp.Or(reason, "no reason given")})
 	}
 }
 
@@ -121,12 +123,7 @@ func (r *report) endPackage(k key, e event) {
 	case "pass":
 		r.printf("ok   %s (%.1f s)\n", k, e.Elapsed)
 	case "fail":
-		// A crash or a time-out leaves tests that never end.
-		for _, test := range slices.SortedFunc(maps.Keys(r.output), func(a, b key) int { return strings.Compare(a.test, b.test) }) {
-			if test.pkg == k.pkg && test.test != "" && r.output[test] != "" {
-				r.endTest(test, "fail")
-			}
-		}
+		r.failUnfinished(k.pkg)
 		if !slices.ContainsFunc(r.failed, func(name string) bool { return strings.HasPrefix(name, k.String()+" ") }) {
 			r.failed = append(r.failed, k.String())
 		}
@@ -134,7 +131,17 @@ func (r *report) endPackage(k key, e event) {
 	}
 }
 
+// failUnfinished ends the tests that a crash or a time-out has left.
+func (r *report) failUnfinished(pkg string) {
+	for _, test := range slices.SortedFunc(maps.Keys(r.output), func(a, b key) int { return strings.Compare(a.test, b.test) }) {
+		if test.pkg == pkg && test.test != "" && r.output[test] != "" {
+			r.endTest(test, "fail")
+		}
+	}
+}
+
 func (r *report) summarize() {
+	r.summarizePasses()
 	if len(r.failed) > 0 {
 		r.printf("\nFailed:\n  %s\n", strings.Join(r.failed, "\n  "))
 	}
