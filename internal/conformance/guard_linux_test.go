@@ -180,7 +180,10 @@ func TestGuardStopsTheSandboxWhenItCannotReturn(t *testing.T) {
 	for name, save := range map[string]string{".git/config": "git config user.name x", ".env": "echo x >new; mv new .env"} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t).checkout()
-			w.without("setns")
+			w.except("nothing here can keep a VM from restoring a guard", "vm")
+			if w.restoresCovers() {
+				w.without("setns")
+			}
 			w.sh("git commit -q --allow-empty -m x").ok().silent()
 			p := w.start("echo ready; read _").expect("ready")
 			w.host(save)

@@ -62,10 +62,24 @@ func newWorld(t *testing.T, kinds ...kind) *world {
 	w := &world{t: t, root: root, home: root + "/home", workspace: root + "/home/project"}
 	w.dir = w.workspace
 	must(t, os.MkdirAll(w.workspace, 0o755))
-	w.env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=xterm", noExitDelay}
+	w.env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=xterm"}
+	w.watchForRaces()
 	w.write("~/.gitconfig", "[user]\n\tname = Test\n\temail = test@example.com\n[init]\n\tdefaultBranch = main\n")
 	w.useBackend()
 	return w
+}
+
+// watchForRaces fails the test if a race-built paddock reports a race, even in a
+// supervisor or a guest, whose output and status no test sees.
+func (w *world) watchForRaces() {
+	w.env = append(w.env, noExitDelay+" log_path="+w.root+"/race")
+	w.t.Cleanup(func() {
+		paths, _ := filepath.Glob(w.root + "/race.*")
+		for _, path := range paths {
+			report, _ := os.ReadFile(path)
+			w.t.Errorf("%s:\n%s", filepath.Base(path), report)
+		}
+	})
 }
 
 func must(t *testing.T, err error) {
@@ -168,7 +182,9 @@ func (w *world) lacks(name string) {
 }
 
 // without makes paddock run as on a kernel that lacks some features, which
-// probe/without_linux.go lists.
+// probe/without_linux.go lists. That does not reach into a container or a VM.
 func (w *world) without(features string) {
+	w.t.Helper()
+	w.only("native")
 	w.wrapper = []string{binDir + "/probe", "without", features}
 }

@@ -104,6 +104,7 @@ func (i *instance) Stop() {
 	_ = unix.Kill(i.pid, unix.SIGKILL)
 	wait(i.pid)
 	said, _ := io.ReadAll(io.LimitReader(i.log, 4096))
+	passOnRaces(said)
 	i.crash, _, _ = strings.Cut(strings.TrimPrefix(string(said), "paddock: "), "\n")
 	i.release()
 }
