@@ -110,6 +110,9 @@ func (f Frame) duplex() (Duplex, error) {
 	if err != nil {
 		return nil, err
 	}
+	if socket, ok := conn.(*net.UnixConn); ok && f.Resets != nil {
+		return carried{socket, f.Resets}, nil
+	}
 	if duplex, ok := conn.(Duplex); ok && conn.LocalAddr() != nil {
 		if network := conn.LocalAddr().Network(); network == "tcp" || network == "unix" {
 			return duplex, nil

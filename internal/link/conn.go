@@ -33,6 +33,8 @@ type Frame struct {
 	ID      uint32
 	Message Message
 	Files   []*os.File
+	// Resets is set if the one file only stands for a connection.
+	Resets Resets
 }
 
 // Close closes the frame's files.

@@ -2,7 +2,8 @@
 //
 // A link carries frames. Each frame is one message, an ID that ties it to a
 // command or a request, and the open files that go with it. Bulk data never
-// travels in frames: it flows through those files.
+// travels in messages: it flows through those files. Package stream carries both
+// where descriptors cannot be passed.
 package link
 
 import "github.com/paddock/paddock/internal/plan"

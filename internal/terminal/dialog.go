@@ -142,14 +142,10 @@ func (c *Console) resume(d *Dialog) {
 	r := c.relay
 	if r != nil && r.screen.alternate {
 		// Most programs redraw only when the size has really changed.
-		_ = control(r.master, func(fd int) error {
-			size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ)
-			if err != nil || size.Col < 2 {
-				return err
-			}
+		if size, err := r.master.size(); err == nil && size.Col > 1 {
 			size.Col--
-			return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, size)
-		})
+			r.master.setSize(size)
+		}
 		time.AfterFunc(100*time.Millisecond, r.Resize)
 	}
 	switch {

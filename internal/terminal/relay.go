@@ -22,8 +22,9 @@ const recheckInterval = 200 * time.Millisecond
 // command's does all the work. When it is shared, as in "cmd | less", the user's
 // keeps its mode until the command changes its own, and then follows that.
 type Relay struct {
-	in, out, master *os.File
-	shared          bool
+	in, out *os.File
+	master  master
+	shared  bool
 	// initial is the mode that the command's terminal started in.
 	initial unix.Termios
 	output  *drain.Reader
@@ -42,13 +43,17 @@ type Relay struct {
 }
 
 // NewRelay gives the command's terminal the mode and size of the user's. It
-// takes over master.
-func NewRelay(in, out, master *os.File, shared bool) (*Relay, error) {
+// takes over the file that OpenTerminal has returned.
+func NewRelay(in, out, file *os.File, shared bool) (*Relay, error) {
+	master, err := openMaster(file)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
 	r := &Relay{
-		in: in, out: out, master: master, shared: shared, output: drain.New(master),
+		in: in, out: out, master: master, shared: shared, output: drain.New(file),
 		drained: make(chan struct{}), keyboard: newTurn(), display: newTurn(),
 	}
-	mode, err := getMode(master)
+	mode, err := master.mode()
 	if err != nil {
 		return nil, errors.Join(err, master.Close())
 	}
@@ -59,10 +64,10 @@ func NewRelay(in, out, master *os.File, shared bool) (*Relay, error) {
 	if shared {
 		// Lines arrive already edited and echoed, and changes of mode are reported.
 		mode.Lflag |= unix.EXTPROC
-		err = control(master, func(fd int) error { return unix.IoctlSetPointerInt(fd, unix.TIOCPKT, 1) })
+		err = master.reportModes()
 	}
-	setMode(master, mode)
-	r.initial, _ = getMode(master)
+	master.setMode(mode)
+	r.initial, _ = master.mode()
 	r.Resize()
 	if err != nil {
 		return nil, errors.Join(err, master.Close())
@@ -79,13 +84,9 @@ func (r *Relay) Start() {
 
 // Resize gives the command's terminal the size of the user's.
 func (r *Relay) Resize() {
-	_ = control(r.out, func(from int) error {
-		size, err := unix.IoctlGetWinsize(from, unix.TIOCGWINSZ)
-		if err != nil {
-			return err
-		}
-		return control(r.master, func(to int) error { return unix.IoctlSetWinsize(to, unix.TIOCSWINSZ, size) })
-	})
+	if size, err := getSize(r.out); err == nil {
+		r.master.setSize(size)
+	}
 }
 
 // LastKey is when the user last typed something.
@@ -164,13 +165,13 @@ func (r *Relay) wanted(current unix.Termios) (unix.Termios, bool) {
 	if !r.shared {
 		return raw(current), true
 	}
-	mode, err := getMode(r.master)
+	mode, err := r.master.mode()
 	if err != nil {
 		return current, false
 	}
 	if mode.Lflag&unix.EXTPROC == 0 {
 		mode.Lflag |= unix.EXTPROC
-		setMode(r.master, mode)
+		r.master.setMode(mode)
 	}
 	// The line's speed and framing are not the command's to change.
 	current.Iflag, current.Oflag, current.Cc = mode.Iflag, mode.Oflag, mode.Cc
@@ -245,13 +246,12 @@ func (r *Relay) copyOutput() {
 func (r *Relay) show(output []byte) {
 	r.display.take()
 	defer r.display.pass()
-	if r.shared {
-		// In packet mode a first byte other than 0 reports a change.
-		if output[0] != 0 {
-			r.follow()
-			return
-		}
-		output = output[1:]
+	output, changed := r.master.unpack(output)
+	if changed {
+		r.follow()
+	}
+	if len(output) == 0 {
+		return
 	}
 	if mode, err := getMode(r.out); err == nil && addsReturns(mode) {
 		output = bytes.ReplaceAll(output, []byte("\r\n"), []byte("\n"))

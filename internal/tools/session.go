@@ -169,7 +169,7 @@ func (s *Set) startInterpreter(args []string) (*interpreter, error) {
 		in.process, err = s.start(&link.Exec{
 			Args:    append([]string{plan.Binary, InterpreterCommand}, args...),
 			Streams: [3]link.Stream{link.Attached, link.Attached, link.Attached},
-		}, stdin, stdout, stderr)
+		}, stdin, stdout, link.Ordered{Conn: stderr})
 	}
 	if err != nil {
 		closeAll(requests, printed, reports)
