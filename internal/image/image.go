@@ -1,0 +1,162 @@
+// Package image gets a container image from a registry, an archive or a local
+// engine, and keeps the disk that is made from it. It checks and decompresses
+// layers, and never looks inside one.
+//
+// The registry client is our own because go-containerregistry adds thirteen
+// package initialisers, which every start of every back end would pay twice.
+// The tests use that library as the peer.
+package image
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/paddock/paddock/internal/hostcmd"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// Request says which image to get, and how.
+type Request struct {
+	// Name is a reference, or "file:" and a path.
+	Name string
+	// Pull and Engine are the policy's container.pull and container.engine.
+	Pull, Engine string
+	// Workspace is what a relative path starts from.
+	Workspace string
+	// Host has the host's environment, and knows what a sandbox can write.
+	Host     hostcmd.Runner
+	Progress func(string)
+	// Build writes a file system to an empty disk. layers holds each layer's tar
+	// after its length, as 8 big-endian bytes, and ends with a length of 0.
+	Build func(layers, disk *os.File) error
+}
+
+// Image is an image's disk, which stays in the cache at least until it is closed.
+type Image struct {
+	// ID is the digest of the image's configuration, which covers every layer.
+	ID  string
+	Env []string
+	// Disk is open for reading only.
+	Disk *os.File
+}
+
+// source is one place where an image is, as it is now.
+type source struct {
+	// stamp changes when the image does. It is "" for a registry, which is not asked.
+	stamp string
+	// open may keep files in dir.
+	open func(dir string) (*contents, error)
+}
+
+// Get returns an image, and builds its disk unless the cache has it.
+func (c Cache) Get(r Request) (*Image, error) {
+	image, err := c.get(r)
+	if err != nil {
+		if !strings.Contains(err.Error(), "\n") {
+			err = fmt.Errorf("%w\ntry again, or use another image", err)
+		}
+		return nil, fmt.Errorf("cannot get the image %s: %w", text.Escape(r.Name), err)
+	}
+	return image, nil
+}
+
+func (c Cache) get(r Request) (*Image, error) {
+	inUse, err := c.use()
+	if err != nil {
+		return nil, err
+	}
+	defer inUse.Close()
+	if path, ok := strings.CutPrefix(r.Name, "file:"); ok {
+		file, key, from, err := r.archive(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return c.fetch(r, key, from, false)
+	}
+	ref, err := parseReference(r.Name)
+	if err != nil {
+		return nil, err
+	}
+	key := ref.String()
+	if r.Pull == "always" && !ref.local() {
+		return c.fetch(r, key, r.registry(ref), true)
+	}
+	cached, stamp := c.lookUp(key)
+	if cached != nil && stamp == "" {
+		return cached, nil
+	}
+	// An image that came from an engine may have been built again since.
+	engineFirst := cached != nil || ref.short || ref.local() || r.Pull == "never"
+	if engineFirst {
+		if from, ok := r.engine(); ok {
+			cached.Close()
+			return c.fetch(r, key, from, false)
+		}
+	}
+	switch {
+	case cached != nil:
+		return cached, nil
+	case ref.local():
+		return nil, errors.New("no container engine here has it, and no registry can\n" +
+			"build it with Docker or Podman, or name an archive of it: image = \"file:PATH\"")
+	case r.Pull == "never":
+		return nil, errors.New("it is not on this machine, and container.pull is \"never\"\nset that to \"missing\" for one start")
+	}
+	image, err := c.fetch(r, key, r.registry(ref), false)
+	if !engineFirst && errors.Is(err, errNoSuchImage) {
+		if from, ok := r.engine(); ok {
+			return c.fetch(r, key, from, false)
+		}
+	}
+	return image, err
+}
+
+// fetch brings the cache's entry for key up to date with a source. Unless again is
+// set, an entry with the source's stamp is taken to be so already.
+func (c Cache) fetch(r Request, key string, from source, again bool) (*Image, error) {
+	current := func() *Image {
+		image, stamp := c.lookUp(key)
+		if again || stamp != from.stamp {
+			image.Close()
+			return nil
+		}
+		return image
+	}
+	if image := current(); image != nil {
+		return image, nil
+	}
+	work, err := c.work(key, func() { r.Progress("waiting for another sandbox to get " + text.Escape(r.Name)) })
+	if err != nil {
+		return nil, err
+	}
+	defer work.close()
+	if image := current(); image != nil {
+		return image, nil
+	}
+	found, err := from.open(work.scratch)
+	if err != nil {
+		return nil, err
+	}
+	image := c.open(found.id)
+	if image == nil {
+		if image, err = c.build(r, found, work); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.name(key, from.stamp, image.ID, work); err != nil {
+		image.Close()
+		return nil, err
+	}
+	work.done = true
+	return image, nil
+}
+
+// Close lets the cache drop the disk. A nil Image may be closed.
+func (i *Image) Close() {
+	if i != nil {
+		_ = i.Disk.Close()
+	}
+}

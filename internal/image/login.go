@@ -1,0 +1,131 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock/internal/hostcmd"
+	"github.com/paddock/paddock/internal/state"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// login is what docker login or podman login has stored. The zero value is nobody.
+type login struct{ name, password, refreshToken string }
+
+// Format keeps the secrets out of any message.
+func (login) Format(f fmt.State, _ rune) { _, _ = f.Write([]byte("[login]")) }
+
+type loginFile struct {
+	Auths       map[string]struct{ Auth, Username, Password, IdentityToken string }
+	CredHelpers map[string]string
+	CredsStore  string
+}
+
+// loginFiles are in the order in which Podman reads them.
+func loginFiles(getenv func(string) string) []string {
+	home := getenv("HOME")
+	return []string{
+		getenv("REGISTRY_AUTH_FILE"),
+		filepath.Join(cmp.Or(getenv("XDG_RUNTIME_DIR"), "."), "containers/auth.json"),
+		fmt.Sprintf("/run/containers/%d/auth.json", os.Getuid()),
+		filepath.Join(cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "containers/auth.json"),
+		filepath.Join(cmp.Or(getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker")), "config.json"),
+	}
+}
+
+func findLogin(host hostcmd.Runner, ref reference) (login, error) {
+	for _, path := range loginFiles(state.Getenv(host.Environ)) {
+		// Such a file could name a program to run.
+		if !filepath.IsAbs(path) || host.Writable(path) {
+			continue
+		}
+		data, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			continue
+		}
+		if err == nil {
+			data, err = text.Normalize(data)
+		}
+		var file loginFile
+		// The parser's own message could quote a password.
+		if err != nil || strings.TrimSpace(string(data)) != "" && json.Unmarshal(data, &file) != nil {
+			return login{}, fmt.Errorf("%s is not a file of logins\nmend it, or move it away", text.Escape(path))
+		}
+		if found, err := file.find(host, ref); found != (login{}) || err != nil {
+			return found, err
+		}
+	}
+	return login{}, nil
+}
+
+func (f loginFile) find(host hostcmd.Runner, ref reference) (login, error) {
+	for key, helper := range f.CredHelpers {
+		if scopeOf(key) == ref.host {
+			return askHelper(host, helper, ref.host)
+		}
+	}
+	// Podman can log in to a part of a registry, and the longest match wins.
+	var best login
+	longest := 0
+	for key, entry := range f.Auths {
+		found := login{entry.Username, entry.Password, entry.IdentityToken}
+		if pair, err := base64.StdEncoding.DecodeString(entry.Auth); err == nil && len(pair) > 0 {
+			found.name, found.password, _ = strings.Cut(string(pair), ":")
+		}
+		scope := scopeOf(key)
+		if found != (login{}) && len(scope) > longest && strings.HasPrefix(ref.host+"/"+ref.repository+"/", scope+"/") {
+			best, longest = found, len(scope)
+		}
+	}
+	if best != (login{}) || f.CredsStore == "" {
+		return best, nil
+	}
+	// A store for every registry must not stand in the way of a public image.
+	best, _ = askHelper(host, f.CredsStore, ref.host)
+	return best, nil
+}
+
+// scopeOf reads a key, which is a URL, a host, or a host and a path.
+func scopeOf(key string) string {
+	_, rest, isURL := strings.Cut(key, "://")
+	if isURL {
+		key, _, _ = strings.Cut(rest, "/")
+	}
+	host, path, _ := strings.Cut(key, "/")
+	return strings.TrimSuffix(canonicalHost(host)+"/"+path, "/")
+}
+
+func askHelper(host hostcmd.Runner, helper, registry string) (login, error) {
+	server := registry
+	if registry == dockerHub {
+		server = "https://index.docker.io/v1/"
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
+	program := "docker-credential-" + helper
+	out, err := host.Output(ctx, []string{program, "get"}, []byte(server))
+	if _, exited := errors.AsType[*exec.ExitError](err); exited {
+		return login{}, nil // that is how a helper says that it has none
+	}
+	var stored struct{ Username, Secret string }
+	if err == nil && json.Unmarshal(out, &stored) != nil {
+		err = errors.New("its answer is malformed")
+	}
+	if err != nil {
+		return login{}, fmt.Errorf("%s failed: %w\ninstall it, or take it out of credHelpers", text.Escape(program), err)
+	}
+	if stored.Username == "<token>" {
+		return login{refreshToken: stored.Secret}, nil
+	}
+	return login{name: stored.Username, password: stored.Secret}, nil
+}
