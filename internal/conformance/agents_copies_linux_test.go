@@ -7,7 +7,7 @@ import (
 )
 
 func TestTwoAccountsNeverShareACopy(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	const login = "~/.claude/.credentials.json"
 	tokens := func(name string) string {
 		return strings.ReplaceAll(`{"claudeAiOauth": {"accessToken": "access-X", "refreshToken": "refresh-X"}}`, "X", name)
@@ -27,7 +27,7 @@ func TestTwoAccountsNeverShareACopy(t *testing.T) {
 }
 
 func TestNoCopyOrStandInHoldsAServedKey(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	const local, console = ".claude/settings.local.json", "sk-ant-api03-from-the-console"
 	const show = "cat " + local + " ~/.claude/settings.json"
 	w.setenv("ANTHROPIC_API_KEY", providerKey)

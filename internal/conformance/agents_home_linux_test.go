@@ -30,7 +30,7 @@ func (w *world) moveTo(name string) {
 }
 
 func TestLoginStaysInStepWithTheHostAndOtherSandboxes(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	must(t, os.Chmod(w.write(piAuth, piLogin("1")), 0o640))
 	first := w.start("echo ready; read x\n"+saveAs(piAuth, piLogin("2"))+awaitToken("refresh-3"), "-p", "pi").expect("ready")
 	w.moveTo("~/second")
@@ -47,7 +47,7 @@ func TestLoginStaysInStepWithTheHostAndOtherSandboxes(t *testing.T) {
 }
 
 func TestLoginSurvivesACrash(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write(piAuth, piLogin("1"))
 	p := w.start("echo ready; read x\n"+saveAs(piAuth, piLogin("2"))+"echo saved; read x", "-p", "pi").expect("ready")
 	p.signal(syscall.SIGSTOP).send("\n").expect("saved").signal(syscall.SIGKILL).wait()
@@ -72,7 +72,7 @@ func TestOnlyTokensLeaveTheSandbox(t *testing.T) {
 		"locked":      "chmod 0 " + piAuth + " ~/.pi/agent ~/.pi",
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, manyStarts)
 			w.write(piAuth, piLogin("1"))
 			w.write("~/victim/agent/auth.json", piLogin("planted"))
 			w.sh(script, "-p", "pi").ok().silent()
@@ -86,7 +86,7 @@ func TestOnlyTokensLeaveTheSandbox(t *testing.T) {
 }
 
 func TestLoginMadeInsideIsSharedButNotWithTheHost(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.sh(saveAs(piAuth, strings.Replace(piLogin("1"), `"type"`, `"key": "!planted", "type"`, 1)), "-p", "pi").ok().silent()
 	w.moveTo("~/second")
 	w.sh("cat "+piAuth, "-p", "pi").ok().shows("refresh-1", "oauth").omits("planted")
@@ -96,7 +96,7 @@ func TestLoginMadeInsideIsSharedButNotWithTheHost(t *testing.T) {
 }
 
 func TestRunWithoutTheProfileHasNoPartInTheLogin(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write(piAuth, piLogin("1"))
 	w.sh("grep -r refresh ~/.pi", "-p", "pi").shows("refresh-1")
 	w.sh("grep -r refresh ~/.pi\n" + saveAs(piAuth, piLogin("planted"))).omits("refresh-1")
@@ -105,7 +105,7 @@ func TestRunWithoutTheProfileHasNoPartInTheLogin(t *testing.T) {
 }
 
 func TestSettingsWrittenInsideStayInTheirWorkspace(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	const settings, state = "~/.claude/settings.json", "~/.claude.json"
 	mine := `{"model": "mine", "permissions": {"allow": ["Withdrawn"]}}`
 	w.write(settings, "\ufeff"+mine+"\r\n")
@@ -129,7 +129,7 @@ func TestSettingsWrittenInsideStayInTheirWorkspace(t *testing.T) {
 }
 
 func TestLocalSettingsOfClaudeNeverChangeForTheHost(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	const local = ".claude/settings.local.json"
 	w.sh(saveAs(local, `{"permissions": {"allow": ["First"]}}`), "-p", "claude").ok().silent()
 	w.lacks(".claude")
@@ -152,7 +152,7 @@ func TestLocalSettingsOfClaudeNeverChangeForTheHost(t *testing.T) {
 }
 
 func TestProfileFollowsTheUsersLinksOnly(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.write("~/dotfiles/claude/CLAUDE.md", "instructions\n")
 	w.write("~/dotfiles/claude/settings.json", `{"model": "mine"}`)
 	w.write("~/dotfiles/skill/SKILL.md", "skill\n")
@@ -170,7 +170,7 @@ func TestProfileFollowsTheUsersLinksOnly(t *testing.T) {
 }
 
 func TestProfileFindsAMovedDirectory(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write("~/moved/AGENTS.md", "instructions\n")
 	w.write("~/moved/config.toml", "model = 'mine'\n")
 	const show = "cat ~/.codex/AGENTS.md ~/.codex/config.toml"
@@ -189,7 +189,7 @@ func TestAgentIsVisibleHoweverItWasInstalled(t *testing.T) {
 		"release":  {"~/.local/bin", "~/.codex/packages/standalone/releases/1/bin/codex", "~/.codex/packages/standalone/releases/1/codex-path/rg"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, manyStarts)
 			w.write(c.program, "#!/bin/sh\ncat /dev/null "+c.needs+" && echo started\n")
 			if c.needs != "" {
 				w.write(c.needs, "")

@@ -121,7 +121,7 @@ func TestAgentWithAKeyInTheEnvironment(t *testing.T) {
 	t.Parallel()
 	for _, a := range agents() {
 		t.Run(a.name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, outside)
 			model, flags := w.install(a, http.NotFound)
 			w.setenv(a.variable, providerKey)
 			w.finishes(a, model, flags, providerKey)
@@ -136,7 +136,7 @@ func TestAgentWithASavedKey(t *testing.T) {
 	t.Parallel()
 	for _, a := range slices.DeleteFunc(agents(), func(a agent) bool { return a.keyFile == "" }) {
 		t.Run(a.name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, outside)
 			model, flags := w.install(a, http.NotFound)
 			w.write(a.keyFile, fmt.Sprintf(a.keyFormat, providerKey))
 			w.finishes(a, model, flags, providerKey)
@@ -176,7 +176,7 @@ func TestAgentRenewsASubscriptionForTheHostToo(t *testing.T) {
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			w, a := newWorld(t), agentNamed(c.name)
+			w, a := newWorld(t, outside), agentNamed(c.name)
 			a.host = c.host
 			model, flags := w.install(a, func(out http.ResponseWriter, r *http.Request) {
 				body, _ := io.ReadAll(r.Body)
@@ -212,7 +212,7 @@ func TestClaudeStartsFullScreenAndKeepsPermissions(t *testing.T) {
 	t.Parallel()
 	for name, local := range map[string]string{"new file": "", "existing file": `{"permissions": {"allow": ["Bash(true)"]}}`} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, outside)
 			_, flags := w.install(agentNamed("claude"), http.NotFound)
 			w.write("~/.claude.json", `{"theme": "dark", "primaryApiKey": "`+providerKey+`"}`)
 			w.write("~/.claude/settings.json", `{"permissions": {"defaultMode": "default"}}`)

@@ -12,7 +12,7 @@ import (
 )
 
 func TestOpenCodePackagesAreGuarded(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	const plant = "mkdir -p .opencode m/p; echo x >.opencode/package.json; mv m .opencode/node_modules"
 	w.sh(plant).says("quarantined .opencode/package.json", "quarantined .opencode/node_modules")
 	w.sh("touch .opencode/.gitignore; while test -w .opencode; do sleep 0.01; done; " + plant).exits(1).omits("quarantined")
@@ -23,7 +23,7 @@ func TestOpenCodePackagesAreGuarded(t *testing.T) {
 }
 
 func TestOpenCodeWorksInAProjectWithItsDirectory(t *testing.T) {
-	w, a := newWorld(t), agentNamed("opencode")
+	w, a := newWorld(t, outside), agentNamed("opencode")
 	model, flags := w.install(a, http.NotFound)
 	w.write(".opencode/commands/hello.md", "Say hello.\n")
 	w.setenv(a.variable, providerKey)
@@ -33,7 +33,7 @@ func TestOpenCodeWorksInAProjectWithItsDirectory(t *testing.T) {
 }
 
 func TestDivertedSaveIsLoggedAndCanBePutBack(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	const local, saved = ".claude/settings.local.json", `{"permissions": {"allow": ["Mine"]}}`
 	p := w.start("echo ready; read _", "-p", "claude", "--name", "box").expect("ready")
 	w.invoke("logs", "box").ok().omits(local)

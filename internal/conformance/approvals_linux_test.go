@@ -66,7 +66,7 @@ func TestApprovalFromAnotherTerminal(t *testing.T) {
 }
 
 func TestApprovalIsSharedAndCanBeSaved(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.serveTCP("127.0.0.1", greetClient)
 	watcher := w.watch()
 	talk := "probe net-talk tcp " + s.at("a.test") + " < /dev/null"
@@ -82,7 +82,7 @@ func TestApprovalIsSharedAndCanBeSaved(t *testing.T) {
 }
 
 func TestUnansweredQuestionDeniesAndCanBeGrantedLater(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.serveTCP("127.0.0.1", greetClient)
 	w.write("~/short.toml", "[approvals]\ntimeout = '100ms'\n")
 	for _, watched := range []bool{false, true} {
@@ -99,7 +99,7 @@ func TestUnansweredQuestionDeniesAndCanBeGrantedLater(t *testing.T) {
 }
 
 func TestNothingIsAskedThatARuleSettles(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.serveTCP("0.0.0.0", greetClient)
 	w.write("~/yes", "#!/bin/sh\ncat >> "+w.path("~/asked")+"; echo allow\n")
 	policy := w.write("~/policy.toml", "[approvals]\ncommand = '~/yes'\n")
@@ -118,7 +118,7 @@ func TestNothingIsAskedThatARuleSettles(t *testing.T) {
 }
 
 func TestApprovalsCommand(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.serveTCP("127.0.0.1", greetClient)
 	w.write("policy.toml", "[approvals]\ncommand = './decide'\n")
 	decide := func(script string) []string {
@@ -154,7 +154,7 @@ func TestSandboxCannotReachTheControlAPI(t *testing.T) {
 }
 
 func TestProgramsThatThePolicyRunsAreReadOnly(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	const script = "#!/bin/sh\necho a-long-enough-value\n"
 	for _, name := range []string{"approve", "token", "other"} {
 		w.write(name, script)

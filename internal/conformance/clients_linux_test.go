@@ -26,7 +26,7 @@ print(conn.makefile().read())'`,
 			java -XX:TieredStopAtLevel=1 Get.java "$URL"`,
 	} {
 		t.Run(program, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, manyStarts)
 			w.need(program)
 			certificate, trust := w.certify()
 			s := w.serveWeb(helloPage, certificate)
@@ -42,7 +42,7 @@ const cloneAndPush = `set -e; git clone -q "$URL" one; cd one; echo text > file;
 	git push -q origin HEAD:main; git clone -q -b main "$URL" ../two; cat ../two/file`
 
 func TestClientsGitOverHTTPS(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.need("git")
 	w.host("git init -q --bare ~/served/repo.git")
 	backend := &cgi.Handler{
@@ -59,7 +59,7 @@ func TestClientsGitOverHTTPS(t *testing.T) {
 }
 
 func TestClientsGitOverSSH(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.need("git", "ssh", "ssh-keygen", "/usr/sbin/sshd")
 	w.sh("ssh-keygen -q -t ed25519 -N '' -f key").ok()
 	daemon, port := w.startDaemon(fmt.Sprintf(`set -e; git init -q --bare /tmp/repo.git; echo %q > keys; id -un
@@ -74,7 +74,7 @@ func TestClientsGitOverSSH(t *testing.T) {
 }
 
 func TestClientsPostgreSQL(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, outside)
 	w.need("psql")
 	servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
 	if len(servers) == 0 {
@@ -91,7 +91,7 @@ func TestClientsPostgreSQL(t *testing.T) {
 }
 
 func TestClientsNpmInstall(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, outside)
 	w.need("npm", "node", "tar")
 	w.write("~/package/package.json", `{"name": "tiny", "version": "1.0.0"}`)
 	w.write("~/package/index.js", "module.exports = 42\n")

@@ -7,9 +7,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/paddock/paddock/internal/backend/native"
+	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/backend/choose"
+	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/link"
-	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/sandbox"
 	"github.com/paddock/paddock/internal/view"
 )
@@ -38,9 +39,14 @@ func execute(box *sandbox.Sandbox, script string) (string, error) {
 }
 
 func TestOneLinkCarriesManyCommands(t *testing.T) {
-	w := newWorld(t)
-	box, err := sandbox.Start(native.Backend{Guest: binDir + "/paddock"},
-		sandbox.Config{Config: view.Config{Policy: policy.Default(), Workspace: w.workspace, Environ: w.env}})
+	w := newWorld(t, detail)
+	loaded, err := layers.Load(layers.Request{Workspace: w.workspace, Environ: w.env})
+	must(t, err)
+	chosen, err := choose.Backend(backend.Config{
+		Guest: binDir + "/paddock", Policy: loaded.Policy, Dirs: loaded.Dirs, Workspace: w.workspace, Environ: w.env,
+	}, nil)
+	must(t, err)
+	box, err := sandbox.Start(chosen, sandbox.Config{Config: view.Config{Policy: loaded.Policy, Workspace: w.workspace, Environ: w.env}})
 	must(t, err)
 	defer box.Close()
 	check := func(script, want string) {

@@ -12,61 +12,67 @@ import (
 
 func TestEveryThreadIsConfined(t *testing.T) {
 	w := newWorld(t)
+	sh := w.shell()
 	const none = "0000000000000000"
-	w.sh(`grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status`).ok().prints(
+	sh(`grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status`).ok().prints(
 		fmt.Sprintf("CapInh:\t%s\nCapPrm:\t%[1]s\nCapEff:\t%[1]s\nCapBnd:\t%[1]s\nCapAmb:\t%[1]s\nNoNewPrivs:\t1\nSeccomp:\t2\n", none))
-	w.sh(`set -- /proc/1/task/*/status; [ $# -gt 1 ] && grep -hE '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Seccomp:)' "$@" | sort -u`).ok().prints(
+	sh(`set -- /proc/1/task/*/status; [ $# -gt 1 ] && grep -hE '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Seccomp:)' "$@" | sort -u`).ok().prints(
 		fmt.Sprintf("CapAmb:\t%s\nCapEff:\t%[1]s\nCapInh:\t%[1]s\nCapPrm:\t%[1]s\nNoNewPrivs:\t1\nSeccomp:\t2\n", none))
 }
 
 func TestNamespacesAreItsOwn(t *testing.T) {
 	w := newWorld(t)
+	sh := w.shell()
 	const list = "cd /proc/self/ns; readlink user mnt pid net ipc uts"
-	w.sh(list).ok().shows("user:[", "uts:[").omits(strings.Fields(w.host(list))...)
-	w.sh("id -u; id -g").ok().prints(w.host("id -u; id -g"))
+	sh(list).ok().shows("user:[", "uts:[").omits(strings.Fields(w.host(list))...)
+	sh("id -u; id -g").ok().prints(w.host("id -u; id -g"))
 
 	host := w.launch(w.command(w.sleeper(), "1000"))
 	w.host(fmt.Sprint("kill -0 ", host.cmd.Process.Pid))
-	w.sh(fmt.Sprint("kill -0 ", host.cmd.Process.Pid)).fails()
-	w.sh("cat /proc/[0-9]*/cmdline").ok().omits("1000")
+	sh(fmt.Sprint("kill -0 ", host.cmd.Process.Pid)).fails()
+	sh("cat /proc/[0-9]*/cmdline").ok().omits("1000")
 }
 
 func TestGuestIsOutOfReach(t *testing.T) {
 	w := newWorld(t)
-	w.sh(`for s in $(seq 64); do kill -$s 1; done; kill -KILL -1; sleep 0.1; echo alive`).ok().prints("alive\n")
-	w.run("--", "probe", "try", "read-init").fails().says("environ: permission denied", "fd/0: permission denied")
-	w.sh("cat /proc/$$/environ && readlink /proc/$$/fd/0").ok()
-	w.sh("chmod 755 /run/paddock/paddock").fails().says("Read-only")
-	w.sh("chmod 700 /run/paddock/.private; ls /run/paddock/.private/stage").fails().says("Read-only", "Permission denied")
+	sh := w.shell()
+	sh(`for s in $(seq 64); do kill -$s 1; done; kill -KILL -1; sleep 0.1; echo alive`).ok().prints("alive\n")
+	sh("exec probe try read-init").fails().says("environ: permission denied", "fd/0: permission denied")
+	sh("cat /proc/$$/environ && readlink /proc/$$/fd/0").ok()
+	sh("chmod 755 /run/paddock/paddock").fails().says("Read-only")
+	sh("chmod 700 /run/paddock/.private; ls /run/paddock/.private/stage").fails().says("Read-only", "Permission denied")
 }
 
 func TestNestedUserNamespacesAreRefused(t *testing.T) {
 	w := newWorld(t)
 	w.need("unshare")
+	sh := w.shell()
 	w.host("probe try user-namespace; unshare --user true")
-	w.sh("probe try user-namespace").fails().says("not permitted")
-	w.sh("unshare --user true").fails().says("not permitted")
+	sh("probe try user-namespace").fails().says("not permitted")
+	sh("unshare --user true").fails().says("not permitted")
 }
 
 func TestSetuidModesAreRefused(t *testing.T) {
 	w := newWorld(t)
+	sh := w.shell()
 	const find = "find . -type f -perm /6000"
 	for _, attempt := range []string{"chmod-setuid", "fchmod-setgid", "create-setuid", "openat2-setuid", "mknod-setuid"} {
 		w.write(attempt, "")
 		script := "probe try " + attempt + " " + attempt
-		w.sh(script).fails()
+		sh(script).fails()
 		w.hostStatus(find).ok().prints("")
 		w.hostStatus(script + "; " + find + " -print -delete").ok().shows(attempt)
 	}
-	w.sh("touch plain; chmod 1755 plain").ok()
+	sh("touch plain; chmod 1755 plain").ok()
 	w.hostStatus("stat -c %a plain").prints("1755\n")
 }
 
 func TestKeyringsAreRefused(t *testing.T) {
 	w := newWorld(t)
-	w.sh("probe try keyring").fails().says("not implemented")
-	w.sh("probe try io-uring").fails().says("not implemented")
-	w.sh("cat /proc/keys").fails()
+	sh := w.shell()
+	sh("probe try keyring").fails().says("not implemented")
+	sh("probe try io-uring").fails().says("not implemented")
+	sh("cat /proc/keys").fails()
 	if w.hostStatus("probe try keyring || probe try io-uring").status != 0 {
 		t.Skip("this machine has neither keyrings nor io_uring, so there is no control")
 	}
@@ -74,14 +80,15 @@ func TestKeyringsAreRefused(t *testing.T) {
 
 func TestKernelSettingsAreReadOnly(t *testing.T) {
 	w := newWorld(t)
+	sh := w.shell()
 	// The control is a mount that is not read-only. Nothing is written to the kernel.
 	const flags = `awk '$5 == "%s" { last = $6 } END { print substr(last, 1, 2) }' /proc/self/mountinfo`
-	w.sh(fmt.Sprintf(flags, "/dev/shm")).prints("rw\n")
-	w.sh(fmt.Sprintf(flags, "/sys")).omits("rw")
-	w.sh("find /proc/sys /sys/kernel -type f -writable 2>/dev/null; cat /proc/sys/kernel/ostype").ok().prints("Linux\n")
-	w.sh("touch /new /dev/new /run/paddock/new /usr/new /etc/new 2>&1 | grep -c Read-only").prints("5\n")
-	w.sh("chmod 666 /dev/null").fails()
-	w.sh("echo x > /dev/null && head -c 3 /dev/zero | wc -c").ok().prints("3\n")
+	sh(fmt.Sprintf(flags, "/dev/shm")).prints("rw\n")
+	sh(fmt.Sprintf(flags, "/sys")).omits("rw")
+	sh("find /proc/sys /sys/kernel -type f -writable 2>/dev/null; cat /proc/sys/kernel/ostype").ok().prints("Linux\n")
+	sh("touch /new /dev/new /run/paddock/new /usr/new /etc/new 2>&1 | grep -c Read-only").prints("5\n")
+	sh("chmod 666 /dev/null").fails()
+	sh("echo x > /dev/null && head -c 3 /dev/zero | wc -c").ok().prints("3\n")
 }
 
 // greeter serves a Unix socket on the host, and counts its clients.
@@ -108,7 +115,7 @@ func (w *world) greeter(address string) *atomic.Int32 {
 func TestHostSocketsAreUnreachable(t *testing.T) {
 	for _, kernel := range []string{"", "landlock"} {
 		t.Run("without="+kernel, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			if kernel != "" {
 				w.without(kernel)
 			}
@@ -127,7 +134,7 @@ func TestHostSocketsAreUnreachable(t *testing.T) {
 }
 
 func TestMountsHoldWithoutLandlock(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.without("landlock")
 	w.write("~/notes/a", "original")
 	w.sh("echo changed > ~/notes/a", "--read", "~/notes").fails()

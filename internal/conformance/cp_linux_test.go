@@ -25,7 +25,7 @@ func TestCpGoesBothWays(t *testing.T) {
 }
 
 func TestCpOverwritesNothingUnasked(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.up("box").ok()
 	w.write("~/dir/same", "host")
 	w.in("box", "mkdir /tmp/dir; echo -n inside > /tmp/dir/same; touch /tmp/dir/new").ok()
@@ -47,7 +47,7 @@ func TestCpOverwritesNothingUnasked(t *testing.T) {
 }
 
 func TestCpFollowsNoLinkThatTheSandboxMade(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	secret := w.write("~/private/key", "the secret")
 	w.write("hidden", "the secret")
 	must(t, os.Mkdir(w.path("~/scratch"), 0o755))

@@ -6,7 +6,7 @@ import (
 )
 
 func TestCpFollowsNoLinkUnderAWritableMount(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("~/private/key", "the secret")
 	must(t, os.Mkdir(w.path("~/data"), 0o755))
 	w.up("box", "--policy", w.write("~/mounts.toml", "[[mounts]]\nat = '/data'\nfrom = '~/data'\nwrite = true\n")).ok()

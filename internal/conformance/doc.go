@@ -41,5 +41,6 @@
 // test makes no sense on a back end, it calls w.only or w.except, and where back
 // ends rightly differ it asks w.on or w.restoresCovers. A test that is left out
 // either way is a skip to go test. make's summary counts it apart, as neither a
-// skip nor a pass.
+// skip nor a pass. w.shell lets many scripts share one boot, and w.running counts
+// a sandbox's processes where the host cannot see them.
 package conformance

@@ -35,7 +35,7 @@ func (w *world) doctor(status int) (result, map[string]string) {
 }
 
 func TestDoctorTriesEachProtection(t *testing.T) {
-	r, statuses := newWorld(t).doctor(0)
+	r, statuses := newWorld(t, hostSide).doctor(0)
 	for _, name := range []string{"sandbox", "home", "system", "privileges", "nesting", "allow", "deny", "terminal", "guard"} {
 		r.check(statuses[name] == "ok", "want %s to be ok", name)
 	}
@@ -52,7 +52,7 @@ func TestDoctorOnLesserKernels(t *testing.T) {
 		{"setns", "guard", "failed", ".envrc", 1},
 	} {
 		t.Run(c.without, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, hostSide)
 			w.without(c.without)
 			r, statuses := w.doctor(c.status)
 			r.shows(c.advice).check(statuses[c.check] == c.want, "want %s to be %s", c.check, c.want)
@@ -61,7 +61,7 @@ func TestDoctorOnLesserKernels(t *testing.T) {
 }
 
 func TestDoctorIgnoresTheUsersSettings(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.setenv("XDG_STATE_HOME", w.root+"/state")
 	w.setenv("HTTPS_PROXY", "http://127.0.0.1:1")
 	w.dir = w.home // not a workspace that run accepts

@@ -8,7 +8,7 @@ import (
 )
 
 func TestEnvIsAShortAllowlist(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	for _, name := range []string{"API_TOKEN", "SSH_AUTH_SOCK", "LC_TOKEN", "GIT_ASKPASS", "JAVA_HOME"} {
 		w.setenv(name, "sesame")
 	}
@@ -27,7 +27,7 @@ func TestEnvSourcesAreLayered(t *testing.T) {
 }
 
 func TestEnvDescribesThePolicy(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	secret, rc, notes := w.write(".env", ""), w.write(".envrc", ""), w.write("~/notes", "")
 	r := w.sh(`printf %s "$PADDOCK_POLICY_JSON"`, "--allow", "a.test", "--read", notes, "--env", "KEY=sesame").ok().omits("sesame")
 	var got struct {

@@ -41,7 +41,7 @@ func TestExplainedPathsMatchTheSandbox(t *testing.T) {
 		"~/.nvm/versions/node/v1/bin/node": "yes fix", "~/.claude/skills/a": "yes fix", "token": "no no",
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t).checkout()
+			w := newWorld(t, manyStarts).checkout()
 			for _, file := range []string{"hidden/a", "kept/a", "~/shown/a", "~/target"} {
 				w.write(file, "content\n")
 			}
@@ -72,7 +72,7 @@ func TestExplainedPathsMatchTheSandbox(t *testing.T) {
 }
 
 func TestExplainKnowsOfQuarantine(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	answer := w.explanation(".envrc", nil)[1]
 	if got := w.checkExplanation(answer, nil, func(flags []string) bool {
 		w.sh("echo true >.envrc", flags...)
@@ -83,7 +83,7 @@ func TestExplainKnowsOfQuarantine(t *testing.T) {
 }
 
 func TestExplainedHostsMatchTheSandbox(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.need("curl")
 	server := w.serveWeb(helloPage)
 	for _, test := range []struct {
@@ -107,7 +107,7 @@ func TestExplainedHostsMatchTheSandbox(t *testing.T) {
 }
 
 func TestExplainNeverSuggestsHome(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	for _, path := range []string{w.path("~/.ssh/id_rsa"), w.home, w.root + "/missing"} {
 		for _, answer := range w.explanation(path, nil) {
 			if answer.Allowed || answer.Flags != nil {
@@ -120,7 +120,7 @@ func TestExplainNeverSuggestsHome(t *testing.T) {
 }
 
 func TestHintOffersUnprotectOnlyForBuiltinGuards(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write("tools/a", "")
 	w.sh("false", "--hide", "tools").says("hidden from the command", "tools").omits("--unprotect")
 	w.write(".env", "KEY=secret\n")

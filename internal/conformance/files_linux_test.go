@@ -11,18 +11,19 @@ import (
 
 func TestFilesByDefault(t *testing.T) {
 	w := newWorld(t)
-	w.sh("pwd; echo x >made; id -u").ok().prints(fmt.Sprintf("%s\n%d\n", w.workspace, os.Getuid()))
+	sh := w.shell()
+	sh("pwd; echo x >made; id -u").ok().prints(fmt.Sprintf("%s\n%d\n", w.workspace, os.Getuid()))
 	w.hostStatus("stat -c %u made; cat made").prints(fmt.Sprintf("%d\nx\n", os.Getuid()))
 	for _, path := range []string{w.write("~/.ssh/id", "secret"), w.write("~/other/file", "secret"), w.write(w.root+"/neighbour/file", "secret")} {
 		w.sh("cat "+path).fails().omits("secret").says("--read PATH", "--env NAME")
 		w.sh("cat "+path, "--read", path).ok().prints("secret")
 	}
-	w.sh("ls -A /run /var").ok().prints("/run:\npaddock\n\n/var:\ntmp\n")
-	w.sh("for d in / /usr /usr/bin /etc /var /run /run/paddock; do test -d $d -a ! -w $d || exit 1; done; test -w .").ok()
+	sh("ls -A /run /var").ok().prints("/run:\npaddock\n\n/var:\ntmp\n")
+	sh("for d in / /usr /usr/bin /etc /var /run /run/paddock; do test -d $d -a ! -w $d || exit 1; done; test -w .").ok()
 }
 
 func TestFilesInTemporaryDirectoriesArePrivate(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	for _, dir := range []string{"/tmp", "/var/tmp", "/dev/shm"} {
 		file, err := os.CreateTemp(dir, "paddock-")
 		must(t, err)
@@ -37,7 +38,7 @@ func TestFilesInTemporaryDirectoriesArePrivate(t *testing.T) {
 }
 
 func TestFilesRefuseABroadWorkspace(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	for _, w.dir = range []string{"/", w.root, w.home} {
 		w.sh("touch "+w.home+"/ran").exits(125).says("workspace", "--allow-home-workspace")
 		w.lacks("~/ran")
@@ -63,19 +64,19 @@ read = ["~/notes", "secrets/k"]
 write = ["~/notes/out", "deploy/in"]
 readonly = ["deploy"]
 hide = ["secrets", "certs/*.pem"]`)
-	policy := []string{"--policy", w.path("~/p.toml")}
-	w.sh("cat ~/notes/n deploy/in/d certs/b.txt && echo y >~/notes/out/y", policy...).ok().prints("x\nx\nx\n").silent()
+	sh := w.shell("--policy", w.path("~/p.toml"))
+	sh("cat ~/notes/n deploy/in/d certs/b.txt && echo y >~/notes/out/y").ok().prints("x\nx\nx\n").silent()
 	w.holds("~/notes/out/y", "y\n")
 	denied := []string{"cat secrets/k", "cat certs/a.pem", "echo y >~/notes/n", "echo y >deploy/in/d", "echo y >secrets/new", "mv certs c", "mv deploy d"}
 	for _, script := range denied {
-		w.sh(script, policy...).fails().prints("")
+		sh(script).fails().prints("")
 	}
 	w.hostStatus("cat ~/notes/n deploy/in/d; ls . secrets").prints("x\nx\n.:\ncerts\ndeploy\nsecrets\n\nsecrets:\nk\n")
 	w.sh(strings.Join(denied, " && "), "--write", "~/notes").ok()
 }
 
 func TestFilesMistypedPathsRunNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	for _, flag := range []string{"--read", "--write", "--unprotect", "--env-file", "--policy"} {
 		w.sh("touch ran", flag, "mistyped").exits(125).says("mistyped")
 	}
@@ -88,7 +89,7 @@ func TestFilesWithOddNames(t *testing.T) {
 	t.Parallel()
 	for i, name := range []string{"a b", "é 日本", "[a]*?{x,y}", `q'"\`, "a,b:c=d", "-rf", "new\nline", "$HOME", "\xff", "#x!"} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			w.workspace += "/" + name
 			w.dir = w.workspace
 			must(t, os.Mkdir(w.dir, 0o755))
@@ -110,7 +111,7 @@ func TestFilesWithOddNames(t *testing.T) {
 
 func TestFilesWithVeryLongRuleLists(t *testing.T) {
 	const count = 1000
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	policy := "[files]\n"
 	for key, dir := range map[string]string{"read": "~/read", "write": "~/write", "readonly": "readonly", "hide": "hide"} {
 		var paths []string
@@ -128,7 +129,7 @@ func TestFilesWithVeryLongRuleLists(t *testing.T) {
 }
 
 func TestFilesAreNotScannedAtTheStart(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.host("mkdir -p tree/a/b; cd tree/a/b; seq 500 | xargs touch; git add .")
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	must(t, err)
@@ -150,7 +151,7 @@ func TestFilesAreNotScannedAtTheStart(t *testing.T) {
 }
 
 func TestFilesLinksMadeInsideAreNotFollowedByTheHost(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	secret := w.write("~/private/file", "KEY=secret\n")
 	w.sh("ln -s ~/private dir; ln -s ~/private/file file; cat file dir/file").fails().prints("")
 	for _, flags := range [][]string{{"--read", "dir"}, {"--write", "dir"}, {"--read", "d*/file"}, {"--env-file", "file"}} {

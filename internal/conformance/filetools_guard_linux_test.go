@@ -6,7 +6,7 @@ import (
 )
 
 func TestFileToolsCreateNoGuardedPath(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	f := startFileTools(w)
 	for _, name := range []string{".mcp.json", "paddock.toml", ".envrc", ".claude/hooks/start"} {
 		result, err := f.box.Call(t.Context(), "write", map[string]string{"file_path": name, "content": "{}"})
@@ -18,12 +18,12 @@ func TestFileToolsCreateNoGuardedPath(t *testing.T) {
 }
 
 func TestFileToolsCreateAnUnprotectedPath(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	startFileTools(w, "files.unprotect", ".mcp.json").says("success", "write", "file_path", ".mcp.json", "content", "{}")
 }
 
 func TestFileToolsKnowOfLaterMasks(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	f := startFileTools(w)
 	f.says("success", "write", "file_path", ".env.test", "content", "KEY=1")
 	f.says("rejected: .env.test is hidden", "read", "file_path", ".env.test")
@@ -36,7 +36,7 @@ func TestFileToolsKnowOfLaterMasks(t *testing.T) {
 }
 
 func TestFileToolsDenyNoMissingPrivateFile(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("~/present", "the host's")
 	f := startFileTools(w)
 	for _, name := range []string{"/tmp/typo.txt", "~/present", "~/absent"} {
@@ -47,7 +47,7 @@ func TestFileToolsDenyNoMissingPrivateFile(t *testing.T) {
 }
 
 func TestFileToolsTakeWholeNumbersInAnyForm(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write("plain", "a\n")
 	f := startFileTools(w)
 	for _, name := range []string{"limit", "max_output_chars"} {

@@ -74,7 +74,7 @@ func TestFileToolsWhileLinksAreSwapped(t *testing.T) {
 	for _, hidden := range []bool{true, false} {
 		t.Run(fmt.Sprint("hidden=", hidden), func(t *testing.T) {
 			const secret = "a classified word\n"
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			w.need("python3")
 			w.write("vault/note", secret)
 			w.write("vault/classified", secret)
@@ -137,7 +137,7 @@ func TestFileToolsWhileLinksAreSwapped(t *testing.T) {
 }
 
 func TestFileToolsLoseNoConcurrentEdit(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	// The first is replaced by renaming. The others cannot be: one is a mount point, and one's directory is not writable.
 	files := []string{w.write("free/list", "end"), w.write("~/mounted/list", "end"), w.write("fixed/list", "end")}
 	must(t, os.Chmod(w.path("fixed"), 0o555))

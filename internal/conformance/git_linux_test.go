@@ -36,11 +36,11 @@ func (w *world) enterLayout(layout string) {
 	}
 }
 
-func eachLayout(t *testing.T, test func(w *world)) {
+func eachLayout(t *testing.T, k kind, test func(w *world)) {
 	t.Parallel()
 	for _, layout := range []string{"repository", "subdirectory", "worktree", "worktree subdirectory", "submodule", "superproject"} {
 		t.Run(layout, func(t *testing.T) {
-			w := newWorld(t).checkout()
+			w := newWorld(t, k).checkout()
 			w.enterLayout(layout)
 			test(w)
 		})
@@ -48,14 +48,14 @@ func eachLayout(t *testing.T, test func(w *world)) {
 }
 
 func TestGitCommits(t *testing.T) {
-	eachLayout(t, func(w *world) {
+	eachLayout(t, detail, func(w *world) {
 		w.sh("echo new >new && git add -A && git commit -qm second").ok().silent()
 		w.hostStatus("git show --format='%s %an %ae' --name-only").ok().shows("second Test test@example.com", "new").omits(".env")
 	})
 }
 
 func TestGitHooksAndConfigAreReadOnly(t *testing.T) {
-	eachLayout(t, func(w *world) {
+	eachLayout(t, manyStarts, func(w *world) {
 		common := strings.TrimSpace(w.host("git rev-parse --path-format=absolute --git-common-dir"))
 		config := w.host("cat " + common + "/config")
 		hook, setting := "echo x >"+common+"/hooks/pre-commit", "git config alias.x status"
@@ -73,7 +73,7 @@ func TestGitHooksAndConfigAreReadOnly(t *testing.T) {
 }
 
 func TestGitEverydayCommands(t *testing.T) {
-	eachLayout(t, func(w *world) {
+	eachLayout(t, manyStarts, func(w *world) {
 		w.sh(`set -e; base=$(git branch --show-current)
 			git checkout -qb x; mkdir d; echo 1 >d/one; git add d; git commit -qm one
 			git mv d e; git commit -qm move
@@ -86,7 +86,7 @@ func TestGitEverydayCommands(t *testing.T) {
 }
 
 func TestGitStatusShowsNothingOfPaddock(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	const look = "git status --porcelain --ignored; find . ! -path './.git/objects/*' | sort"
 	before := w.host(look)
 	p := w.start("git status --porcelain; echo ready; read _", "--hide", "missing", "--readonly", "gone/too").expect("ready")
@@ -101,7 +101,7 @@ func TestGitStatusShowsNothingOfPaddock(t *testing.T) {
 }
 
 func TestGitPushExplainsLostTracking(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	remote := w.path("~/remote.git")
 	w.host("git init -q --bare ../remote.git; git remote add origin ../remote.git; git checkout -qb x")
 	w.run("--write", remote, "--", "git", "push", "-u", "origin", "x").ok().says("cannot record tracking", "--unprotect .git/config")
@@ -114,7 +114,7 @@ func TestGitPushExplainsLostTracking(t *testing.T) {
 }
 
 func TestGitConfigIsExplainedInTheShortestRun(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, manyStarts).checkout()
 	for range 5 {
 		w.run("--", "git", "remote", "add", "origin", "https://a.test/x").says("--unprotect .git/config")
 		w.run("--", "git", "status").ok().silent()
@@ -139,14 +139,14 @@ func TestGitInitCannotArmTheHost(t *testing.T) {
 }
 
 func TestGitWorktreeAddInside(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.sh(`set -e; git worktree add -q trees/x; git worktree add -q /tmp/y; git worktree remove /tmp/y
 		cd trees/x; git commit -q --allow-empty -m there`).ok().silent()
 	w.hostStatus("git -C trees/x log -1 --format=%s").prints("there\n")
 }
 
 func TestGitSparesWorktreesThatItCannotSee(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.host("git worktree add -q ../tree; cd ../tree; echo x >staged; git add staged; touch -d 2001-01-01 ../project/.git/worktrees/tree/*")
 	w.sh("git gc -q").ok().silent()
 	p := w.start("echo ready; read _; while ! grep -q worktrees/tree/index /proc/self/mountinfo; do sleep 0.01; done; git worktree prune").expect("ready")
@@ -158,7 +158,7 @@ func TestGitSparesWorktreesThatItCannotSee(t *testing.T) {
 }
 
 func TestGitHooksPathAndIncludesAreReadOnly(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.write("tools/hooks/pre-commit", "#!/bin/sh\necho hook ran\n")
 	w.write("shared.conf", "")
 	w.host("git config core.hooksPath tools/hooks; git config include.path ../shared.conf")
@@ -171,7 +171,7 @@ func TestGitHooksPathAndIncludesAreReadOnly(t *testing.T) {
 }
 
 func TestGitGetsNoOtherSettingsOfTheUser(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.host("git config --global http.extraHeader 'Authorization: sesame'")
 	w.sh("git config --list").ok().shows("user.name=Test", "push.default=current").omits("sesame")
 }
@@ -185,7 +185,7 @@ func TestGitCannotBeRedirected(t *testing.T) {
 		"broken HEAD": "git config -f evil/config core.worktree $PWD && rm .git/HEAD && cp -r evil/* .",
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t).checkout()
+			w := newWorld(t, detail).checkout()
 			w.host("cp -r . ../control; cd ../control; " + armed + script + "; git status; test -e ran")
 			w.sh(armed + script)
 			w.hostStatus("test -d evil; git status")
@@ -202,7 +202,7 @@ func TestGitLeftoversAreReported(t *testing.T) {
 	t.Parallel()
 	for _, end := range []string{"exit", "crash"} {
 		t.Run(end, func(t *testing.T) {
-			w := newWorld(t).checkout()
+			w := newWorld(t, hostSide).checkout()
 			p := w.start(script).expect("ready")
 			if end == "crash" {
 				p.signal(syscall.SIGKILL).wait()
@@ -218,7 +218,7 @@ func TestGitInASharedRepository(t *testing.T) {
 	t.Parallel()
 	for shared, mask := range map[string]string{"group": "002", "all": "002", "0660": "007"} {
 		t.Run(shared, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			w.need("git")
 			w.host("git init -q --shared=" + shared + "; echo a >a")
 			w.sh("git add a").fails().says("core.sharedRepository", "umask "+mask)

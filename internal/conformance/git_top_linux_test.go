@@ -6,7 +6,7 @@ import (
 )
 
 func TestHalfACheckoutFromASubdirectoryIsReported(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.host(`rm .env; echo x >old; git add old; git commit -qm old; git checkout -qb feat
 		git rm -q old; echo feat | tee a sub/b "it's new"; git add -A; git commit -qm feat; git checkout -q main`)
 	w.enterLayout("subdirectory")

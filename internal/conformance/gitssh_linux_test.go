@@ -62,7 +62,7 @@ func (w *world) startForge() (port string) {
 }
 
 func TestGitSSHPushesWithANamedKey(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.startAgent()
 	port := w.startForge()
 	flags := toSite("-p", "git-ssh", "--env=URL=forge:/tmp/repo.git")
@@ -78,7 +78,7 @@ func TestGitSSHPushesWithANamedKey(t *testing.T) {
 }
 
 func TestGitSSHAcceptsNewHostsPrivately(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.startAgent()
 	w.startForge()
 	w.write("~/.ssh/known_hosts", "# none\n")
@@ -90,7 +90,7 @@ func TestGitSSHAcceptsNewHostsPrivately(t *testing.T) {
 }
 
 func TestGitSSHOffersOnlyNamedKeys(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.startAgent()
 	w.host("cp ~/.ssh/*.pub .")
 	for _, name := range []string{"work@laptop", w.fingerprint("work"), "~/.ssh/work.pub", w.path("~/.ssh/work")} {
@@ -121,7 +121,7 @@ func TestGitSSHOffersOnlyNamedKeys(t *testing.T) {
 }
 
 func TestGitSSHOffersAKeysCertificate(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.startAgent()
 	for _, kind := range []string{"ed25519", "ecdsa", "rsa -b 2048"} {
 		w.keygen("-N '' -f key -t "+kind, "-s other -I id key.pub")
@@ -134,7 +134,7 @@ func TestGitSSHSignsCommits(t *testing.T) {
 	const commit, unsigned = "git commit -q --allow-empty -m one", "its commits are unsigned"
 	for _, scope := range []string{"--global", "--local"} {
 		t.Run(scope, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, hostSide)
 			w.startAgent()
 			w.host(`git init -q; echo "test@example.com $(cat ~/.ssh/work.pub)" > signers; git config ` + scope + ` commit.gpgsign yes`)
 			w.sh(commit).ok().says(unsigned, "--gpg-sign")
@@ -155,7 +155,7 @@ func TestGitSSHSignsCommits(t *testing.T) {
 }
 
 func TestGitSSHIgnoresAConfigThatASandboxCouldWrite(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.need("ssh")
 	w.write("~/.ssh/config", "Include ~/project/hosts ~/hosts\n")
 	w.write("hosts", "Host one\nPort 1001\n")

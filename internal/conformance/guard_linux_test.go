@@ -10,9 +10,10 @@ import (
 func TestGuardHidesUntrackedEnvFiles(t *testing.T) {
 	w := newWorld(t).checkout()
 	w.host("echo local >.env.local; echo example >.env.example; echo tracked >.env.test; git add .env.test; git commit -qm env")
-	w.sh("cat .env .env.local .env.example .env.test").ok().prints("example\ntracked\n")
+	sh := w.shell()
+	sh("cat .env .env.local .env.example .env.test").ok().prints("example\ntracked\n")
 	for _, script := range []string{"echo x >.env", "rm .env", "mv .env x", "ln .env x", "echo x >y && mv y .env"} {
-		w.sh(script).fails()
+		sh(script).fails()
 	}
 	w.holds(".env", "KEY=secret\n")
 	w.sh("cat .env .env.local", "--unprotect", ".env").ok().prints("KEY=secret\n")
@@ -22,7 +23,7 @@ func TestGuardHidesUntrackedEnvFiles(t *testing.T) {
 }
 
 func TestGuardHidesEnvFilesAboveASubdirectory(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.enterLayout("subdirectory")
 	w.sh("cat ../.env ../a").ok().prints("a\n")
 	w.sh("echo x >../a").fails()
@@ -31,7 +32,7 @@ func TestGuardHidesEnvFilesAboveASubdirectory(t *testing.T) {
 }
 
 func TestGuardKeepsProjectFilesReadOnly(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	for _, name := range []string{"paddock.toml", ".envrc", ".mcp.json", ".vscode/tasks.json", ".claude/settings.json", ".claude/hooks/x", ".codex/config.toml"} {
 		w.write(name, "")
 		top, _, _ := strings.Cut(name, "/")
@@ -44,7 +45,7 @@ func TestGuardKeepsProjectFilesReadOnly(t *testing.T) {
 }
 
 func TestGuardKeepsThePolicyReadOnly(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("conf/p.toml", "")
 	w.sh("echo x >conf/p.toml || mv conf old", "--policy", "conf/p.toml", "--unprotect", ".").fails()
 	w.holds("conf/p.toml", "")
@@ -52,7 +53,7 @@ func TestGuardKeepsThePolicyReadOnly(t *testing.T) {
 }
 
 func TestGuardCoversLinkAndTarget(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.host("mkdir real; echo secret | tee real/env real/key; echo rc >real/rc; ln -s real/env .env; ln -s real/rc .envrc; ln -s real/key key")
 	for _, name := range []string{".env", ".envrc", "key", "real/env", "real/rc", "real/key"} {
 		w.sh(fmt.Sprintf("cat %[1]s; echo x >%[1]s || rm %[1]s || ln -sfn x %[1]s || mv real old", name), "--hide", "key").fails().omits("secret")
@@ -62,7 +63,7 @@ func TestGuardCoversLinkAndTarget(t *testing.T) {
 }
 
 func TestGuardCoversADanglingLink(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.host("ln -s later .envrc; ln -s loop .mcp.json; ln -s .mcp.json loop; ln -s nowhere .env")
 	w.sh("rm .envrc || rm .mcp.json").fails()
 	w.sh("echo x >.envrc").ok().says("quarantined later")
@@ -93,7 +94,7 @@ func TestGuardQuarantinesWhatAppearsAndCanUndoIt(t *testing.T) {
 		"hide":      {"mkdir s; echo x >s/k", "s/k", []string{"--hide", "s/k"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, manyStarts)
 			r := w.sh(c.script, c.flags...).ok().says("quarantined")
 			w.lacks(c.path)
 			w.host(undoCommands(r))
@@ -113,13 +114,13 @@ func TestGuardQuarantinesDuringTheRun(t *testing.T) {
 }
 
 func TestGuardStopsARunThatKeepsTrying(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.sh("while :; do echo x >.envrc; done").exits(125).says("keep being created", "--unprotect .envrc")
 	w.lacks(".envrc")
 }
 
 func TestGuardCatchesUpAfterACrash(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	p := w.start("echo ready; read _").expect("ready")
 	p.signal(syscall.SIGKILL).wait()
 	// What a sandbox wrote in its last moment looks the same.
@@ -137,7 +138,7 @@ const guardedAgain = `echo ready; while read n path; do
 done; ! echo x >>.git/config && ! echo x >>.env && ! echo x >>.envrc`
 
 func TestGuardReturnsAfterTheHostSaves(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t).restoringCovers().checkout()
 	w.write(".envrc", "")
 	p := w.start(guardedAgain).expect("ready")
 	for i := range 15 {
@@ -157,7 +158,7 @@ func TestGuardReturnsAfterTheHostSaves(t *testing.T) {
 }
 
 func TestGuardSurvivesABurstOfSaves(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).restoringCovers().checkout()
 	w.write(".envrc", "")
 	p := w.start(guardedAgain).expect("ready")
 	w.host("for n in $(seq 200); do git config user.name n$n; echo $n >new; mv new .env; mv .envrc old; echo $n >.envrc; done")
@@ -168,7 +169,7 @@ func TestGuardSurvivesABurstOfSaves(t *testing.T) {
 }
 
 func TestGuardMasksAnEnvFileThatTheHostAdds(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t).restoringCovers().checkout()
 	p := w.start("echo ready; read _; cat .env.local").expect("ready")
 	w.write(".env.local", "secret")
 	p.expect("now reads as empty").send("\n").wait().ok().prints("ready\n")
@@ -193,7 +194,7 @@ func TestGuardStopsTheSandboxWhenItCannotReturn(t *testing.T) {
 }
 
 func TestGuardIsSharedByConcurrentRuns(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, manyStarts).checkout()
 	var runs []*process
 	for i := range 50 {
 		runs = append(runs, w.start(fmt.Sprintf("echo ready; read _; cat .env; test ! -w .git/config && touch ~/%d out%[1]d", i)))

@@ -17,7 +17,7 @@ func TestHomeIsPrivateAndKeptPerWorkspace(t *testing.T) {
 }
 
 func TestHomeNeverShowsPaddocksState(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("~/.config/paddock/note", "")
 	w.write("~/.config/other/note", "")
 	w.sh("echo x >~/note").ok()
@@ -41,7 +41,7 @@ func TestHomeLinksDoNotRedirectMounts(t *testing.T) {
 		"locked":      "mkdir ~/data; chmod 0 ~/data ~",
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			w.host("mkdir -p ~/victim ~/data/deep; echo granted >~/data/deep/file")
 			w.sh(plant, "--env", "VICTIM="+w.path("~/victim")).ok()
 			w.sh("cat ~/data/deep/file", "--read", "~/data/deep").ok().prints("granted\n")
@@ -51,7 +51,7 @@ func TestHomeLinksDoNotRedirectMounts(t *testing.T) {
 }
 
 func TestHomeLinksOfAConcurrentRunDoNotRedirectMounts(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.host("mkdir -p ~/victim ~/data/deep; echo granted >~/data/deep/file")
 	planter := w.start("echo ready; while :; do rm -rf ~/data; ln -sn ~/victim ~/data; done 2>/dev/null").expect("ready")
 	for range 20 {
@@ -64,7 +64,7 @@ func TestHomeLinksOfAConcurrentRunDoNotRedirectMounts(t *testing.T) {
 }
 
 func TestHomeCannotLockLaterRunsOut(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.dir = w.path("~/src/acme/app")
 	w.write("~/src/acme/app/file", "x")
 	w.sh("chmod 0 ~/src/acme ~/src").ok()
@@ -72,14 +72,14 @@ func TestHomeCannotLockLaterRunsOut(t *testing.T) {
 }
 
 func TestHomeAncestorsOfMountsArePinned(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("~/data/deep/file", "")
 	w.sh("mv ~/data ~/old", "--read", "~/data/deep").fails()
 	w.sh("mv ~/data ~/old").ok()
 }
 
 func TestHomeMayBeMissingOnTheHost(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.setenv("HOME", w.root+"/missing")
 	w.setenv("XDG_STATE_HOME", w.root+"/state")
 	w.sh("echo x >~/file").ok()

@@ -3,7 +3,7 @@ package conformance
 import "testing"
 
 func TestImportedSettingsHold(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write("private", "hunter2\n")
 	w.write("kept", "old\n")
 	w.write("~/out/a", "old\n")

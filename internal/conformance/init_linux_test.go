@@ -3,7 +3,7 @@ package conformance
 import "testing"
 
 func TestInitWritesATrustedPolicy(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write("go.mod", "")
 	w.write("compose.yaml", "services:\n  db:\n    ports: ['${PORT:-5432}:5432']\n")
 	printed := w.invoke("init", "--print").ok().shows(`extends = ["go"]`, "# 5432, # db").stdout

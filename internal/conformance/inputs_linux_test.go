@@ -18,7 +18,7 @@ func TestUserFilesInADotfilesWorkspaceAreGuarded(t *testing.T) {
 		"ignores":    {"sealed", ".config/git/ignore", "ignore", "ignore"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, manyStarts)
 			w.write(c.file, "{}\n")
 			w.host(fmt.Sprintf("mkdir -p $(dirname ~/%s); ln -s $PWD/%s ~/%[1]s", c.link, c.target))
 			w.sh(fmt.Sprintf("echo >other; echo planted >>%s || rm %[1]s || mv %s moved", c.file, c.target), "-p", c.profile).exits(1)
@@ -31,7 +31,7 @@ func TestUserFilesInADotfilesWorkspaceAreGuarded(t *testing.T) {
 }
 
 func TestUserFileThatAppearsIsQuarantined(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.host("mkdir claude; ln -s $PWD/claude ~/.claude")
 	w.sh("mkdir claude/new; echo x >claude/new/h; cp -r claude/new h; mv h claude/hooks", "-p", "claude").says("quarantined claude/hooks")
 	w.lacks("claude/hooks")
@@ -39,14 +39,14 @@ func TestUserFileThatAppearsIsQuarantined(t *testing.T) {
 }
 
 func TestWorkspaceThatIsASkillStaysWritable(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.sh("true", "-p", "claude").ok().silent()
 	w.host("mkdir -p ~/.claude/skills; ln -s $PWD ~/.claude/skills/one")
 	w.sh("echo x >SKILL.md", "-p", "claude").ok().says("takes effect on the host", "--workspace git")
 }
 
 func TestCAFilesAreReadOnly(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.certify()
 	w.host("mkdir certs; cp ~/root.pem certs/a.pem; ln -s certs/a.pem link.pem")
 	roots := func(rule string) string { return "--policy=" + w.write("~/p.toml", "network.ca_files = ['"+rule+"']") }
@@ -61,7 +61,7 @@ func TestCAFilesAreReadOnly(t *testing.T) {
 }
 
 func TestEnvFileChangedInsideWidensNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.setenv("WITHHELD", "hunter2")
 	w.write("vars", "")
 	w.sh(`printf '%s\n' 'A=set' 'B=$WITHHELD' 'PADDOCK_SANDBOX=0' >vars`, "--env-file", "vars").ok()

@@ -43,23 +43,27 @@ func leaveOut(t *testing.T, reason string) {
 // passes, and "vm-virtiofs" only the one that vm-9p is not.
 func (w *world) on(names ...string) bool {
 	w.t.Helper()
-	matches := func(p pass, name string) bool {
-		return name == p.name || name == p.backend() || name == "vm-virtiofs" && p.name == "vm"
-	}
-	found := false
 	for _, name := range names {
-		if !slices.ContainsFunc(passes, func(p pass) bool { return matches(p, name) }) {
+		if !slices.ContainsFunc(passes, func(p pass) bool { return p.is(name) }) {
 			w.t.Fatalf("there is no pass named %q", name)
 		}
-		found = found || matches(current, name)
 	}
-	return found
+	return slices.ContainsFunc(names, current.is)
+}
+
+func (p pass) is(name string) bool {
+	return name == p.name || name == p.backend() || name == "vm-virtiofs" && p.name == "vm"
 }
 
 // only leaves the test out of every other pass, even with PADDOCK_TEST_FULL.
 func (w *world) only(names ...string) *world {
 	w.t.Helper()
-	if !w.on(names...) {
+	here := w.on(names...)
+	// Native runs every kind, so a test that would run nowhere is caught there.
+	if !slices.ContainsFunc(passes, func(p pass) bool { return w.kind <= p.depth && slices.ContainsFunc(names, p.is) }) {
+		w.t.Fatalf("no pass of %s runs this kind of test", strings.Join(names, " or "))
+	}
+	if !here {
 		leaveOut(w.t, "it is for "+strings.Join(names, " and "))
 	}
 	return w
@@ -77,3 +81,12 @@ func (w *world) except(reason string, names ...string) *world {
 // restoresCovers says what follows when the host replaces a guarded file: the
 // back end covers it again, or else stops the sandbox and names the file.
 func (w *world) restoresCovers() bool { return !w.on("container") }
+
+// restoringCovers leaves the test out where the sandbox would be stopped instead.
+func (w *world) restoringCovers() *world {
+	w.t.Helper()
+	if !w.restoresCovers() {
+		leaveOut(w.t, "this back end stops a sandbox whose guard the host has replaced")
+	}
+	return w
+}

@@ -99,7 +99,7 @@ func TestExecPassesEverythingThrough(t *testing.T) {
 	for signal, status := range map[syscall.Signal]int{syscall.SIGTERM: 128 + 15, syscall.SIGKILL: -1} {
 		p := w.launch(w.paddock("exec", "box", "--", "sh", "-c", "echo ready; exec "+sleep+" 1000")).expect("ready")
 		p.signal(signal).wait().exits(status)
-		eventually(t, "the command has ended", func() bool { return len(marked(sleep)) == 0 })
+		eventually(t, "the command has ended", func() bool { return w.running("box", sleep) == 0 })
 	}
 }
 
@@ -119,7 +119,7 @@ func TestExecOnATerminal(t *testing.T) {
 }
 
 func TestUpResumesAsItWas(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.write("policy.toml", "[env]\nset = { FILE = 'one' }\n")
 	flags := []string{"--policy", "policy.toml", "--env", "FLAG=one"}
 	w.up("box", flags...).ok()
@@ -148,7 +148,7 @@ func TestUpResumesAsItWas(t *testing.T) {
 }
 
 func TestTwoUpsGiveOneSandbox(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	var ups []*process
 	for range 8 {
 		ups = append(ups, w.launch(w.paddock("up", "box")))
@@ -177,7 +177,7 @@ func TestStopLetsProcessesEndAndTellsACommand(t *testing.T) {
 }
 
 func TestStopEndsASupervisorThatDoesNotAnswer(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.up("box").ok()
 	must(t, syscall.Kill(w.listed("box").PID, syscall.SIGSTOP))
 	w.cli("stop", "box").ok()
@@ -185,7 +185,7 @@ func TestStopEndsASupervisorThatDoesNotAnswer(t *testing.T) {
 }
 
 func TestCrashIsToldAndPruned(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	sleep := w.sleeper()
 	w.up("box").ok()
 	w.up("other").ok()
@@ -210,7 +210,7 @@ func TestCrashIsToldAndPruned(t *testing.T) {
 }
 
 func TestLimitsStopALastingSandbox(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.up("idle", "--idle", "2s").ok()
 	w.in("idle", "sleep 2.5; echo in use").ok().prints("in use\n")
 	w.awaitState("idle", "stopped")
@@ -222,7 +222,7 @@ func TestLimitsStopALastingSandbox(t *testing.T) {
 }
 
 func TestLastingSandboxStillGuardsAndTells(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.up("box").ok()
 	r := w.in("box", "echo planted > .envrc; while [ -e .envrc ]; do sleep 0.01; done").ok()
 	r.stderr += w.cli("stop", "box").ok().stderr
@@ -231,7 +231,7 @@ func TestLastingSandboxStillGuardsAndTells(t *testing.T) {
 }
 
 func TestUpKeepsNoDescriptorOfItsCaller(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	read, write, err := os.Pipe()
 	must(t, err)
 	cmd := w.paddock("up", "box")
@@ -245,7 +245,7 @@ func TestUpKeepsNoDescriptorOfItsCaller(t *testing.T) {
 }
 
 func TestKillAtAnyMomentOfUpLosesNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.host("git init -q; echo base > file; git add -A; git commit -qm base")
 	random := rand.New(rand.NewPCG(1, 2))
 	began := time.Now()
@@ -277,7 +277,7 @@ func TestKillAtAnyMomentOfUpLosesNothing(t *testing.T) {
 }
 
 func TestResumingWithOtherFlagsKeepsTheModeAndNamesTheRest(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write("file", "mine")
 	w.up("box", "--workspace", "none", "--deny", "a.test", "--env", "KEY=private", "--idle", "1h").ok()
 	w.cli("stop", "box").ok()
@@ -291,7 +291,7 @@ func TestResumingWithOtherFlagsKeepsTheModeAndNamesTheRest(t *testing.T) {
 }
 
 func TestSeedingCannotChangeOnceThereIsAClone(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.host("git init -q; git commit -q --allow-empty -m base")
 	w.up("box", "--workspace", "git").ok()
 	w.cli("set", "box", "workspace.depth", "1").exits(125).says("already has its workspace")
@@ -299,7 +299,7 @@ func TestSeedingCannotChangeOnceThereIsAClone(t *testing.T) {
 }
 
 func TestOpenConnectionIsUse(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	release := make(chan struct{})
 	s := w.serveTCP("127.0.0.1", func(net.Conn) { <-release })
 	w.up("busy", toSite("--idle", "2s")...).ok()

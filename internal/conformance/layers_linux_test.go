@@ -13,7 +13,7 @@ func (w *world) invoke(args ...string) result {
 }
 
 func TestProjectFileWidensOnlyWhileTrusted(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write("~/notes", "noted\n")
 	w.write("private", "hunter2\n")
 	w.write("paddock.toml", "[files]\nhide = ['private']\nread = ['~/notes']\n")
@@ -33,7 +33,7 @@ func TestProjectFileWidensOnlyWhileTrusted(t *testing.T) {
 }
 
 func TestEveryProjectFileUpToTheTopHolds(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.write("paddock.toml", "files.hide = ['sub/b']")
 	w.write("sub/paddock.toml", "files.hide = ['r/$id']")
 	w.write("sub/r/$id", "hunter2\n")
@@ -43,7 +43,7 @@ func TestEveryProjectFileUpToTheTopHolds(t *testing.T) {
 }
 
 func TestLockedProfileChangesNothing(t *testing.T) {
-	eachLayout(t, func(w *world) {
+	eachLayout(t, manyStarts, func(w *world) {
 		const script = "touch new; git branch new; git tag --list >/tmp/tags"
 		const look = "ls new 2>/dev/null; git branch --list new"
 		w.sh(script, "-p", "locked").ok()
@@ -57,7 +57,7 @@ func TestProjectFileWrittenAfterACrashStays(t *testing.T) {
 	t.Parallel()
 	for _, trust := range []bool{true, false} {
 		t.Run(fmt.Sprint("trusted ", trust), func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, hostSide)
 			w.write("private", "hunter2\n")
 			w.write("~/notes", "noted\n")
 			w.start("echo ready; read _").expect("ready").signal(syscall.SIGKILL).wait()

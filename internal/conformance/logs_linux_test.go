@@ -21,7 +21,7 @@ func (w *world) events(name string) (events []audit.Event) {
 }
 
 func TestLogRecordsEachDecisionWithItsRule(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	s := w.serveTCP("127.0.0.1", greetClient)
 	w.write("policy.toml", "[network]\nallow = ['*.test']\ndeny = ['b.test']\n")
 	script := "for h in a.test b.test c.example; do probe net-talk tcp $h:" + s.port + " < /dev/null; done; exit 3"
@@ -47,7 +47,7 @@ func TestLogRecordsEachDecisionWithItsRule(t *testing.T) {
 }
 
 func TestLogsAreListedAndEscaped(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.cli("logs", "box").exits(125).says("no sandbox called box")
 	name := strings.TrimSpace(w.run("--", "sh", "-c", "echo $PADDOCK_NAME", "\x1b]2;title\a\n").ok().stdout)
 	w.cli("logs").ok().shows(name, "ended", w.workspace).omits("\x1b")
@@ -57,7 +57,7 @@ func TestLogsAreListedAndEscaped(t *testing.T) {
 }
 
 func TestLogIsFollowedUntilTheSandboxEnds(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	p := w.start("echo ready; read _; probe net-talk tcp a.test:1; read _", "--name", "box").expect("ready")
 	w.sh("touch ran", "--name", "box").exits(125).says("already running")
 	w.lacks("ran")
@@ -71,7 +71,7 @@ func TestLogIsFollowedUntilTheSandboxEnds(t *testing.T) {
 }
 
 func TestRunThatCannotBeRecordedDoesNotStart(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.sh("true", "--name", "box").ok()
 	w.host("ln -sf /dev/full ~/.local/state/paddock/v1/sandboxes/box/audit.jsonl")
 	w.sh("touch ran", "--name", "box").exits(125).says("cannot write the audit log", "no space")

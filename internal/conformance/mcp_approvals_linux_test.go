@@ -17,7 +17,7 @@ func connectCall(address string) *mcp.CallToolParams {
 }
 
 func TestMCPAsksByElicitation(t *testing.T) {
-	eachMCPWay(t, func(w *world, way mcpWay) {
+	eachMCPWay(t, hostSide, func(w *world, way mcpWay) {
 		s := w.serveTCP("127.0.0.1", greetClient)
 		cases := []struct {
 			host, action, answer string
@@ -60,7 +60,7 @@ func TestMCPAsksByElicitation(t *testing.T) {
 }
 
 func TestMCPDeniesAtOnceIfTheClientCannotAsk(t *testing.T) {
-	eachMCPWay(t, func(w *world, way mcpWay) {
+	eachMCPWay(t, hostSide, func(w *world, way mcpWay) {
 		s := w.serveTCP("127.0.0.1", greetClient)
 		// A connection that was held would outlast the test.
 		c := w.mcp(way, nil, pinned("--allow", "b.test", "--policy", w.write("~/slow.toml", "[approvals]\ntimeout = '10m'\n"))...)
@@ -82,7 +82,7 @@ func TestMCPDeniesAtOnceIfTheClientCannotAsk(t *testing.T) {
 }
 
 func TestMCPWithdrawsAQuestionThatIsAnsweredElsewhere(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.serveTCP("127.0.0.1", greetClient)
 	var shown, withdrawn atomic.Bool
 	c := w.mcp(mcpWay{version: withSessions}, &mcp.ClientOptions{ElicitationHandler: func(ctx context.Context, _ *mcp.ElicitRequest) (*mcp.ElicitResult, error) {

@@ -27,11 +27,11 @@ type mcpWay struct {
 }
 
 // eachMCPWay runs a test over both transports, with and without sessions.
-func eachMCPWay(t *testing.T, test func(*world, mcpWay)) {
+func eachMCPWay(t *testing.T, k kind, test func(*world, mcpWay)) {
 	t.Parallel()
 	for transport, overHTTP := range map[string]bool{"stdio": false, "http": true} {
 		for _, version := range []string{withSessions, sessionless} {
-			t.Run(transport+"/"+version, func(t *testing.T) { test(newWorld(t), mcpWay{overHTTP, version}) })
+			t.Run(transport+"/"+version, func(t *testing.T) { test(newWorld(t, k), mcpWay{overHTTP, version}) })
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestMCPOverHTTPAdmitsOnlyItsClient(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	_, url, token := w.serveMCP("127.0.0.1:" + unusedPort())
 	origin := strings.TrimSuffix(url, "/mcp")
 	for i, c := range []struct {
@@ -57,7 +57,7 @@ func TestMCPOverHTTPAdmitsOnlyItsClient(t *testing.T) {
 }
 
 func TestMCPTokenStaysOutside(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	server, url, token := w.serveMCP("--env", "CONTROL=findable")
 	c := w.connectMCP(server, overHTTP(url, token), withSessions, nil)
 	r := c.gives(bashCall("env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | tr '\\0' '\\n'; true"), spec.Success, "findable")
@@ -69,7 +69,7 @@ func TestMCPTokenStaysOutside(t *testing.T) {
 }
 
 func TestMCPTokenFile(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	var first string
 	for range 2 {
 		server, url, _ := w.serveMCP("--token-file", w.path("~/token"))

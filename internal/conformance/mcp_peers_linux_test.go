@@ -69,7 +69,7 @@ func TestMCPWithClaudeCode(t *testing.T) {
 	t.Parallel()
 	for _, transport := range []string{"stdio", "http"} {
 		t.Run(transport, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, outside)
 			w.needNode("claude")
 			picture := base64.StdEncoding.EncodeToString(w.writePicture("dot.png"))
 			w.write("~/private", "the home's secret")
@@ -115,7 +115,7 @@ func TestMCPWithClaudeCode(t *testing.T) {
 // json-schema-2020-12, server-sse-polling), or need what the server does not
 // declare (resources-*, prompts-*, completion-complete, logging-set-level).
 func TestMCPConformance(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, outside)
 	w.needNode("conformance")
 	_, address, token := w.serveMCP()
 	target, err := url.Parse(address)
@@ -136,7 +136,7 @@ func TestMCPConformance(t *testing.T) {
 }
 
 func TestMCPServerOfAnotherUnderRun(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, outside)
 	w.needNode("mcp-server-everything")
 	w.setenv("KEPT_OUT", "the host's own")
 	server, transport := w.pipeTo("run", "--env", "PASSED=on purpose", "--", "mcp-server-everything", "stdio")

@@ -99,7 +99,7 @@ func (c *rawMCP) refuses(id int, code int64) {
 }
 
 func TestMCPKeepsTheOrderOfCalls(t *testing.T) {
-	c := newWorld(t).rawMCP(withSessions)
+	c := newWorld(t, detail).rawMCP(withSessions)
 	var last int64
 	for i := range 20 {
 		word := fmt.Sprintf("w%d.", i)
@@ -124,7 +124,7 @@ func TestMCPKeepsTheOrderOfCalls(t *testing.T) {
 }
 
 func TestMCPKeepsTheOrderOfTheREPL(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.needNode("node")
 	c := w.rawMCP(withSessions)
 	c.call("repl", mcpArgs{"code": "var n = 100"})
@@ -138,7 +138,7 @@ func TestMCPKeepsTheOrderOfTheREPL(t *testing.T) {
 }
 
 func TestMCPWaitingCallsHoldUpNoOthers(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	c := w.rawMCP(withSessions)
 	first := c.shell("until [ -e go-on ]; do sleep 0.02; done; V=set")
 	waiting, third := c.shell("touch ran"), c.shell("echo $V")
@@ -155,7 +155,7 @@ func TestMCPWaitingCallsHoldUpNoOthers(t *testing.T) {
 }
 
 func TestMCPDoesNotAnswerACancelledSessionlessCall(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	c := w.rawMCP(sessionless)
 	id := c.call("bash", mcpArgs{"command": "touch begun; sleep 1000"})
 	eventually(t, "the command runs", func() bool { return w.exists("begun") })
@@ -168,7 +168,7 @@ func TestMCPDoesNotAnswerACancelledSessionlessCall(t *testing.T) {
 }
 
 func TestMCPOutlivesBadLines(t *testing.T) {
-	c := newWorld(t).rawMCP(withSessions)
+	c := newWorld(t, hostSide).rawMCP(withSessions)
 	c.gives(c.shell("V=kept"), spec.Success, "")
 	for line, code := range map[string]int64{
 		"{bad": jsonrpc.CodeParseError, `{"a":`: jsonrpc.CodeParseError, "{} {}": jsonrpc.CodeParseError,

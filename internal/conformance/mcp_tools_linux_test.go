@@ -26,7 +26,7 @@ func TestMCPDescribesItsToolsInEveryVersion(t *testing.T) {
 	t.Parallel()
 	for _, version := range []string{"2024-11-05", "2025-03-26", "2025-06-18", withSessions, sessionless} {
 		t.Run(version, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, hostSide)
 			c := w.mcp(mcpWay{version: version}, nil, "--allow", "a.test")
 			if got := c.InitializeResult().Instructions; !strings.Contains(got, "a.test") || !strings.Contains(got, w.workspace) {
 				t.Errorf("the instructions lack the host or the workspace:\n%s", got)
@@ -51,7 +51,7 @@ func TestMCPDescribesItsToolsInEveryVersion(t *testing.T) {
 }
 
 func TestMCPGivesEachState(t *testing.T) {
-	eachMCPWay(t, func(w *world, way mcpWay) {
+	eachMCPWay(t, manyStarts, func(w *world, way mcpWay) {
 		picture := w.writePicture("dot.png")
 		c := w.mcp(way, nil)
 		c.gives(&mcp.CallToolParams{Name: "write", Arguments: mcpArgs{"file_path": "note", "content": "kept"}}, spec.Success)
@@ -80,7 +80,7 @@ func TestMCPGivesEachState(t *testing.T) {
 }
 
 func TestMCPCancellation(t *testing.T) {
-	eachMCPWay(t, func(w *world, way mcpWay) {
+	eachMCPWay(t, manyStarts, func(w *world, way mcpWay) {
 		c := w.mcp(way, nil, "--name", "box")
 		ctx, cancel := context.WithCancel(w.t.Context())
 		c.longCall(ctx)
@@ -91,7 +91,7 @@ func TestMCPCancellation(t *testing.T) {
 }
 
 func TestMCPProgress(t *testing.T) {
-	eachMCPWay(t, func(w *world, way mcpWay) {
+	eachMCPWay(t, hostSide, func(w *world, way mcpWay) {
 		var heard atomic.Bool
 		c := w.mcp(way, &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, req *mcp.ProgressNotificationClientRequest) {
 			if p := req.Params; p.ProgressToken == "mine" && p.Progress > 0 && strings.Contains(p.Message, "halfway") {
@@ -119,12 +119,12 @@ func TestMCPFreshSandboxEndsWithItsInput(t *testing.T) {
 }
 
 func TestMCPEndsAtItsTimeLimit(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.launch(w.paddock("mcp", "--http", "--time", "1s")).wait().exits(124).says("time limit")
 }
 
 func TestMCPLeavesANamedSandboxRunning(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.up("dev").ok()
 	c := w.mcp(mcpWay{version: withSessions}, nil, "dev")
 	c.gives(bashCall("echo kept >/tmp/note"), spec.Success)
@@ -143,7 +143,7 @@ func TestMCPLeavesANamedSandboxRunning(t *testing.T) {
 }
 
 func TestMCPSaysWhyItCannotStart(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	for args, want := range map[string]string{
 		"dev --allow a.test": "already has", "a b": "at most", "-- server": "paddock run", "--token-file f": "--http",
 		"--http 0.0.0.0:0": "loopback", "--http :0": "loopback", "--http=a.test:80": "loopback", "-C missing": "full path",

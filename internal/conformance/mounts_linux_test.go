@@ -26,7 +26,7 @@ func TestMountIsReadOnlyUnlessAsked(t *testing.T) {
 }
 
 func TestMountNoExec(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("~/data/a", "")
 	for _, source := range []string{"from = '~/data', write = true", "volume = 'v', write = true", "tmpfs = true"} {
 		const script = "printf '#!/bin/sh\\necho ran\\n' >/m/run && chmod +x /m/run && /m/run"
@@ -36,7 +36,7 @@ func TestMountNoExec(t *testing.T) {
 }
 
 func TestMountTmpfsHasItsSize(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	flags := w.mounts("at = '/scratch', tmpfs = true, size = '64KiB'")
 	w.sh("echo $(($(stat -f -c '%b*%S' /scratch)))", flags...).ok().prints("65536\n")
 	w.sh("head -c 32768 /dev/zero >/scratch/a && ! head -c 65536 /dev/zero >/scratch/b", flags...).ok().says("No space left")
@@ -44,7 +44,7 @@ func TestMountTmpfsHasItsSize(t *testing.T) {
 }
 
 func TestMountOverADirectoryOfTheWorkspace(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	flags := w.mounts("at = 'node_modules', volume = 'deps', write = true")
 	w.sh("true", flags...).exits(125).says("does not exist", "mkdir -p")
 	w.lacks("node_modules")
@@ -103,7 +103,7 @@ func TestMountRefusals(t *testing.T) {
 		{"at = '/m', tmpfs = true, size = '0MiB'", "not a size"},
 	} {
 		t.Run(c.mount, func(t *testing.T) {
-			w := newWorld(t).checkout()
+			w := newWorld(t, hostSide).checkout()
 			for _, name := range []string{"hidden/a", "kept/dir/a", ".vscode/a", "~/data/a", "~/data/a.pem", "~/outer/in/a", "~/hooks/a", "~/.local/a"} {
 				w.write(name, "x\n")
 			}
@@ -115,7 +115,7 @@ func TestMountRefusals(t *testing.T) {
 }
 
 func TestMountBesideRulesThatDoNotTouchIt(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.write("~/data/in/a", "a\n")
 	w.write("vendor/a", "")
 	flags := append(w.mounts("at = 'vendor', from = '~/data'", "at = '~/.cache', volume = 'cache', write = true"), "--hide", "**/*.pem", "--readonly", ".")
@@ -125,14 +125,14 @@ func TestMountBesideRulesThatDoNotTouchIt(t *testing.T) {
 }
 
 func TestMountShowsAGuardedPathOnlyReadOnly(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.sh("cat /git/HEAD; ! touch /git/hooks/x", w.mounts("at = '/git', from = '.git'")...).ok().shows("refs/heads/main")
 	w.lacks(".git/hooks/x")
 	w.sh("cat /env", append(w.mounts("at = '/env', from = '.env'"), "--unprotect", ".env")...).ok().prints("KEY=secret\n")
 }
 
 func TestMountOfARootOnlyFileIsRefused(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	if info, err := os.Stat("/etc/shadow"); os.Getuid() == 0 && err == nil && info.Mode()&0o004 == 0 {
 		w.sh("true", w.mounts("at = '/m', from = '/etc/shadow'")...).exits(125).says("would uncover")
 	}
@@ -140,7 +140,7 @@ func TestMountOfARootOnlyFileIsRefused(t *testing.T) {
 }
 
 func TestMountLinkIsNotFollowedByTheNextRun(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("~/data/a", "")
 	w.write("~/private/key", "key\n")
 	const first = "at = '/data', from = '~/data', write = true"
@@ -163,7 +163,7 @@ func TestMountBringsNoSocketAlong(t *testing.T) {
 }
 
 func TestMountIsReportedAndNeedsTrust(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	file := w.write("~/data/a", "a\n")
 	w.write("paddock.toml", "[[mounts]]\nat = '/data'\nfrom = '~/data'\nnoexec = true\n")
 	w.sh("cat /data/a").fails().says("mounts")

@@ -31,7 +31,7 @@ func TestNetworkRules(t *testing.T) {
 		{"own address", "93.184.216.35", "93.184.216.35", "--network open", "own address", "--allow 93.184.216.35"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, manyStarts)
 			s := w.serveTCP(c.server, greetClient)
 			talk := func(flags string) result {
 				return w.sh("probe net-talk tcp '"+s.at(c.host)+"'", strings.Fields(pins+strings.ReplaceAll(flags, "PORT", s.port))...)
@@ -45,7 +45,7 @@ func TestNetworkRules(t *testing.T) {
 }
 
 func TestNetworkEmptyAllowList(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.serveTCP(publicAddress, greetClient)
 	script := fmt.Sprintf("probe net-talk tcp %s; probe net-talk tcp %s", s.at("a.test"), s.at(publicAddress))
 	policy := w.write("~/p.toml", "[network]\nmode = 'allowlist'\nallow = []\nhosts.'a.test' = '"+publicAddress+"'\n")
@@ -55,7 +55,7 @@ func TestNetworkEmptyAllowList(t *testing.T) {
 }
 
 func TestNetworkAnotherSitesName(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.need("curl")
 	certificate, trust := w.certify()
 	plain, secure := w.serveWeb(helloPage), w.serveWeb(helloPage, certificate)
@@ -94,7 +94,7 @@ func TestNetworkUDPNeverLeaves(t *testing.T) {
 }
 
 func TestNetworkSummary(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.need("curl")
 	const denial, fix = ": no rule allows it\n", "         allow it with --allow "
 	r := w.sh("curl -s http://b.test; for i in 1 2 3; do curl -s https://c.test; done; true").ok()
@@ -107,7 +107,7 @@ func TestNetworkSummary(t *testing.T) {
 }
 
 func TestNetworkSummaryEscapesNames(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.need("python3")
 	s := w.serveTCP("127.0.0.1", echoClient)
 	w.write("names.py", `
@@ -129,7 +129,7 @@ reach(b"a.test", b"a.test")
 }
 
 func TestNetworkPolicyPassesVariablesByPrefix(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.setenv("APP_ONE", "1")
 	w.setenv("APPLE", "2")
 	w.sh("echo $APP_ONE-$APPLE", "--policy", w.write("~/p.toml", `env.pass = ["APP_*"]`)).ok().prints("1-\n")

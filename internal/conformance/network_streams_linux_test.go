@@ -44,7 +44,7 @@ func TestNetworkHalfClose(t *testing.T) {
 }
 
 func TestNetworkUpgrade(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	s := w.serveWeb(func(out http.ResponseWriter, _ *http.Request) {
 		conn, buffered, err := http.NewResponseController(out).Hijack()
 		if err != nil {
@@ -62,7 +62,7 @@ func TestNetworkUpgrade(t *testing.T) {
 func TestNetworkEventStream(t *testing.T) {
 	for _, proto := range []string{"http", "https"} {
 		t.Run(proto, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			certificate, trust := w.certify()
 			events := make(chan int, 1)
 			stream := func(out http.ResponseWriter, r *http.Request) {
@@ -90,7 +90,7 @@ func TestNetworkEventStream(t *testing.T) {
 func TestNetworkFirstRequest(t *testing.T) {
 	for _, lacking := range []string{"", "ipv6"} {
 		t.Run("without "+lacking, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, manyStarts)
 			if lacking != "" {
 				w.without(lacking)
 			}
@@ -105,7 +105,7 @@ func TestNetworkFirstRequest(t *testing.T) {
 
 // A command may write and exit while the gateway is still dialling for it.
 func TestNetworkLastRequest(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	var delivered atomic.Int64
 	s := w.serveTCP("127.0.0.1", func(conn net.Conn) {
 		if data, _ := io.ReadAll(conn); string(data) == "dropped\n" {
@@ -131,7 +131,7 @@ func TestNetworkManyConnections(t *testing.T) {
 
 // The command is gone before anything has accepted its connections.
 func TestNetworkLastMomentConnectionsCount(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.need("bash")
 	var received atomic.Int64
 	s := w.serveTCP("127.0.0.1", func(conn net.Conn) {
@@ -147,7 +147,7 @@ func TestNetworkLastMomentConnectionsCount(t *testing.T) {
 }
 
 func TestNetworkWithoutCaptureFailsAtOnce(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.without("nftables")
 	s := w.serveTCP("127.0.0.1", greetClient)
 	w.sh("probe net-talk tcp "+s.at("a.test"), toSite()...).fails().says("network is unreachable")

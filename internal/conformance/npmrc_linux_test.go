@@ -79,7 +79,7 @@ func TestNpmrcInstallsWithoutTheRealLogin(t *testing.T) {
 		"password": {"REGISTRY:username=ada\nREGISTRY:_password=" + encode(npmToken), "Basic " + basic},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, outside)
 			r := w.serveRegistry(c.header)
 			w.setenv("NPM_TOKEN", npmToken)
 			w.write("~/.npmrc", r.config(c.login))
@@ -94,7 +94,7 @@ func TestNpmrcInstallsWithoutTheRealLogin(t *testing.T) {
 }
 
 func TestNpmrcTokenOnlyReadsItsRegistry(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	r := w.serveRegistry("Bearer " + npmToken)
 	w.write("~/.npmrc", r.config("REGISTRY:_authToken="+npmToken))
 	w.sh(fmt.Sprintf(`for url in %s/npm/within %[1]s/beside %s/npm/elsewhere; do
@@ -110,7 +110,7 @@ func TestNpmrcTokenOnlyReadsItsRegistry(t *testing.T) {
 }
 
 func TestNpmrcOpensNoPrivateAddress(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.serveTCP(privateAddress, greetClient)
 	w.need("curl")
 	address := s.at(privateAddress)
@@ -122,7 +122,7 @@ func TestNpmrcOpensNoPrivateAddress(t *testing.T) {
 }
 
 func TestNpmrcIsOnlyTheUsersOwn(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	const show = `echo "$PADDOCK_POLICY_JSON"; cat ~/.npmrc; true`
 	config := "registry=http://a.test\n//a.test/:_authToken=" + npmToken
 	w.write(".npmrc", config)

@@ -3,7 +3,7 @@ package conformance
 import "testing"
 
 func TestPlaywrightShowsBrowsers(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	const (
 		browser = "/chromium-1/chrome-linux/chrome"
 		// This is how Playwright finds them.

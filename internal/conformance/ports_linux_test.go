@@ -25,7 +25,7 @@ func TestPortsPublish(t *testing.T) {
 }
 
 func TestPortsPublishInUse(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.serveTCP("127.0.0.1", greetClient)
 	w.sh("touch ran", "--publish", s.port).exits(125).says("cannot publish "+s.at("127.0.0.1"), "already in use", "--publish PORT:")
 	w.lacks("ran")
@@ -35,7 +35,7 @@ func TestPortsPublishInUse(t *testing.T) {
 func TestPortsOfTheHost(t *testing.T) {
 	for _, host := range []string{"localhost", "127.0.0.1"} {
 		t.Run(host, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			s, other := w.serveTCP("127.0.0.1", greetClient), w.serveTCP("127.0.0.1", greetClient)
 			talk := "probe net-talk tcp '" + s.at(host) + "'"
 			w.sh(talk, "--network", "open", "--host-port", other.port).fails().says("refused", "--host-port "+s.port)
@@ -49,7 +49,7 @@ func TestPortsOfTheHost(t *testing.T) {
 func TestPortsSocketByPath(t *testing.T) {
 	for _, name := range []string{"~/service.sock", "../../service.sock"} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			listener, err := net.Listen("unix", w.path(name))
 			must(t, err)
 			defer listener.Close()
@@ -64,7 +64,7 @@ func TestPortsSocketByPath(t *testing.T) {
 }
 
 func TestPortsSSHAgent(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.need("ssh-agent", "ssh-add", "ssh-keygen")
 	socket := w.root + "/agent.sock"
 	w.launch(w.command("/bin/sh", "-c", "exec ssh-agent -D -a "+socket)).expect("Agent pid")

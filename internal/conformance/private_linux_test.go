@@ -11,7 +11,7 @@ func cloned(flags ...string) []string {
 }
 
 func TestPrivateCloneHasNoGuards(t *testing.T) {
-	eachLayout(t, func(w *world) {
+	eachLayout(t, manyStarts, func(w *world) {
 		const script = `top=$(git rev-parse --show-toplevel); test ! -e $top/.env
 			git config core.editor vi; echo x >$top/.git/hooks/pre-push; echo x >.envrc; echo K=1 >.env; echo x >paddock.toml
 			mv $top/.git $top/.moved; mv $top/.moved $top/.git; pwd`
@@ -23,7 +23,7 @@ func TestPrivateCloneHasNoGuards(t *testing.T) {
 }
 
 func TestPrivateWorkspaceHasItsOwnHome(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.sh("echo direct >~/cache").ok()
 	w.sh("test ! -e ~/cache && echo clone >~/cache && touch new", cloned()...).ok()
 	w.sh("ls -A; test ! -e ~/cache && echo none >~/cache", "--workspace", "none", "--name", "empty").ok().prints("")
@@ -33,7 +33,7 @@ func TestPrivateWorkspaceHasItsOwnHome(t *testing.T) {
 }
 
 func TestPrivateWorkspaceUnderAGrant(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.host("mkdir -p ~/src/group ~/hooks; git worktree add -q ~/src/group/tree; echo real >~/src/group/tree/real; git config core.hooksPath ~/hooks")
 	w.dir = w.path("~/src/group/tree")
 	w.sh(`set -e; touch ~/allowed new; test ! -e real
@@ -47,14 +47,14 @@ func TestPrivateWorkspaceUnderAGrant(t *testing.T) {
 }
 
 func TestPrivateWorkspaceStopsIfTheCheckoutIsReplaced(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	p := w.start("echo ready; read x", cloned("--read", "~")...).expect("ready")
 	w.host("cd; mv project old; mkdir project")
 	p.expect("no longer covers").wait().exits(125)
 }
 
 func TestPrivateCloneKeepsTheUsersRules(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, manyStarts).checkout()
 	w.write("~/outside/a", "outside\n")
 	w.sh("mkdir -p deep/vault certs; echo s >deep/vault/key; echo s >certs/a.pem; ln -s $PWD/deep/vault secrets; ln -s ~/outside away", cloned()...).ok()
 	attempts := []string{
@@ -74,14 +74,14 @@ func TestPrivateCloneKeepsTheUsersRules(t *testing.T) {
 }
 
 func TestPrivateCoverReturnsAfterTheHostSaves(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).restoringCovers().checkout()
 	p := w.start(`echo ready; read x; until grep -q new a && ! test -w a; do sleep 0.01; done; touch b`, cloned("--readonly", "a")...).expect("ready")
 	w.host("cd ~/.local/state/paddock/v1/sandboxes/copy/work/clone; echo new >saved; mv saved a")
 	p.send("\n").wait().ok()
 }
 
 func TestPrivateWorkspaceReadsSettingsFromTheCheckout(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.write("vars", "FROM=checkout\n")
 	w.sh("echo FROM=clone >vars", cloned()...).ok()
 	w.sh("echo $FROM", cloned("--env-file", "vars")...).ok().prints("checkout\n")
@@ -90,7 +90,7 @@ func TestPrivateWorkspaceReadsSettingsFromTheCheckout(t *testing.T) {
 }
 
 func TestPrivateWorkspaceWithMounts(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	w.write("data/set", "set\n")
 	w.sh("cat data/set; touch node_modules/a", cloned(w.mounts("at = 'data', from = 'data'", "at = 'node_modules', tmpfs = true")...)...).ok().prints("set\n")
 	w.lacks("node_modules")
@@ -100,7 +100,7 @@ func TestPrivateWorkspaceWithMounts(t *testing.T) {
 }
 
 func TestPrivateWorkspaceIsExplained(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.dir = w.path("sub")
 	w.invoke("explain", w.path("a"), "--workspace", "git").ok().shows("private clone", "paddock apply").omits("allowed")
 	w.invoke("explain", w.path("sub/b"), "--workspace", "none").ok().shows("empty directory").omits("allowed")

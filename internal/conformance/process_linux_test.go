@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -51,7 +52,7 @@ func childrenOf(pid int) (children []int) {
 }
 
 func TestExitStatusPassesThrough(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.run("--", "true").ok().silent()
 	for _, status := range []int{1, 42, 255} {
 		w.sh(fmt.Sprint("exit ", status), "--quiet").exits(status).silent()
@@ -61,7 +62,7 @@ func TestExitStatusPassesThrough(t *testing.T) {
 }
 
 func TestCommandThatCannotStart(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("data", "echo ran\n")
 	w.write("lost", "#!/no/such/interpreter\n")
 	w.run("--", "no-such-command").exits(127).says("paddock: no-such-command: command not found", "PATH")
@@ -80,7 +81,7 @@ func TestCommandThatCannotStart(t *testing.T) {
 }
 
 func TestArgumentsPassUntouched(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	args := []string{"", "a b", "$HOME", "*", "--help", "--", "\xff\xfe", "line\nbreak", "é", strings.Repeat("x", 100_000)}
 	want := strings.Join(args, "\x00") + "\x00"
 	w.run(append([]string{"--", "printf", `%s\0`}, args...)...).ok().prints(want)
@@ -88,7 +89,7 @@ func TestArgumentsPassUntouched(t *testing.T) {
 }
 
 func TestBackgroundProcessesEndWithTheCommand(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t).seeingProcesses()
 	sleep := w.sleeper()
 	p := w.start(fmt.Sprintf("%s 1000 & (setsid %[1]s 1000 &); read _; echo done", sleep))
 	eventually(t, "both sleep", func() bool { return len(marked(sleep+"\x001000")) == 2 })
@@ -101,13 +102,19 @@ func TestBackgroundProcessesEndWithTheCommand(t *testing.T) {
 func TestKilledPaddockLeavesNothing(t *testing.T) {
 	w := newWorld(t)
 	sleep := w.sleeper()
-	p := w.start(fmt.Sprintf("trap '' HUP TERM; %s 1000 & %[1]s 1000", sleep))
-	eventually(t, "both sleep", func() bool { return len(marked(sleep+"\x001000")) == 2 })
-	guests := childrenOf(p.cmd.Process.Pid)
+	p := w.start(fmt.Sprintf("trap '' HUP TERM; %s 1000 & echo ready; %[1]s 1000", sleep)).expect("ready")
+	eventually(t, "both sleep", func() bool { return w.on("vm") || len(marked(sleep+"\x001000")) == 2 })
+	// These are the guest, an engine's client, or QEMU and its file server.
+	started := descendantsOf(p.cmd.Process.Pid)
+	if len(started) == 0 {
+		t.Fatal("paddock has started no process")
+	}
 	p.signal(syscall.SIGKILL).wait()
 	eventually(t, "every process has ended", func() bool {
-		state := stateOf(guests[0])
-		return len(marked(sleep)) == 0 && (state == "" || state == "Z")
+		return len(marked(sleep)) == 0 && !slices.ContainsFunc(started, func(pid int) bool {
+			state := stateOf(pid)
+			return state != "" && state != "Z"
+		})
 	})
 	if mounts := w.host("cat /proc/self/mountinfo"); strings.Contains(mounts, w.root) {
 		t.Fatalf("mounts are left:\n%s", mounts)
@@ -139,7 +146,7 @@ func TestCommandStartsWithDefaultSignals(t *testing.T) {
 }
 
 func TestTimeLimit(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.sh("echo in time", "--time", "5m").ok().prints("in time\n")
 	w.sh("sleep 1000", "--time", "200ms").exits(124).says("time limit of 200ms", "--time")
 	sleep := w.sleeper()
@@ -150,7 +157,7 @@ func TestTimeLimit(t *testing.T) {
 }
 
 func TestTimeLimitHoldsWhilePaddockIsStopped(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail).seeingProcesses()
 	sleep := w.sleeper()
 	p := w.start("trap '' TERM; echo ready; "+sleep+" 1000", "--time", "2s").expect("ready").signal(unix.SIGSTOP)
 	eventually(t, "only paddock is left", func() bool { return len(marked(sleep)) == 1 })
@@ -158,7 +165,7 @@ func TestTimeLimitHoldsWhilePaddockIsStopped(t *testing.T) {
 }
 
 func TestProcessesInsideCanTalk(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	for _, path := range []string{"socket", "/tmp/socket", w.home + "/socket", "@abstract"} {
 		w.run("--", "probe", "unix-pair", path).ok().prints("hello\n")
 	}
@@ -168,13 +175,13 @@ func TestProcessesInsideCanTalk(t *testing.T) {
 }
 
 func TestPOSIXSemaphoresWork(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.need("python3")
 	w.run("--", "python3", "-c", "import multiprocessing as m; print(m.Pool(2).map(abs, [-1, -2]))").ok().prints("[1, 2]\n")
 }
 
 func TestBadInputRunsNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write("typo.toml", "[network]\nalow = [\"a.test\"]\n")
 	w.write("later.toml", "[limits]\ngpus = 1\n")
 	w.write("value.toml", "[network]\nmode = \"opn\"\n")
@@ -205,7 +212,7 @@ func TestBadInputRunsNothing(t *testing.T) {
 }
 
 func TestRestrictedNamespacesAreExplained(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	for _, feature := range []string{"userns", "mounts"} {
 		w.without(feature)
 		w.sh("touch ran").exits(125).says("user namespaces are restricted", "Docker")

@@ -41,7 +41,7 @@ func (w *world) asking() (*screen, *netServer, string) {
 func TestPromptAsksAndRestoresTheScreen(t *testing.T) {
 	for name, tail := range map[string]string{"terminal": "", "pipeline": " | cat", "no terminal": " < /dev/null 2>&1 | cat"} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, manyStarts)
 			s, server, run := w.asking()
 			w.write("job", "#!/bin/sh\necho earlier output; ./talk a.test; ./talk a.test; ./talk b.test\n")
 			s.tmux("set", "-g", "monitor-bell", "on", ";", "set-hook", "-g", "alert-bell", "set -g @rang yes")
@@ -69,7 +69,7 @@ func TestPromptShowsOneQuestionAtATime(t *testing.T) {
 }
 
 func TestPromptOverAFullScreenProgram(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.need("vim")
 	s, _, run := w.asking()
 	w.write("note", "the text being edited\n")
@@ -87,7 +87,7 @@ func TestPromptOverAFullScreenProgram(t *testing.T) {
 }
 
 func TestPromptIsNotAnsweredByTypingAheadOrByOutput(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s, server, run := w.asking()
 	// It prints every code, and has the terminal reply, before and during the question.
 	w.write("job", `#!/bin/sh
@@ -107,7 +107,7 @@ shout; touch shouted; wait; cat said
 }
 
 func TestPromptGoesWhenTheQuestionIsSettledElsewhere(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s, _, run := w.asking()
 	s.enter(run + "./talk a.test").code("a.test")
 	w.cli("approvals", "allow", "a.test").ok()
@@ -118,7 +118,7 @@ func TestPromptGoesWhenTheQuestionIsSettledElsewhere(t *testing.T) {
 }
 
 func TestCtrlCInAPromptInterruptsTheCommand(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	s, server, run := w.asking()
 	s.enter(run + "./talk a.test").code("a.test")
 	s.keys("C-c").clears("allow once").idle().enter("echo status=$?").await("status=130")
@@ -126,13 +126,13 @@ func TestCtrlCInAPromptInterruptsTheCommand(t *testing.T) {
 }
 
 func TestBackgroundJobDoesNotPrompt(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	s, _, run := w.asking()
 	s.enter(run + "./talk a.test &").await("a.test says nothing")
 }
 
 func TestWatchingTerminalTakesAnswers(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s, _, _ := w.asking()
 	s.enter("paddock approvals --watch").await("watching")
 	p := w.start("./talk a.test; ./talk b.test", pinned()...)

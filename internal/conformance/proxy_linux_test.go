@@ -10,7 +10,7 @@ import (
 )
 
 func TestProxyVariablesStandInForCapture(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.need("curl")
 	w.without("nftables")
 	certificate, trust := w.certify()
@@ -53,7 +53,7 @@ func companyProxy(conn net.Conn) {
 }
 
 func TestProxyUpstream(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	proxy, direct := w.serveTCP("127.0.0.1", companyProxy), w.serveTCP(publicAddress, greetClient)
 	target := direct.at(publicAddress)
 	talk := "probe net-talk tcp " + target
@@ -75,7 +75,7 @@ func TestProxyUpstream(t *testing.T) {
 }
 
 func TestProxyUpstreamWithAPrivateRoot(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	certificate, trust := w.certify()
 	proxy := w.serveTCP("127.0.0.1", func(conn net.Conn) {
 		secure := tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{certificate}})
@@ -90,7 +90,7 @@ func TestProxyUpstreamWithAPrivateRoot(t *testing.T) {
 
 // The suite's only IPv6 address is ::1, so a proxy shows where a connection goes.
 func TestProxyShowsIPv6Destinations(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	proxy := w.serveTCP("127.0.0.1", companyProxy)
 	w.setenv("HTTPS_PROXY", "http://u:p@"+proxy.at("127.0.0.1"))
 	const talk = "probe net-talk tcp '[fd00::7]:5432'"

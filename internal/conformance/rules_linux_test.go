@@ -13,7 +13,7 @@ func TestRulesJudgeEachRequest(t *testing.T) {
 		{"h2 by proxy", "https", "--http2", "nftables"}, {"plain by proxy", "http", "--http2", "nftables"},
 	} {
 		t.Run(mode.name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, manyStarts)
 			w.need("curl")
 			if mode.lacking != "" {
 				w.without(mode.lacking)
@@ -50,7 +50,7 @@ func TestRulesJudgeEachRequest(t *testing.T) {
 }
 
 func TestRulesDenyOtherProtocols(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.need("bash")
 	site := w.newSecretSite(nil)
 	greeter, echoer := w.serveTCP("127.0.0.1", greetClient), w.serveTCP("127.0.0.1", echoClient)

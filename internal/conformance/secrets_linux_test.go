@@ -90,7 +90,7 @@ print(u.urlopen(u.Request(os.environ["URL"], headers={"Authorization": "Bearer "
 			java -XX:TieredStopAtLevel=1 Get.java "$URL" "$KEY"`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			w.need(client.program)
 			s := w.newSecretSite(nil)
 			scheme, key := "Bearer ", secretValue
@@ -130,7 +130,7 @@ func TestSecretInGitCredentials(t *testing.T) {
 func TestSecretStaysWithItsHosts(t *testing.T) {
 	for _, lacking := range []string{"", "nftables"} {
 		t.Run("without "+lacking, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			w.need("curl")
 			if lacking != "" {
 				w.without(lacking)
@@ -151,7 +151,7 @@ func TestSecretStaysWithItsHosts(t *testing.T) {
 }
 
 func TestSecretNeedsAVerifiedServer(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.need("curl")
 	s := w.newSecretSite(nil)
 	flags := s.flags(secretFrom("env:REAL"))
@@ -186,7 +186,7 @@ func TestSecretIsNowhereInside(t *testing.T) {
 }
 
 func TestSecretPlaceholderIsStablePerWorkspace(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	flags := w.newSecretSite(nil).flags(secretFrom("env:REAL"))
 	w.sh("echo $KEY > key", flags...).ok()
 	first := w.host("cat key")
@@ -200,7 +200,7 @@ func TestSecretPlaceholderIsStablePerWorkspace(t *testing.T) {
 func TestSecretIsReadAgainAfterItsTTL(t *testing.T) {
 	for _, source := range []string{"file:~/token", "command:cat ~/token"} {
 		t.Run(source[:4], func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, hostSide)
 			w.need("curl")
 			s := w.newSecretSite(func(out http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(out, "was first-value") })
 			w.write("~/token", "first-value\n")
@@ -217,7 +217,7 @@ func TestSecretIsReadAgainAfterItsTTL(t *testing.T) {
 }
 
 func TestSecretSourcesThatFail(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.newSecretSite(nil)
 	w.write("~/lines", secretValue+"\nX-Other: 1\n")
 	must(t, os.Symlink(w.write("~/private", secretValue), w.path("planted")))

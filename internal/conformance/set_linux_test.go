@@ -89,7 +89,7 @@ func TestSetEndsTheConnectionsThatItNoLongerAllows(t *testing.T) {
 		{"network.rules", `{ host = "a.test", methods = ["GET"] }`},
 	} {
 		t.Run(strings.Join(change, " "), func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			s, other := w.serveTCP("127.0.0.2", echoClient), w.serveTCP("127.0.0.1", echoClient)
 			w.up("box", "--pin", "b.test=127.0.0.1", "--allow", "b.test").ok()
 			w.set("network.hosts", "a.test=127.0.0.2").ok()
@@ -103,7 +103,7 @@ func TestSetEndsTheConnectionsThatItNoLongerAllows(t *testing.T) {
 }
 
 func TestSetBeatsAnApproval(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.serveTCP("127.0.0.1", echoClient)
 	w.up("box", pinned()...).ok()
 	w.in("box", "probe net-talk tcp "+s.at("a.test")+" < /dev/null").fails()
@@ -152,7 +152,7 @@ func TestSetOpensAndClosesPorts(t *testing.T) {
 }
 
 func TestInvalidSetChangesNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	taken, free := w.serveTCP("127.0.0.1", greetClient), unusedPort()
 	w.up("box", pinned()...).ok()
 	w.launch(w.paddock("exec", "box", "--", "probe", "net-serve", "127.0.0.1:8000")).expect("listening")
@@ -228,7 +228,7 @@ func TestSetSecretsAndRulesHoldForTheNextRequest(t *testing.T) {
 }
 
 func TestSetSaysWhatWaitsForRestart(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write("private", "words\n")
 	w.write("key", secretValue)
 	w.write("~/key", secretValue)
@@ -259,7 +259,7 @@ func TestSetSaysWhatWaitsForRestart(t *testing.T) {
 }
 
 func TestSetKeepsThePolicyOfTheStart(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	s := w.serveTCP("127.0.0.1", greetClient)
 	w.write("paddock.toml", "[network]\ndeny = ['b.test']\n")
 	w.write("~/.npmrc", "registry=https://npm.test/\n")
@@ -276,14 +276,14 @@ func TestSetKeepsThePolicyOfTheStart(t *testing.T) {
 }
 
 func TestSetKeepsTheModeOfKeptWork(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.up("box", "--workspace", "git").ok()
 	w.set("workspace.mode", "direct").exits(125).says("keeps a workspace in git mode")
 	w.set("workspace.mode", "git").ok()
 }
 
 func TestSetOnARun(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	s := w.serveTCP("127.0.0.1", greetClient)
 	p := w.start("echo ready; "+onRequest(s.at("a.test")), pinned("--name", "box")...).expect("ready")
 	w.setenv("LATER", secretValue)
@@ -296,7 +296,7 @@ func TestSetOnARun(t *testing.T) {
 }
 
 func TestConcurrentSetsLoseNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.up("box").ok()
 	const many = "for n in 1 2 3 4 5 6 7 8; do paddock set box network.deny %s$n.test & done; wait"
 	w.host(fmt.Sprintf(many, "running"))
@@ -308,7 +308,7 @@ func TestConcurrentSetsLoseNothing(t *testing.T) {
 }
 
 func TestSetSeesASecretsFileThroughAMount(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.write("~/data/key", secretValue)
 	w.up("box").ok()
 	w.set("mounts", `{ at = "/data", from = "~/data" }`).ok().shows("waits for restart")

@@ -32,14 +32,14 @@ func TestBinaryDataPassesThrough(t *testing.T) {
 }
 
 func TestReaderThatStopsEarly(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.hostStatus("{ paddock run -- yes || echo $? > ~/status; } | head -1").ok().prints("y\n").silent()
 	w.holds("~/status", "141\n")
 	w.hostStatus("yes | paddock run -- head -1").ok().prints("y\n")
 }
 
 func TestRedirectedFiles(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.host(`echo before > ~/log; paddock run -- sh -c 'for i in 1 2; do echo out; echo err >&2; done' >> ~/log 2>&1`)
 	w.holds("~/log", "before\nout\nerr\nout\nerr\n")
 
@@ -51,12 +51,12 @@ func TestRedirectedFiles(t *testing.T) {
 }
 
 func TestLostOutputIsReported(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.hostStatus("paddock run -- echo hello > /dev/full").exits(125).says("output was lost", "no space")
 }
 
 func TestStreamsGiveNoHoldOnHostFiles(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("~/input", "original\n")
 	const overwrite = `sh -c 'cat; echo changed > /proc/self/fd/0; chmod 600 /proc/self/fd/0' < ~/input`
 	w.hostStatus("paddock run -- " + overwrite).shows("original")
@@ -69,7 +69,7 @@ func TestStreamsGiveNoHoldOnHostFiles(t *testing.T) {
 }
 
 func TestInheritedDescriptorsAreClosed(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("~/secret", "the secret\n")
 	const read = `sh -c 'for fd in 3 4 5 6 7 8 9; do cat /proc/self/fd/$fd; done; ls /proc/$$/fd' 3<~/secret 7<~/secret`
 	w.hostStatus(read).shows("the secret")
@@ -78,7 +78,7 @@ func TestInheritedDescriptorsAreClosed(t *testing.T) {
 
 // Node gives its children sockets where other programs give pipes.
 func TestSocketsAsStreams(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	must(t, err)
 	ours, theirs := os.NewFile(uintptr(fds[0]), "ours"), os.NewFile(uintptr(fds[1]), "theirs")

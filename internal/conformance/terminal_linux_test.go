@@ -93,7 +93,7 @@ func TestTerminalIsItsOwnAndFollowsTheSize(t *testing.T) {
 }
 
 func TestTerminalInput(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("ask", "#!/bin/sh\necho asking >&2; cat > got; stty -echo; echo quiet >&2; read secret; stty echo; echo $secret >> got\n")
 	s := w.screen()
 	for _, tail := range []string{"", " | cat", " > /dev/null"} {
@@ -113,7 +113,7 @@ func TestTerminalInput(t *testing.T) {
 }
 
 func TestTerminalIsRestoredOnEveryExit(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("each", `#!/bin/sh
 before=$(stty -g)
 check() { [ "$(stty -g)" = "$before" ] && echo "restored after $1"; }
@@ -135,7 +135,7 @@ echo finished
 func TestCtrlZSuspendsTheWholeSandbox(t *testing.T) {
 	for name, tail := range map[string]string{"terminal": "", "pipeline": " | cat", "no terminal": " < /dev/null 2>&1 | cat"} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail).seeingProcesses()
 			sleep := w.sleeper()
 			w.write("job", "#!/bin/sh\nsetsid "+sleep+" 1000 &\necho running; exec "+sleep+" 2000\n")
 			s := w.screen().enter("paddock run -- ./job" + tail).await("running")
@@ -157,12 +157,12 @@ func TestCtrlZSuspendsTheWholeSandbox(t *testing.T) {
 }
 
 func TestCommandCannotSuspendPaddockByItself(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.screen().enter(`paddock run -- sh -c 'kill -STOP $$; exit 7'; echo status=$?`).await("status=7")
 }
 
 func TestBackgroundJobLeavesTheTerminalAlone(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("job", "#!/bin/sh\necho waiting; read line; echo got $line\n")
 	s := w.screen().enter("paddock run -- ./job &").await("waiting")
 	s.enter("echo $((6 * 7))").await("42").enter("clear; fg").until("the job", func(text string) bool { return !strings.Contains(text, "42") })
@@ -188,7 +188,7 @@ func TestVim(t *testing.T) {
 }
 
 func TestPagerBesideTheSandboxGetsItsKeys(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("pager", "#!/bin/sh\nread _; exec < /dev/tty; stty raw -echo; echo paging; sleep 0.3; head -c 3 > keys; stty sane; touch over\n")
 	s := w.screen().enter("paddock run -- sh -c 'echo; until [ -e over ]; do sleep 0.05; done' | ./pager").await("paging")
 	s.keys("a", "b", "c").idle()
@@ -196,14 +196,14 @@ func TestPagerBesideTheSandboxGetsItsKeys(t *testing.T) {
 }
 
 func TestPipedInputWithKeysFromTheTerminal(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.write("pick", "#!/bin/sh\ncat; exec < /dev/tty; stty raw -echo; echo picking; head -c 2 > keys\n")
 	w.screen().enter("echo $((6 * 7)) | paddock run -- ./pick").await("42").await("picking").keys("a", "C-c").idle()
 	w.holds("keys", "a\x03")
 }
 
 func TestTmuxInsideStartsItsOwnServer(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	s := w.screen().enter("paddock run -- tmux new-session -s inner sh").await("[inner]")
 	s.enter("echo sandbox=$PADDOCK_SANDBOX sessions=$(tmux ls | wc -l)").await("sandbox=1 sessions=1")
 	s.enter("tmux -S " + s.socket + " ls; echo status=$?").await("status=1")
@@ -220,7 +220,7 @@ func TestCommandCannotTypeIntoTheTerminal(t *testing.T) {
 }
 
 func TestClosedTerminalEndsTheSandbox(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail).seeingProcesses()
 	sleep := w.sleeper()
 	s := w.screen().enter("paddock run -- ./sleep 1000 & paddock run -- " + sleep + " 1000")
 	eventually(t, "it sleeps", func() bool { return len(marked(sleep)) == 2 })
@@ -230,7 +230,7 @@ func TestClosedTerminalEndsTheSandbox(t *testing.T) {
 }
 
 func TestCtrlCEndsALoopAroundTheCommand(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	const loop = "for i in 1 2; do paddock run -- sh -c 'echo $((6 * 7)); exec sleep 1000'%s; touch went-on; done"
 	w.write("script", "#!/bin/bash\n"+fmt.Sprintf(loop, "")+"\n")
 	s := w.screen()

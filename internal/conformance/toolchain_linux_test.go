@@ -16,7 +16,7 @@ func TestToolchainsUnderHomeComeWithoutCredentials(t *testing.T) {
 		"conda":  {"miniconda3/bin", "miniconda3/conda-meta/history", "miniconda3/.condarc .condarc"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, manyStarts)
 			w.write("~/"+c.needed, "works\n")
 			w.write("~/"+c.bin+"/"+name, "#!/bin/sh\ncat ~/"+c.needed+"\n")
 			w.setenv("PATH", w.path("~/"+c.bin)+":"+w.getenv("PATH"))
@@ -33,7 +33,7 @@ func TestToolchainsUnderHomeComeWithoutCredentials(t *testing.T) {
 }
 
 func TestToolchainGoFindsItsCache(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.need("go")
 	// With no imports and no main, the standard library need not be compiled.
 	w.write("go.mod", "module a.test/m\n\ngo 1.20\n")
@@ -44,7 +44,7 @@ func TestToolchainGoFindsItsCache(t *testing.T) {
 }
 
 func TestToolchainNpmFindsItsCache(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, outside)
 	w.need("node", "npm", "tar")
 	w.write("~/package/package.json", `{"name":"dep","version":"1.0.0"}`)
 	w.write("~/package/index.js", `console.log("works")`)
@@ -58,7 +58,7 @@ func TestToolchainNpmFindsItsCache(t *testing.T) {
 }
 
 func TestToolchainPipInstallsInAVenv(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, outside)
 	w.need("python3")
 	if w.hostStatus("python3 -c 'import ensurepip'").status != 0 {
 		t.Skip("needs Python's ensurepip")
@@ -75,7 +75,7 @@ func TestToolchainPipInstallsInAVenv(t *testing.T) {
 }
 
 func TestToolchainCargoFindsItsCache(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, outside)
 	// The world's home has no rustup, so the toolchain is named directly.
 	if root, err := exec.Command("rustc", "--print", "sysroot").Output(); err == nil {
 		w.setenv("PATH", w.getenv("PATH")+":"+strings.TrimSpace(string(root))+"/bin")

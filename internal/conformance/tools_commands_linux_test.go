@@ -42,7 +42,7 @@ func TestToolStatesComeFromWhatHappened(t *testing.T) {
 }
 
 func TestToolsSayWhichProgramIsMissing(t *testing.T) {
-	b := newWorld(t).toolbox("--env", "PATH=/nowhere")
+	b := newWorld(t, detail).toolbox("--env", "PATH=/nowhere")
 	b.bash("true").is(spec.Error, "no bash")
 	b.call("bash", toolArgs{"command": "true", "persistent": true}).is(spec.Error, "no bash")
 	b.call("repl", toolArgs{"code": "1"}).is(spec.Error, "no node")
@@ -55,7 +55,7 @@ func TestToolGivenUpKillsItsWholeTree(t *testing.T) {
 	sleep, b := w.sleeper(), w.toolbox()
 	// The quotes keep the shell's own command line from matching.
 	tree := toolArgs{"command": `echo begun; (setsid "$PWD"/sleep 999 &); "$PWD"/sleep 999`}
-	running := func(n int) func() bool { return func() bool { return len(marked(sleep)) == n } }
+	running := func(n int) func() bool { return func() bool { return w.running("box", sleep) == n } }
 
 	ctx, cancel := context.WithCancel(t.Context())
 	wait := b.begin(ctx, "bash", tree)
@@ -77,7 +77,7 @@ func TestToolGivenUpKillsItsWholeTree(t *testing.T) {
 }
 
 func TestToolTellsOfProgress(t *testing.T) {
-	b := newWorld(t).toolbox()
+	b := newWorld(t, detail).toolbox()
 	result, err := b.CallTool(t.Context(), "bash", json.RawMessage(`{"command":"echo one; echo two; until [ -e go ]; do sleep .01; done"}`),
 		func(p api.ToolProgress) {
 			if p.Bytes == 8 && p.LastLine == "two" {
@@ -89,7 +89,7 @@ func TestToolTellsOfProgress(t *testing.T) {
 }
 
 func TestToolOutputIsBounded(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	b := w.toolbox()
 	r := b.call("bash", toolArgs{"command": `printf 'head\377'; seq 5000 | sed s/$/é/; echo tail`, "max_output_chars": 100})
 	r.is(spec.Success, "head\uFFFD1é\n", "5000é\ntail\n", fmt.Sprint(r.CutChars), r.OutputFile)
@@ -127,7 +127,7 @@ func TestToolResultListsNetworkDenials(t *testing.T) {
 }
 
 func TestToolResultListsFileDenials(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	for _, name := range []string{"open", "secrets/key", ".env", "deploy/run", "~/private/there"} {
 		w.write(name, "content\n")
 	}
@@ -159,7 +159,7 @@ func TestToolResultListsFileDenials(t *testing.T) {
 }
 
 func TestToolArgumentsAsModelsWriteThem(t *testing.T) {
-	b := newWorld(t).toolbox()
+	b := newWorld(t, hostSide).toolbox()
 	for _, ms := range []any{json.Number("500000.0"), "500000"} {
 		b.call("bash", toolArgs{"command": "echo ran", "timeout_ms": ms}).prints("ran\n")
 	}

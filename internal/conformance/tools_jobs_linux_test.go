@@ -55,7 +55,7 @@ func TestToolCallsOpenAtTheEndAreInterrupted(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, detail)
 			b := w.toolbox()
 			job := b.job("echo once | tee -a job; sleep 999")
 			eventually(t, "the job prints", func() bool { return w.cli("jobs", "box", "output", job).stdout != "" && w.exists("job") })
@@ -83,7 +83,7 @@ func TestToolCallsOpenAtTheEndAreInterrupted(t *testing.T) {
 }
 
 func TestToolCallsThatCannotBeRecorded(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	b := w.toolbox()
 	// These make the journal the largest file, so that a limit on size stops it alone.
 	for range 20 {
@@ -110,7 +110,7 @@ func TestToolCallsThatCannotBeRecorded(t *testing.T) {
 }
 
 func TestToolRecordsHoldNoSecret(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.setenv("REAL", secretValue)
 	b := w.toolbox("--policy", w.write("~/p.toml", "[[secrets]]\nenv = 'TOKEN'\nfrom = 'env:REAL'\nhosts = ['a.test']"))
 	b.job(": seen " + secretValue)
@@ -125,17 +125,17 @@ func TestToolRecordsHoldNoSecret(t *testing.T) {
 }
 
 func TestToolJobLeavesNothingRunning(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	sleep, b := w.sleeper(), w.toolbox()
 	job := b.job(`"$PWD"/sleep 999 & until [ -e go ]; do sleep .01; done`)
-	eventually(t, "the child runs", func() bool { return len(marked(sleep)) == 1 })
+	eventually(t, "the child runs", func() bool { return w.running("box", sleep) == 1 })
 	w.write("go", "")
 	b.call("jobs", toolArgs{"action": "wait", "job": job}).is(spec.Success)
-	eventually(t, "the child is killed", func() bool { return len(marked(sleep)) == 0 })
+	eventually(t, "the child is killed", func() bool { return w.running("box", sleep) == 0 })
 }
 
 func TestToolJobWaitGivesHeadAndTail(t *testing.T) {
-	b := newWorld(t).toolbox()
+	b := newWorld(t, detail).toolbox()
 	r := b.call("jobs", toolArgs{"action": "wait", "job": b.job("seq 100000; echo FAILED; exit 1")})
 	r.is(spec.ExitNonzero, "1\n2\n3\n", "100000\nFAILED\n").check(r.CutChars == 588902-30000 && r.NextOffset == 15000, "the cut counted")
 	b.bash("wc -c < " + r.OutputFile).prints("588902\n")

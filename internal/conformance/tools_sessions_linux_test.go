@@ -36,7 +36,7 @@ func TestToolShellCarriesItsStateOver(t *testing.T) {
 	run("echo bye; exit 3").is(spec.ExitNonzero, "bye", "status 3", "was reset")
 	run("echo \"$X\"; X=again").prints("\n")
 	b.call("bash", toolArgs{"command": sleep + " 999", "persistent": true, "timeout_ms": 200}).
-		is(spec.Timeout, "was reset").check(len(marked(sleep)) == 0, "nothing left")
+		is(spec.Timeout, "was reset").check(w.running("box", sleep) == 0, "nothing left")
 	run("echo \"$X\"; X=again").prints("\n")
 	b.call("bash", toolArgs{"restart": true}).is(spec.Success, "restarted")
 	run("echo \"$X\"").prints("\n")
@@ -51,7 +51,7 @@ func TestToolShellCarriesItsStateOver(t *testing.T) {
 }
 
 func TestToolREPL(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	node, err := exec.LookPath("node")
 	if err != nil {
 		t.Skip("needs node")
@@ -88,7 +88,7 @@ func TestToolREPL(t *testing.T) {
 }
 
 func TestToolShellThatIsBusy(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	b := w.toolbox()
 	wait := b.begin(t.Context(), "bash", toolArgs{"command": "X=kept; touch begun; until [ -e go ]; do sleep .01; done", "persistent": true})
 	b.awaitFile("begun")
@@ -104,7 +104,7 @@ func TestToolShellThatIsBusy(t *testing.T) {
 }
 
 func TestToolShellExitsOnErrorOnlyWhereBashWould(t *testing.T) {
-	b := newWorld(t).toolbox()
+	b := newWorld(t, detail).toolbox()
 	for _, dir := range []string{"", "."} {
 		run := func(command string) toolResult {
 			t.Helper()

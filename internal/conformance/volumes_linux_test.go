@@ -8,7 +8,7 @@ import (
 const writableVolume = "at = '/v', volume = 'cache', write = true"
 
 func TestVolumeLastsAndIsReadOnlyUnlessAsked(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.invoke("explain", "/v", "--policy", w.mounts(writableVolume)[1]).ok()
 	w.invoke("volumes").ok().omits("cache")
 	w.sh("echo one >/v/a", w.mounts(writableVolume)...).ok()
@@ -19,7 +19,7 @@ func TestVolumeLastsAndIsReadOnlyUnlessAsked(t *testing.T) {
 }
 
 func TestVolumeInUseIsNotRemoved(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	p := w.start("echo one >/v/a; echo ready; read x; cat /v/a", w.mounts(writableVolume)...).expect("ready")
 	w.sh("cat /v/a", w.mounts(writableVolume)...).ok().prints("one\n")
 	w.invoke("volumes", "--json").ok().shows(`"in_use": true`)
@@ -29,7 +29,7 @@ func TestVolumeInUseIsNotRemoved(t *testing.T) {
 }
 
 func TestVolumeLinksAreNeverFollowed(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, detail)
 	w.host("mkdir ~/mine; head -c 4000000 /dev/urandom >~/mine/big; chmod 500 ~/mine")
 	w.sh("cd /v; mkdir -p a/b c; head -c 100000 /dev/urandom >a/b/f; ln a/b/f a/g; ln -s "+w.path("~/mine")+" a/out; chmod 500 a/b a; chmod 0 c; chmod 500 .",
 		w.mounts(writableVolume)...).ok()
@@ -45,7 +45,7 @@ func TestVolumeLinksAreNeverFollowed(t *testing.T) {
 }
 
 func TestVolumesCoverRetainedWorkspaces(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	flags := append(w.mounts(writableVolume), "--workspace", "git", "--name", "cache")
 	p := w.start("git checkout -qb topic; echo b >a; git commit -qam second; echo c >c; echo ready; read x", flags...).expect("ready")
 	w.invoke("volumes", "rm", "cache").exits(125).says("workspace/cache")

@@ -8,7 +8,7 @@ import (
 )
 
 func TestWorkspaceApplyMergesWithTheUsersEdits(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.write("crlf", "1\r\n2\r\n3\r\n4\r\n5")
 	w.host("seq 20 >moved; git add crlf moved; git commit -qm more; echo '* text=auto' >.git/info/attributes")
 	b := w.cloned()
@@ -29,7 +29,7 @@ func TestWorkspaceApplyMergesWithTheUsersEdits(t *testing.T) {
 }
 
 func TestWorkspaceConflictChangesNothing(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.host(`printf '\0001' >binary; echo gone >gone; echo '*.log' >.gitignore; git add binary gone .gitignore; git commit -qm more`)
 	b := w.cloned()
 	b.edit(`echo 1 >a; printf '\0002' >binary; rm gone; echo 1 >new; rm -r sub; echo 1 >sub; mkdir d.log; echo 1 >d.log/f; git add -f d.log; echo 1 >fine`)
@@ -43,7 +43,7 @@ func TestWorkspaceConflictChangesNothing(t *testing.T) {
 }
 
 func TestWorkspaceApplyAsksAboutWhatTheHostRuns(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.host("git config core.hooksPath hooks; git config include.path ../shared.conf; ln -s env.sh .envrc")
 	b := w.cloned()
 	b.edit(`mkdir hooks .claude; touch hooks/lib .claude/settings.json shared.conf env.sh paddock.toml Makefile tool; chmod +x tool
@@ -65,7 +65,7 @@ func TestWorkspaceApplyAsksAboutWhatTheHostRuns(t *testing.T) {
 }
 
 func TestWorkspaceFollowsNoLink(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.write("~/outside/b", "private\n")
 	b := w.cloned()
 	b.checkpoint()
@@ -85,7 +85,7 @@ func TestWorkspaceFollowsNoLink(t *testing.T) {
 }
 
 func TestWorkspaceApplyKeepsAFileThatCameToBeIgnored(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.write("notes", "mine\n")
 	b := w.workbench(workspace.Config{Mode: workspace.Git, Uncommitted: true})
 	b.edit("echo notes >.gitignore")

@@ -8,7 +8,7 @@ import (
 )
 
 func TestWorkspaceClonesEveryLayout(t *testing.T) {
-	eachLayout(t, func(w *world) {
+	eachLayout(t, hostSide, func(w *world) {
 		b := w.cloned()
 		if got, want := b.edit("git status --porcelain; git rev-parse HEAD; git branch --show-current"), w.host("git rev-parse HEAD; git branch --show-current"); got != want {
 			w.t.Fatalf("the clone is at %q, want %q", got, want)
@@ -28,7 +28,7 @@ func TestWorkspaceClonesEveryLayout(t *testing.T) {
 }
 
 func TestWorkspaceNeedsARepositoryButNoCommit(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.need("git")
 	_, err := w.tryWorkbench(workspace.Config{Mode: workspace.Git})
 	w.refused(err, "not in a git repository", "git init")
@@ -43,7 +43,7 @@ func TestWorkspaceNeedsARepositoryButNoCommit(t *testing.T) {
 }
 
 func TestWorkspaceSeedingOptions(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.host(`git branch old; echo node_modules >.gitignore; echo tracked >key; git add .gitignore key; git commit -qm second
 		git remote add origin https://me:token@a.test/r.git; git config credential.helper mine
 		mkdir -p node_modules/x secrets; echo x >node_modules/x/x; ln -s x node_modules/l; echo s >node_modules/s; echo s >secrets/s
@@ -65,7 +65,7 @@ func TestWorkspaceSeedingOptions(t *testing.T) {
 }
 
 func TestWorkspaceCarriesChangesInSubmodules(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.enterLayout("superproject")
 	b := w.cloned()
 	b.edit("git submodule status | grep '^ '")
@@ -81,7 +81,7 @@ func TestWorkspaceCarriesChangesInSubmodules(t *testing.T) {
 }
 
 func TestWorkspaceKnowsWhatIsUnapplied(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	b := w.cloned()
 	for _, c := range [][2]string{
 		{"echo x >x", "rm x"},
@@ -111,7 +111,7 @@ func TestWorkspaceKnowsWhatIsUnapplied(t *testing.T) {
 }
 
 func TestWorkspaceBranchOnlyMovesForward(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	b := w.cloned()
 	for _, content := range []string{"1", "2"} {
 		b.edit("echo " + content + " >a; git commit -qam next; echo x >loose")
@@ -132,7 +132,7 @@ func TestWorkspaceBranchOnlyMovesForward(t *testing.T) {
 }
 
 func TestWorkspaceRunsNothingOfTheCloneOnTheHost(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	b := w.cloned()
 	trap := w.write("~/trap", "#!/bin/sh\ntouch "+w.root+"/ran; cat\n")
 	b.edit(`echo 1 >a; git commit -qam one; git init -q inner; echo 1 >inner/f; git -C inner add f; git -C inner commit -qm one
@@ -159,7 +159,7 @@ func TestWorkspaceRunsNothingOfTheCloneOnTheHost(t *testing.T) {
 }
 
 func TestWorkspaceNoneIsThrownAway(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	b := w.workbench(workspace.Config{Mode: workspace.None})
 	w.holdsTree(b.files, fileTree{})
 	b.edit("mkdir -p a/b; touch a/b/c; chmod 0 a/b a .")

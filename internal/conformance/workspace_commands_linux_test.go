@@ -51,7 +51,7 @@ func TestWorkspaceCommandsReviewAndApply(t *testing.T) {
 }
 
 func TestWorkspaceCommandsOnATerminal(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.upWorkspace("git")(`printf 'seen\033[2K\rhidden\n' >tool; chmod +x tool`)
 	s := w.screen().enter("paddock diff box").await(`+seen\x1b[2K\rhidden`)
 	s.idle().enter("paddock apply box").await("write them? [y/N]").enter("").await("nothing was changed")
@@ -61,7 +61,7 @@ func TestWorkspaceCommandsOnATerminal(t *testing.T) {
 }
 
 func TestWorkspaceCommandsCheckpointAndUndo(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, detail).checkout()
 	inside, paddock := w.upWorkspace("direct"), w.workspaceCommand
 	paddock("undo", "box").exits(125).says("no checkpoint")
 	paddock("checkpoint", "box", "-m", "start").ok().prints("checkpoint 1\n")

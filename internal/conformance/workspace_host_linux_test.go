@@ -9,7 +9,7 @@ import (
 )
 
 func TestWorkspaceBranchLeavesARebaseOrBisectAlone(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.host(`git switch -qc other; echo other >a; git commit -qam other; git switch -q main
 		for n in 1 2 3; do echo $n >a; git commit -qam $n; done; git branch feat; git worktree add -q --detach ../tree`)
 	b := w.cloned()
@@ -31,7 +31,7 @@ func TestWorkspaceBranchLeavesARebaseOrBisectAlone(t *testing.T) {
 }
 
 func TestWorkspaceApplyIgnoresALockOnTheCheckout(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.upWorkspace("git")("echo new >a")
 	dir, err := os.Open(w.dir)
 	must(t, err)
@@ -42,7 +42,7 @@ func TestWorkspaceApplyIgnoresALockOnTheCheckout(t *testing.T) {
 }
 
 func TestWorkspaceExplainsAPartialClone(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.host(`echo 2 >a; git commit -qam 2; git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$PWD" ../partial`)
 	w.dir = w.path("~/partial")
 	_, err := w.tryWorkbench(workspace.Config{Mode: workspace.Git})
@@ -53,7 +53,7 @@ func TestWorkspaceExplainsAPartialClone(t *testing.T) {
 }
 
 func TestWorkspaceApplyKeepsTheCheckoutsLineEndings(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.host(`seq 5 >edited; seq 6 >both; seq 7 >gone; seq 20 >moved; printf '1\r\n2\n3\n' >mixed; printf '1\r\n2\r\n' >unix
 		printf '* text eol=crlf\nunix eol=lf\n' >.gitattributes; git add . ':!.env'; git commit -qm endings`)
 	b := w.cloned()

@@ -9,7 +9,7 @@ func (w *world) gitRun(script string) {
 }
 
 func TestWorkspaceBranchBringsSubmoduleCommits(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.enterLayout("superproject")
 	// The first bump names a commit that nothing in the submodule leads to.
 	w.gitRun(`for n in 1 2; do git -C lib checkout -q main; git -C lib checkout -q --detach; echo $n >lib/a; git -C lib commit -qam $n; git commit -qam bump; done`)
@@ -25,7 +25,7 @@ func TestWorkspaceBranchBringsSubmoduleCommits(t *testing.T) {
 }
 
 func TestWorkspaceApplyReportsASubmoduleBump(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.enterLayout("superproject")
 	w.host("git -C lib commit -q --allow-empty -m newer; git -C lib tag newer")
 	w.gitRun("git -C lib checkout -q newer; git commit -qam bump")
@@ -34,7 +34,7 @@ func TestWorkspaceApplyReportsASubmoduleBump(t *testing.T) {
 }
 
 func TestWorkspaceRmNamesWhatHoldsTheWork(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.gitRun(`git checkout -qb one; touch new; git add .; git commit -qm 1; git checkout -q main
 		for n in 1 2; do echo $n >a; git stash -q; done; git worktree add -q --detach /tmp/other`)
 	w.cli("rm", "box").exits(125).says("the branch one: paddock apply box --branch box/one --from refs/heads/one",
@@ -51,7 +51,7 @@ func TestWorkspaceRmNamesWhatHoldsTheWork(t *testing.T) {
 }
 
 func TestWorkspaceApplyRefusesUnmergedPaths(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.enterLayout("superproject")
 	for _, dir := range []string{"", "lib/"} {
 		w.host("rm -f fine; git checkout -q a")
@@ -69,7 +69,7 @@ func TestWorkspaceApplyRefusesUnmergedPaths(t *testing.T) {
 }
 
 func TestWorkspaceApplyCanBeRepeated(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.gitRun("echo 1 >a; echo 1 >new; echo 1 >brief; rm sub/b")
 	w.cli("apply", "box").ok()
 	applied := w.fileTree(w.dir)
@@ -97,7 +97,7 @@ func TestWorkspaceOutlivesItsCheckout(t *testing.T) {
 		"subdirectory": `cd ..; cp -a . ../moved; mv sub renamed`,
 	} {
 		t.Run(layout, func(t *testing.T) {
-			w := newWorld(t).checkout()
+			w := newWorld(t, manyStarts).checkout()
 			w.enterLayout(layout)
 			w.gitRun(`cd "$(git rev-parse --show-toplevel)"; echo new >a; git commit -qam new; mkdir hooks; touch hooks/x`)
 			w.host(move)

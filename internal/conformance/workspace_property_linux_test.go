@@ -90,7 +90,7 @@ func TestWorkspaceRandomEditsApplyExactly(t *testing.T) {
 	t.Parallel()
 	for seed := 100; seed <= 300; seed += 100 {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, hostSide)
 			w.need("git")
 			tree := randomEdits(fileTree{}, seed)
 			w.changeTree(w.dir, nil, tree)
@@ -117,7 +117,7 @@ func TestWorkspaceRandomEditsUndoExactly(t *testing.T) {
 	t.Parallel()
 	for i, mode := range []workspace.Mode{workspace.Direct, workspace.Git} {
 		t.Run(string(mode), func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, hostSide)
 			w.need("git")
 			w.host("git init -q; echo '* text=auto eol=crlf ident' >.gitattributes; git add -A; git commit -qm first")
 			b := w.workbench(workspace.Config{Mode: mode})

@@ -7,7 +7,7 @@ import (
 )
 
 func TestWorkspaceUndoInTheLiveCheckout(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, hostSide).checkout()
 	w.write("~/.config/git/ignore", "*.global\n")
 	w.host(`printf '*.log\nbuild/\n' >.gitignore; echo '*.local' >.git/info/exclude; echo '* text eol=lf ident' >.gitattributes
 		echo 1 >forced.log; git add -f forced.log; printf '$Id: x $\r\n' >loose; chmod 640 loose; mkdir build; echo 1 >build/old
@@ -46,7 +46,7 @@ func TestWorkspaceUndoInTheLiveCheckout(t *testing.T) {
 }
 
 func TestWorkspaceUndoRefusesToLoseAnIgnoredFile(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, hostSide)
 	w.need("git")
 	w.host("echo '*.log' >.gitignore; echo 1 >place; echo 1 >other")
 	b := w.workbench(workspace.Config{})
@@ -70,7 +70,7 @@ func TestWorkspaceUndoRefusesToLoseAnIgnoredFile(t *testing.T) {
 func TestWorkspaceUndoStaysInItsDirectory(t *testing.T) {
 	for name, ignored := range map[string]string{"tracked": "", "ignored": "sub"} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t).checkout()
+			w := newWorld(t, hostSide).checkout()
 			w.write(".gitignore", ignored)
 			w.enterLayout("subdirectory")
 			w.write("sub/.envrc", "1\n")

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ const noExitDelay = "GORACE=atexit_sleep_ms=0"
 // environment.
 type world struct {
 	t               *testing.T
+	kind            kind
 	root            string
 	home, workspace string
 	// dir is where commands start, at first the workspace.
@@ -38,10 +40,9 @@ func newWorld(t *testing.T, kinds ...kind) *world {
 	if unavailable != "" {
 		t.Skip(unavailable)
 	}
-	for _, k := range kinds {
-		if !k.runs() {
-			leaveOut(t, "PADDOCK_TEST_FULL=1 runs it")
-		}
+	k := slices.Max(append(kinds, core))
+	if !k.runs() {
+		leaveOut(t, "PADDOCK_TEST_FULL=1 runs it")
 	}
 	t.Parallel()
 	// Not t.TempDir, whose names are too long for a socket's path.
@@ -59,7 +60,7 @@ func newWorld(t *testing.T, kinds ...kind) *world {
 		})
 		must(t, os.RemoveAll(root))
 	})
-	w := &world{t: t, root: root, home: root + "/home", workspace: root + "/home/project"}
+	w := &world{t: t, kind: k, root: root, home: root + "/home", workspace: root + "/home/project"}
 	w.dir = w.workspace
 	must(t, os.MkdirAll(w.workspace, 0o755))
 	w.env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=xterm"}
