@@ -1,0 +1,69 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// In version 2, only the root may both hold processes and limit its children. So those
+// of the caller's cgroup wait in a child with no limits, until its last group has gone.
+const callersName = prefix + "callers"
+
+// enable gives a locked cgroup's children some controllers.
+func enable(dir string, controllers []string) error {
+	missing := slices.DeleteFunc(slices.Clone(controllers), func(c string) bool { return listed(dir+"/cgroup.subtree_control", c) })
+	if len(missing) == 0 {
+		return nil
+	}
+	if !isRoot(dir) && read(dir+"/cgroup.procs") != "" {
+		if err := os.Mkdir(dir+"/"+callersName, 0o755); err != nil && !errors.Is(err, os.ErrExist) {
+			return err
+		}
+		if err := moveAll(dir, dir+"/"+callersName); err != nil {
+			return fmt.Errorf("cannot move the other processes of %s out of the way: %w", dir, err)
+		}
+	}
+	return write(dir, "cgroup.subtree_control", "+"+strings.Join(missing, " +"))
+}
+
+func isRoot(dir string) bool { return read(dir+"/cgroup.type") == "" }
+
+// restore undoes enable in a locked cgroup, once no group needs it.
+func restore(dir string) {
+	callers := dir + "/" + callersName
+	if _, err := os.Stat(callers); err != nil || len(groupsIn(dir)) > 0 {
+		return
+	}
+	for controller := range strings.FieldsSeq(read(dir + "/cgroup.subtree_control")) {
+		if write(dir, "cgroup.subtree_control", "-"+controller) != nil {
+			return // something else has come to rely on it
+		}
+	}
+	if moveAll(callers, dir) == nil {
+		_ = os.Remove(callers) // or the next one to tidy will
+	}
+}
+
+// moveAll goes round, since the processes may be forking or exiting meanwhile.
+func moveAll(from, to string) error {
+	for range 200 {
+		pids := strings.Fields(read(from + "/cgroup.procs"))
+		if len(pids) == 0 {
+			return nil
+		}
+		for _, pid := range pids {
+			if pid == "0" {
+				return errors.New("one is outside this PID namespace")
+			}
+			if err := write(to, "cgroup.procs", pid); err != nil && !errors.Is(err, syscall.ESRCH) {
+				return err
+			}
+		}
+		pause()
+	}
+	return errors.New("more keep coming")
+}
