@@ -14,6 +14,8 @@ import (
 
 	"github.com/paddock/paddock/internal/drain"
 	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/sandbox"
+	"github.com/paddock/paddock/internal/supervisor"
 )
 
 // Cmd is a command inside a sandbox, in the manner of [exec.Cmd]. It is used once.
@@ -46,9 +48,25 @@ type ExitError struct {
 	Status int
 	// Stderr holds the end of standard error, if Output collected it.
 	Stderr []byte
+	// OutOfMemory says that the kernel killed a process in the sandbox for want of
+	// memory while the command ran. Error then names the limit.
+	OutOfMemory bool
+
+	limits string
 }
 
-func (e *ExitError) Error() string { return fmt.Sprintf("exit status %d", e.Status) }
+func (e *ExitError) Error() string {
+	return fmt.Sprintf("exit status %d%s", e.Status, e.limits)
+}
+
+func exitError(status uint8, reached []link.Reached) *ExitError {
+	e := &ExitError{Status: int(status)}
+	for _, limit := range reached {
+		e.OutOfMemory = e.OutOfMemory || limit.Key == sandbox.KeyMemory
+		e.limits += ": " + limit.Text
+	}
+	return e
+}
 
 // Command prepares a command. When ctx ends, it is killed with all that it has started.
 func (s *Sandbox) Command(ctx context.Context, name string, args ...string) *Cmd {
@@ -130,6 +148,8 @@ func (c *Cmd) explain(err error) error {
 	switch {
 	case ok && failed.Status == notFound:
 		return &exec.Error{Name: c.Args[0], Err: exec.ErrNotFound}
+	case ok && failed.Status == supervisor.StatusOutOfMemory:
+		return exitError(failed.Status, []link.Reached{{Key: sandbox.KeyMemory, Text: failed.Reason}})
 	case ok && failed.Status != 0:
 		return errors.New(failed.Reason)
 	}
@@ -167,11 +187,11 @@ func (c *Cmd) Wait() error {
 	case err != nil:
 		return c.explain(err)
 	case exited.Status != 0 && cancelled:
-		return fmt.Errorf("%w (%w)", c.ctx.Err(), &ExitError{Status: int(exited.Status)})
+		return fmt.Errorf("%w (%w)", c.ctx.Err(), exitError(exited.Status, exited.Reached))
 	case exited.Status != 0 && copyErr == nil:
-		return &ExitError{Status: int(exited.Status)}
+		return exitError(exited.Status, exited.Reached)
 	case exited.Status != 0:
-		return fmt.Errorf("%w (%w)", copyErr, &ExitError{Status: int(exited.Status)})
+		return fmt.Errorf("%w (%w)", copyErr, exitError(exited.Status, exited.Reached))
 	}
 	return copyErr
 }

@@ -179,8 +179,10 @@ func (g *guest) handle(frame link.Frame) error {
 	case *link.OpenTerminal:
 		return g.commands.openTerminal(frame.ID)
 	case *link.Limit:
-		limit(m, frame.Files)
-		return link.Answer(g.conn, frame.ID, nil)
+		return link.Answer(g.conn, frame.ID, limit(m, frame.Files))
+	case *link.FindUnlinked:
+		go func() { _ = g.conn.Send(frame.ID, findUnlinked(m)) }()
+		return nil
 	case *link.Count:
 		return g.conn.Send(frame.ID, counts(m))
 	case *link.Exec:

@@ -16,13 +16,17 @@ import (
 var score *os.File
 
 // limit keeps the guest alive when commands have used up a limit.
-func limit(m *link.Limit, attached []*os.File) {
+func limit(m *link.Limit, attached []*os.File) error {
 	if m.Pids {
 		makeThreads(link.GuestThreads)
 	}
 	if m.Memory {
 		score = openScore(attached)
 	}
+	if m.Disk {
+		return refusePreallocation()
+	}
+	return nil
 }
 
 // openScore may return nil. The kernel then goes by size alone, which mostly spares us.

@@ -20,3 +20,13 @@ func (c *Client) Count(m *Count) (Counts, error) {
 	}
 	return *counts, nil
 }
+
+// FindUnlinked asks the guest how many bytes are in deleted files that are still open.
+func (c *Client) FindUnlinked(m *FindUnlinked) (uint64, error) {
+	unlinked, frame, err := request[*Unlinked](c, m)
+	frame.Close()
+	if err != nil {
+		return 0, err
+	}
+	return unlinked.Bytes, nil
+}

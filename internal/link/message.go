@@ -162,7 +162,7 @@ var kinds = [...]func() Message{
 	empty[Exec], empty[OpenTerminal], empty[Started], empty[Stopped], empty[Exited],
 	empty[Signal], empty[Pause], empty[Dial], empty[Connect], empty[Restore],
 	empty[Discard], empty[RelayPorts], empty[Terminate], empty[Kill],
-	empty[Hello], empty[Boot], empty[Clock], empty[Limit], empty[Count], empty[Counts], empty[ExitedAtLimit],
+	empty[Hello], empty[Boot], empty[Clock], empty[Limit], empty[Count], empty[Counts], empty[ExitedAtLimit], empty[FindUnlinked], empty[Unlinked],
 }
 
 func empty[T any, P interface {

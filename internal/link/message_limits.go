@@ -5,13 +5,15 @@ package link
 const GuestThreads = 32
 
 // Limit readies the guest for its limits. It follows Setup if there are any, before
-// the first command. The answer is Done.
+// the first command. The answer is Done or Failed.
 type Limit struct {
 	// Memory makes commands the kernel's first victims. A back end whose guest cannot
 	// open its own oom_score_adj may attach it.
 	Memory bool
 	// Pids has the guest make its threads now, while it still can.
 	Pids bool
+	// Disk keeps commands from taking space without writing it.
+	Disk bool
 }
 
 // Count asks how often the limits have been reached. The answer is Counts.
@@ -27,6 +29,13 @@ type Counts struct {
 	// that the limit on processes has refused.
 	Kills, Forks uint64
 }
+
+// FindUnlinked asks about the deleted files that are still open in some mounts, apart
+// from other mounts within those. The answer is Unlinked.
+type FindUnlinked struct{ Under, Except []string }
+
+// Unlinked is the disk space that such files take.
+type Unlinked struct{ Bytes uint64 }
 
 // Reached is a limit that was reached while a command ran.
 type Reached struct {
@@ -65,7 +74,15 @@ func (m *Exited) Message() Message {
 func (m *Limit) code(c *codec) {
 	boolean(c, &m.Memory)
 	boolean(c, &m.Pids)
+	boolean(c, &m.Disk)
 }
+
+func (m *FindUnlinked) code(c *codec) {
+	list(c, &m.Under, text)
+	list(c, &m.Except, text)
+}
+
+func (m *Unlinked) code(c *codec) { number(c, &m.Bytes) }
 
 func (m *Count) code(c *codec) { boolean(c, &m.Kernel) }
 

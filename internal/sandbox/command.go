@@ -81,8 +81,8 @@ func (s *Sandbox) checkEnv(now *inForce, added []string) error {
 func (c *command) Wait() (*link.Exited, error) {
 	exited, err := c.Command.Wait()
 	event := audit.Event{Kind: audit.Exit, Args: c.program}
-	if errors.Is(err, link.ErrClosed) && c.box.meter.on && c.box.Err() == nil {
-		_ = c.box.explainEnd(err) // so that Err tells of a guest that was killed for memory
+	if errors.Is(err, link.ErrClosed) && c.box.meter.on {
+		_ = c.box.Explain(err) // so that Err tells of a guest that was killed for memory
 	}
 	if err != nil {
 		event.Reason = err.Error()

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -11,8 +12,12 @@ import (
 	"github.com/paddock/paddock/internal/link"
 )
 
-// KeyMemory is the key of a link.Reached that tells of a kill for want of memory.
-const KeyMemory = "limits.memory"
+// The keys of a link.Reached.
+const (
+	KeyMemory = "limits.memory"
+	KeyPids   = "limits.pids"
+	KeyDisk   = "limits.disk"
+)
 
 // StatusRefused is the status of a link.Failed whose reason is a limit, with its fix.
 const StatusRefused = 125
@@ -29,11 +34,11 @@ type meter struct {
 // limitGuest does nothing unless there is a limit that commands can use up.
 func (s *Sandbox) limitGuest(has backend.Limits) error {
 	limits := s.view.Effective.Limits
-	m := &link.Limit{Memory: limits.Memory.Value > 0 || has.OwnKernel, Pids: limits.Pids.Value > 0}
-	if !m.Memory && !m.Pids {
+	m := &link.Limit{Memory: limits.Memory.Value > 0 || has.OwnKernel, Pids: limits.Pids.Value > 0, Disk: limits.Disk.Value > 0}
+	if *m == (link.Limit{}) {
 		return nil
 	}
-	s.meter.on, s.meter.ownKernel = true, has.OwnKernel
+	s.meter.on, s.meter.ownKernel = m.Memory || m.Pids, has.OwnKernel
 	var files []syscall.Conn
 	if limited, ok := s.instance.(backend.Limited); ok && m.Memory {
 		// Without it the guest tries for itself.
@@ -42,7 +47,12 @@ func (s *Sandbox) limitGuest(has backend.Limits) error {
 			files = append(files, score)
 		}
 	}
-	return s.client.Limit(m, files...)
+	start := time.Now()
+	err := s.client.Limit(m, files...)
+	if err == nil && m.Disk {
+		go s.watchDisk(start)
+	}
+	return err
 }
 
 // count returns the counts as they are now, and logs what is new in them.
@@ -95,7 +105,7 @@ func (s *Sandbox) between(before, now link.Counts) (reached []link.Reached) {
 		reached = append(reached, link.Reached{Key: KeyMemory, Text: s.outOfMemory("killed " + victims).Error()})
 	}
 	if limit := s.view.Effective.Limits.Pids; now.Forks > before.Forks && limit.Value > 0 {
-		reached = append(reached, link.Reached{Key: "limits.pids", Text: fmt.Sprintf(
+		reached = append(reached, link.Reached{Key: KeyPids, Text: fmt.Sprintf(
 			"a new process or thread was refused at the limit of %d (%s)\nraise it with %s", limit.Value, limit.Origin, s.raise("pids"))})
 	}
 	return reached
@@ -120,9 +130,23 @@ func (s *Sandbox) raise(name string) string {
 
 // explainEnd asks the back end about an error of the link's, and so ends the sandbox.
 func (s *Sandbox) explainEnd(err error) error {
-	if err = s.instance.Explain(err); errors.Is(err, backend.ErrOutOfMemory) {
-		err = s.outOfMemory("ended the whole sandbox")
-		s.fail(err)
+	explained := s.instance.Explain(err)
+	if !errors.Is(explained, backend.ErrOutOfMemory) {
+		return explained
 	}
+	select {
+	case <-s.closed:
+		return cmp.Or(s.Err(), err) // it may be this side that has killed the guest
+	default:
+	}
+	err = s.outOfMemory("ended the whole sandbox")
+	s.fail(err)
 	return err
+}
+
+// countLast logs what no command's end has, if that can be known without the guest.
+func (s *Sandbox) countLast() {
+	if _, ok := s.instance.(backend.Limited); ok {
+		s.count()
+	}
 }

@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"strings"
+
 	"github.com/paddock/paddock/internal/audit"
 	"github.com/paddock/paddock/internal/link"
 )
@@ -36,7 +38,7 @@ func (s *Sandbox) record(event audit.Event) {
 }
 
 func (s *Sandbox) recordLimit(reached link.Reached) {
-	s.record(audit.Event{Kind: audit.Limit, Rule: reached.Key, Reason: reached.Text})
+	s.record(audit.Event{Kind: audit.Limit, Rule: reached.Key, Reason: strings.Replace(reached.Text, "\n", "; ", 1)})
 }
 
 func (s *Sandbox) note(message string) { s.record(audit.Event{Kind: audit.Notice, Reason: message}) }

@@ -178,6 +178,7 @@ func (s *Sandbox) Close() {
 		if s.gateway != nil {
 			s.gateway.Close()
 		}
+		s.countLast()
 		s.closeLog()
 	})
 }

@@ -106,6 +106,7 @@ func (s *Sandbox) prepare() (plan.Plan, error) {
 		v.Plan.Mounts = append(v.Plan.Mounts, plan.Mount{Kind: plan.Tmpfs, Path: path.Dir(v.Sockets[0].Inside)})
 	}
 	v.Plan.Mounts = append(v.Plan.Mounts, s.config.Own...)
+	boundTmpfs(&v.Plan, v.Effective.Limits.Disk.Value)
 	s.broker = s.newBroker(program)
 	s.gateway, err = s.newGateway()
 	return v.Plan, err

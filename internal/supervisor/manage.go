@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/paddock/paddock/internal/cgroup"
 	"github.com/paddock/paddock/internal/control"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/remote"
@@ -101,6 +102,9 @@ const (
 // Prune clears what is stale. It touches no running sandbox, and no unapplied work.
 func Prune(host Host, sandboxes registry.Registry, reach Reach) ([]Pruned, error) {
 	sandboxes.Sweep()
+	if reach != Remains {
+		cgroup.Sweep()
+	}
 	entries, err := sandboxes.List()
 	pruned := []Pruned{}
 	for _, entry := range entries {

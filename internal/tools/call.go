@@ -130,7 +130,7 @@ func (c *Call) run(tool string, args json.RawMessage) {
 
 func ended(record journal.Record, result spec.Result, size int64) journal.Record {
 	record.State, record.ExitCode, record.Signal = result.State, result.ExitCode, result.Signal
-	record.Ended, record.Bytes = time.Now().UTC(), size
+	record.Ended, record.Bytes, record.Limits = time.Now().UTC(), size, result.Limits
 	return record
 }
 

@@ -47,7 +47,11 @@ func (c *Call) fileTool(tool string, args json.RawMessage) spec.Result {
 	result := c.runFileTool(request, &answer)
 	if result.State != spec.Success {
 		if result.State == spec.ExitNonzero {
-			return failed("the %s tool failed: %s", tool, shorten(answer.data.String(), noteRoom))
+			failure := failed("the %s tool failed: %s", tool, shorten(answer.data.String(), noteRoom))
+			if failure.Limits = result.Limits; len(result.Limits) > 0 {
+				failure.Text += "\n" + result.Text
+			}
+			return failure
 		}
 		return result
 	}

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/paddock/paddock/internal/gateway"
+	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/sandbox"
 	"github.com/paddock/paddock/internal/tools/journal"
 	"github.com/paddock/paddock/internal/tools/output"
 	"github.com/paddock/paddock/internal/tools/spec"
@@ -29,6 +32,8 @@ type job struct {
 	// done is closed once final is set.
 	done  chan struct{}
 	final journal.Record
+	// reached is set with it.
+	reached []link.Reached
 	// notice is empty unless the job has ended, and no result has said so yet.
 	notice string
 }
@@ -126,6 +131,7 @@ func (c *Call) startJob(args []string, p placement, notStarted func(error) spec.
 		ctx, stop := limitTime(ctx, limit)
 		defer stop()
 		result := process.finish(ctx)
+		j.reached = process.reached()
 		_ = process.runner.Kill() // what it left would escape the time limit and the cap
 		err := c.endJob(j, result)
 		notice := fmt.Sprintf("%s has ended (%s): %s", j.record.Job, Outcome(j.final), shorten(j.record.Summary, 80))
@@ -193,6 +199,18 @@ func FindJob(dir string, running bool, name string) (journal.Record, error) {
 
 // Outcome words the state of a call or a job, with its status or signal.
 func Outcome(record journal.Record) string {
+	words := []string{stateOf(record)}
+	for _, key := range record.Limits {
+		if key == sandbox.KeyMemory {
+			words = append(words, "out of memory")
+		} else {
+			words = append(words, "reached "+key)
+		}
+	}
+	return strings.Join(words, ", ")
+}
+
+func stateOf(record journal.Record) string {
 	switch {
 	case record.State == spec.ExitNonzero && record.ExitCode != nil:
 		return fmt.Sprintf("%s %d", record.State, *record.ExitCode)

@@ -120,7 +120,11 @@ func (c *Call) jobPage(a jobsArgs) (spec.Result, journal.Record) {
 	}
 	if j := c.jobs.find(a.Job); j != nil {
 		addNetwork(&result, j.tally)
+		if record.State != journal.Running {
+			c.addLimits(&result, j.reached)
+		}
 	}
+	result.Limits = record.Limits
 	return result, record
 }
 

@@ -59,6 +59,24 @@ func (p *process) kill() bool {
 
 // wait returns how the command ended, and kills it if ctx ends first.
 func (p *process) wait(ctx context.Context) spec.Result {
+	result := p.outcome(ctx)
+	p.set.addLimits(&result, p.reached())
+	return result
+}
+
+// reached returns the limits that were reached while a command ran, once it has ended.
+func (p *process) reached() []link.Reached {
+	select {
+	case <-p.gone:
+		if p.exited != nil {
+			return p.exited.Reached
+		}
+	default:
+	}
+	return nil
+}
+
+func (p *process) outcome(ctx context.Context) spec.Result {
 	select {
 	case <-p.gone:
 	case <-ctx.Done():

@@ -96,7 +96,9 @@ func (s *session) ask(c *Call, request []byte, restart bool, l limits) spec.Resu
 	tally := s.set.box.Gateway().Tally()
 	defer tally.Close()
 	out := c.capture(l.chars())
+	reached := s.set.box.Meter()
 	result := s.exchange(ctx, request, out)
+	s.set.addLimits(&result, reached())
 	if lost {
 		note(&result, "%s had ended since the last call, so this ran in a new one", s.name)
 	}
@@ -128,7 +130,7 @@ func (s *session) exchange(ctx context.Context, request []byte, out io.Writer) s
 		in.copyTo(io.Discard) // so that what it has left running is not held up
 		return s.judge(status)
 	}
-	result := in.wait(ctx)
+	result := in.outcome(ctx)
 	s.reset()
 	if !ready && result.ExitCode != nil && *result.ExitCode == statusNotFound {
 		return failed("%s", s.missing)

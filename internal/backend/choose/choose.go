@@ -20,7 +20,7 @@ func Backend(config backend.Config, spare <-chan clone.Guest) (backend.Backend, 
 	name := config.Policy.Isolation.Backend
 	switch name.Value {
 	case "", policy.BackendNative:
-		return native.Backend{Guest: config.Guest, Spare: spare}, nil
+		return native.Backend{Guest: config.Guest, Spare: spare}.Within(config.Policy.Limits, config.Environ), nil
 	}
 	return nil, fmt.Errorf("%s: this program has no %s back end\nuse another", name.Origin, name.Value)
 }

@@ -40,6 +40,7 @@ type Record struct {
 	Ended    time.Time  `json:"ended,omitzero"`
 	ExitCode *int       `json:"exit_code,omitempty"`
 	Signal   string     `json:"signal,omitempty"`
+	Limits   []string   `json:"limits,omitempty"`
 	// Bytes counts the output.
 	Bytes int64 `json:"bytes,omitempty"`
 }

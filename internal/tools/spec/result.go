@@ -41,6 +41,9 @@ type Result struct {
 	// NextOffset is where a further page starts, if there is one.
 	NextOffset int64    `json:"next_offset,omitempty"`
 	Denials    []Denial `json:"denials,omitempty"`
+	// Limits are the keys of those that were reached meanwhile. "limits.memory" says
+	// that a process was killed for want of memory.
+	Limits []string `json:"limits,omitempty"`
 	// Job is the background job that the call started or asked about.
 	Job string `json:"job,omitempty"`
 	// Notices tell of jobs that have ended since the last result.
