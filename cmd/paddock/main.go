@@ -15,6 +15,8 @@ import (
 	"github.com/paddock/paddock/internal/backend/native"
 	"github.com/paddock/paddock/internal/guest"
 	"github.com/paddock/paddock/internal/supervisor"
+	"github.com/paddock/paddock/internal/vminit"
+	"github.com/paddock/paddock/internal/vmjail"
 )
 
 // exitStatus ends the program with a status, when all has been said.
@@ -23,9 +25,11 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
-	run := guest.Role(os.Args)
-	if run == nil {
-		run = toolRole(os.Args)
+	var run func() error
+	for _, role := range []func([]string) func() error{guest.Role, toolRole, vminit.Main, vmjail.Main} {
+		if run = role(os.Args); run != nil {
+			break
+		}
 	}
 	if run == nil {
 		run = newRoot(os.Args[1:]).Execute

@@ -15,13 +15,16 @@ import (
 // Call it on a locked thread, and start commands only from that thread. It alone
 // has its bounding set emptied, because that takes a call for each capability.
 // The others cannot use theirs: they hold nothing, and may gain nothing.
-func Process(writable []string) (int, error) {
+func Process(writable []string) (int, error) { return ProcessKeeping(writable, 0) }
+
+// ProcessKeeping is Process, but keeps the capabilities whose bits are set in keep.
+func ProcessKeeping(writable []string, keep uint64) (int, error) {
 	// Commands have the same uid, so this is what keeps them out of our memory
 	// and descriptors.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("forbid tracing: %w", err)
 	}
-	if err := dropCapabilities(); err != nil {
+	if err := DropCapabilities(keep); err != nil {
 		return 0, fmt.Errorf("drop capabilities: %w", err)
 	}
 	// Installing the seccomp filter passes this on to the other threads.
@@ -38,8 +41,12 @@ func Process(writable []string) (int, error) {
 	return abi, nil
 }
 
-func dropCapabilities() error {
+// DropCapabilities gives up all but those whose bits are set in keep. It needs CAP_SETPCAP.
+func DropCapabilities(keep uint64) error {
 	for capability := uintptr(0); ; capability++ {
+		if keep&(1<<capability) != 0 {
+			continue
+		}
 		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
 		if errors.Is(err, unix.EINVAL) && capability > 0 {
 			break // past the last one that this kernel knows
@@ -48,15 +55,16 @@ func dropCapabilities() error {
 			return err
 		}
 	}
-	// Emptying the permitted set empties the ambient one too.
+	// Emptying the inheritable set empties the ambient one too.
 	header := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	none := &[2]unix.CapUserData{}
+	low, high := uint32(keep), uint32(keep>>32)
+	kept := &[2]unix.CapUserData{{Effective: low, Permitted: low}, {Effective: high, Permitted: high}}
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	pinner.Pin(header)
-	pinner.Pin(none)
+	pinner.Pin(kept)
 	// Unlike syscall.AllThreadsSyscall, psx also works in a binary built with cgo.
-	_, _, errno := psx.Syscall3(unix.SYS_CAPSET, uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(none)), 0)
+	_, _, errno := psx.Syscall3(unix.SYS_CAPSET, uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(kept)), 0)
 	if errno != 0 {
 		return errno
 	}

@@ -4,6 +4,8 @@ import "golang.org/x/sys/unix"
 
 const auditArch = unix.AUDIT_ARCH_X86_64
 
+const oldChmod = unix.SYS_CHMOD
+
 // archRules covers the older forms of calls, which only this architecture keeps.
 func archRules() []Rule {
 	return []Rule{

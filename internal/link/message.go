@@ -163,6 +163,7 @@ var kinds = [...]func() Message{
 	empty[Signal], empty[Pause], empty[Dial], empty[Connect], empty[Restore],
 	empty[Discard], empty[RelayPorts], empty[Terminate], empty[Kill],
 	empty[Hello], empty[Boot], empty[Clock], empty[Limit], empty[Count], empty[Counts], empty[ExitedAtLimit], empty[FindUnlinked], empty[Unlinked],
+	empty[Launch],
 }
 
 func empty[T any, P interface {

@@ -54,16 +54,8 @@ func (r *Root) addDev() error {
 	}
 	defer closeFD(dev)
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
-		target, err := entry(dev, name, false, sandbox)
-		if err != nil {
+		if err := addDevice(dev, name); err != nil {
 			return err
-		}
-		// A read-only mount still lets a device be written to, but keeps root
-		// from changing the mode of the host's node.
-		err = bind(unix.AT_FDCWD, "/dev/"+name, target, unix.MOUNT_ATTR_NOSUID|readOnly)
-		closeFD(target)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	for _, link := range [][2]string{
@@ -78,6 +70,30 @@ func (r *Root) addDev() error {
 		return err
 	}
 	return r.addFS("/dev/shm", "tmpfs", inert, "mode=1777")
+}
+
+// AddDevice shows one more of the devices in the host's /dev.
+func (r *Root) AddDevice(name string) error {
+	dev, err := open(r.fd, "/dev")
+	if err != nil {
+		return err
+	}
+	defer closeFD(dev)
+	return addDevice(dev, name)
+}
+
+func addDevice(dev int, name string) error {
+	target, err := entry(dev, name, false, sandbox)
+	if err != nil {
+		return err
+	}
+	defer closeFD(target)
+	// A read-only mount still lets a device be written to, but keeps root
+	// from changing the mode of the host's node.
+	if err := bind(unix.AT_FDCWD, "/dev/"+name, target, unix.MOUNT_ATTR_NOSUID|readOnly); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
 }
 
 func (r *Root) addProc() error {

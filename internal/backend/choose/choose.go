@@ -7,6 +7,7 @@ import (
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/backend/native"
 	"github.com/paddock/paddock/internal/backend/native/clone"
+	"github.com/paddock/paddock/internal/backend/vm"
 	"github.com/paddock/paddock/internal/policy"
 )
 
@@ -21,6 +22,9 @@ func Backend(config backend.Config, spare <-chan clone.Guest) (backend.Backend, 
 	switch name.Value {
 	case "", policy.BackendNative:
 		return native.Backend{Guest: config.Guest, Spare: spare}.Within(config.Policy.Limits, config.Environ), nil
+	case policy.BackendVM:
+		go native.Backend{Spare: spare}.Close()
+		return vm.Backend{Config: config}, nil
 	}
 	return nil, fmt.Errorf("%s: this program has no %s back end\nuse another", name.Origin, name.Value)
 }

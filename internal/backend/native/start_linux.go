@@ -64,6 +64,10 @@ func (b Backend) spawn() (*instance, error) {
 			return nil, diagnose(fmt.Errorf("cannot create the sandbox's namespaces: %w", err), err)
 		}
 	}
+	return b.adopt(g)
+}
+
+func (b Backend) adopt(g clone.Guest) (*instance, error) {
 	i := &instance{path: b.Guest, pid: g.PID, pidfd: g.PidFD, log: os.NewFile(uintptr(g.Log), "log")}
 	var linkErr, binaryErr error
 	i.conn, linkErr = link.Open(os.NewFile(uintptr(g.Link), "link"), link.FromGuest)

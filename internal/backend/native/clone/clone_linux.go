@@ -19,8 +19,18 @@ const (
 	capSysAdmin       = 21
 )
 
+// Capabilities lists them.
+func Capabilities() []uintptr {
+	return []uintptr{capSysAdmin, capDACOverride, capSetPCap, capNetAdmin, capNetRaw, capNetBindService}
+}
+
 // Start runs the paddock binary at path as PID 1 of a new sandbox.
-func Start(path string) (g Guest, err error) {
+func Start(path string) (Guest, error) {
+	return StartAs(path, role, syscall.Geteuid(), syscall.Getegid())
+}
+
+// StartAs is Start for any role. The caller appears inside as uid and gid.
+func StartAs(path, role string, uid, gid int, moreCapabilities ...uintptr) (g Guest, err error) {
 	link, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return g, err
@@ -33,7 +43,6 @@ func Start(path string) (g Guest, err error) {
 	defer func() { closeEnds(log, err) }()
 
 	g.Link, g.Log = link[0], log[0]
-	uid, gid := syscall.Geteuid(), syscall.Getegid()
 	g.PID, err = syscall.ForkExec(path, []string{"paddock", role}, &syscall.ProcAttr{
 		// Nothing of the user's: no environment, and no descriptor that leads to their terminal.
 		Env:   []string{"GOMAXPROCS=2"},
@@ -41,9 +50,9 @@ func Start(path string) (g Guest, err error) {
 		Files: []uintptr{uintptr(log[1]), uintptr(log[1]), uintptr(log[1]), uintptr(link[1])},
 		Sys: &syscall.SysProcAttr{
 			Cloneflags:  namespaces,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
-			AmbientCaps: []uintptr{capSysAdmin, capDACOverride, capSetPCap, capNetAdmin, capNetRaw, capNetBindService},
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: syscall.Geteuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: syscall.Getegid(), Size: 1}},
+			AmbientCaps: append(Capabilities(), moreCapabilities...),
 			Setsid:      true,
 			PidFD:       &g.PidFD,
 		},

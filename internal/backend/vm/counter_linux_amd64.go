@@ -1,0 +1,3 @@
+package vm
+
+func counter() uint64

@@ -1,0 +1,129 @@
+package vm
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/paddock/paddock/internal/backend/native"
+	"github.com/paddock/paddock/internal/hostpath"
+	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/vminit"
+)
+
+// Paths in the outer sandbox. They are fixed, so that none of the user's ever stands in QEMU's options.
+const (
+	// sharedDir holds the sandbox's own plan, and is all that the VM is given.
+	sharedDir     = "/vm/files"
+	kernelPath    = "/vm/kernel"
+	initramfsPath = "/vm/initramfs"
+)
+
+func diskPath(index int) string { return fmt.Sprint("/vm/disk", index) }
+
+// outerPlan is what QEMU and the file servers see.
+func (m *machine) outerPlan(s share, kernel, initramfs string) (plan.Plan, error) {
+	p := plan.Plan{Mounts: systemMounts(m.qemu, s.server)}
+	p.Mounts = append(p.Mounts,
+		plan.Mount{Kind: plan.Bind, Path: kernelPath, Source: kernel},
+		plan.Mount{Kind: plan.Bind, Path: initramfsPath, Source: initramfs})
+	for i, disk := range m.disks {
+		source, err := filepath.EvalSymlinks(disk.path)
+		if err != nil {
+			return p, err
+		}
+		p.Mounts = append(p.Mounts, plan.Mount{Kind: plan.Bind, Path: diskPath(i), Source: source, Writable: disk.writable})
+	}
+	for _, mount := range m.plan.Mounts {
+		mount.Path = sharedDir + mount.Path
+		if mount.Kind == plan.Tmpfs {
+			mount.Size = 1 // the VM has its own, and this one only holds mount points
+		}
+		p.Mounts = append(p.Mounts, mount)
+	}
+	sockets, err := native.SocketCovers(p)
+	p.Covers = append(sharedCovers(m.plan.Covers), sockets...)
+	return p, err
+}
+
+func sharedCovers(covers []plan.Cover) []plan.Cover {
+	covers = slices.Clone(covers)
+	for i := range covers {
+		covers[i].Path = sharedDir + covers[i].Path
+	}
+	return covers
+}
+
+// systemMounts shows what the programs need to run: of /etc, only where the libraries are.
+func systemMounts(programs ...string) (mounts []plan.Mount) {
+	paths := []string{"/usr", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache"}
+	for _, program := range programs {
+		// One that is installed elsewhere has its libraries and firmware beside it.
+		if top := filepath.Dir(filepath.Dir(program)); program != "" {
+			paths = append(paths, program, top+"/lib", top+"/lib64", top+"/share/qemu")
+		}
+	}
+	shown := hostpath.Tree[bool]{}
+	add := func(mount plan.Mount) {
+		if !shown.Holds(mount.Path) {
+			shown[mount.Path], mounts = true, append(mounts, mount)
+		}
+	}
+	var resolver hostpath.Resolver
+	for _, path := range paths {
+		if found, err := resolver.Resolve(path); err == nil && found.Exists {
+			for _, link := range found.Links {
+				add(plan.Mount{Kind: plan.Symlink, Path: link.Path, Source: link.Target})
+			}
+			add(plan.Mount{Kind: plan.Bind, Path: found.Path, Source: found.Path})
+		}
+	}
+	return mounts
+}
+
+// innerPlan is what the guest makes of the shares. It leaves the host's files, with their
+// covers, to the outer sandbox, and makes what is in memory the VM's own.
+func (m *machine) innerPlan() plan.Plan {
+	p := plan.Plan{Workspace: m.plan.Workspace}
+	shared := hostpath.Tree[bool]{}
+	for _, mount := range m.plan.Mounts {
+		_, inShare, _ := shared.Nearest(mount.Path)
+		if inShare && (mount.Kind == plan.File || mount.Kind == plan.Symlink) {
+			continue
+		}
+		if shared[mount.Path] = mount.Kind == plan.Bind; mount.Kind == plan.Bind {
+			tag := vminit.LiveTag
+			if m.seldomChanges(mount) {
+				tag = vminit.CachedTag
+			}
+			mount.Source, mount.Private = vminit.ShareDir+"/"+tag+mount.Path, false
+		}
+		p.Mounts = append(p.Mounts, mount)
+	}
+	for _, cover := range m.plan.Covers {
+		if _, inShare, _ := shared.Nearest(cover.Path); !inShare {
+			p.Covers = append(p.Covers, cover)
+		}
+	}
+	return p
+}
+
+// seldomChanges reports whether the VM may remember what it has read from a mount. It must
+// not where there is a cover: it could remember a file from the moment before that is restored.
+func (m *machine) seldomChanges(mount plan.Mount) bool {
+	system := []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt", "/nix/store", "/snap"}
+	return !mount.Writable && mount.Source == mount.Path && slices.Contains(system, mount.Path) &&
+		!slices.ContainsFunc(m.plan.Covers, func(cover plan.Cover) bool {
+			return cover.Kind != plan.Pin && hostpath.Within(cover.Path, mount.Path) && !hostpath.Within(cover.Path, m.plan.Workspace)
+		})
+}
+
+// writablePaths lists what Landlock is to leave writable in the outer sandbox.
+func writablePaths(outer plan.Plan) (paths []string) {
+	for _, mount := range outer.Mounts {
+		if mount.Kind == plan.Bind && mount.Writable {
+			paths = append(paths, mount.Path)
+		}
+	}
+	return paths
+}

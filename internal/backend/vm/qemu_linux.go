@@ -1,0 +1,80 @@
+package vm
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/vminit"
+)
+
+// QEMU's descriptors, as link.Launch gives them.
+const (
+	linkFD        = 3
+	firstServerFD = 4
+)
+
+// BareCommand returns the command line that boots a policy's kernel as a sandbox does, but
+// with no devices, to /init in the given initramfs. QEMU ends when that init reboots or
+// exits. It is what a cold start is measured against.
+func BareCommand(config backend.Config, initramfs string) ([]string, error) {
+	config.Progress = func(string) {}
+	m, err := newMachine(config, plan.Plan{})
+	if err != nil {
+		return nil, err
+	}
+	kernel, err := m.bootable()
+	return m.bareCommand(kernel, initramfs), err
+}
+
+// bareCommand is a machine with a console on standard output, and no network or monitor.
+func (m *machine) bareCommand(kernel, initramfs string) []string {
+	accel := []string{"-accel", "kvm", "-cpu", "host"}
+	if m.emulated {
+		accel = []string{"-accel", "tcg", "-cpu", "max"}
+	}
+	size := fmt.Sprint(m.memory/mib, "M")
+	return slices.Concat([]string{m.qemu}, accel, []string{
+		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
+		"-machine", "microvm,acpi=on,rtc=on,memory-backend=memory", "-smp", strconv.Itoa(m.cpus),
+		// Shared, for virtiofsd.
+		"-m", size, "-object", "memory-backend-memfd,id=memory,share=on,size=" + size,
+		"-global", "virtio-mmio.force-legacy=false",
+		"-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console",
+		"-kernel", kernel, "-initrd", initramfs, "-append", strings.Join(m.kernelOptions(), " "),
+	})
+}
+
+func (m *machine) command(s share) []string {
+	args := slices.Concat(m.bareCommand(kernelPath, initramfsPath), s.devices(), []string{
+		"-chardev", fmt.Sprint("socket,id=link,fd=", linkFD),
+		"-device", "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=link,nr=1",
+	})
+	for i, disk := range m.disks {
+		mode := "readonly=on"
+		if disk.writable {
+			mode = "discard=unmap"
+		}
+		args = append(args, "-drive", fmt.Sprintf("if=none,id=disk%d,format=raw,file=%s,%s", i, diskPath(i), mode),
+			"-device", fmt.Sprintf("virtio-blk-device,drive=disk%d,serial=disk%[1]d", i))
+	}
+	return args
+}
+
+func (m *machine) kernelOptions() []string {
+	options := []string{
+		"console=ttyS0", "quiet", "panic=-1", "reboot=t",
+		// What this machine has no use for.
+		"pci=off", "i8042.noaux", "i8042.nokbd", "8250.nr_uarts=1", "no_timer_check", "cryptomgr.notests", "audit=0",
+		"lsm=landlock,yama", "rcupdate.rcu_expedited=1",
+	}
+	if m.emulated {
+		// The kernel's own measurement often fails under emulation, and the boot then hangs.
+		options = append(options, fmt.Sprint("tsc_early_khz=", counterKHz()), "tsc=reliable", "mitigations=off")
+	}
+	return append(options, "--", vminit.RoleInit)
+}

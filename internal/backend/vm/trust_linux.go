@@ -1,0 +1,51 @@
+package vm
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/paddock/paddock/internal/hostpath"
+	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/state"
+	"github.com/paddock/paddock/internal/text"
+)
+
+// writableIn returns a function that reports whether a sandbox with this plan can change
+// what a path on the host leads to.
+func writableIn(p plan.Plan) func(string) bool {
+	areas := hostpath.Tree[bool]{}
+	for _, m := range p.Mounts {
+		if m.Kind == plan.Bind && m.Writable {
+			areas[m.Source] = true
+		}
+	}
+	return func(path string) bool {
+		found, err := new(hostpath.Resolver).Resolve(path)
+		return err != nil || areas.Holds(found.Path) ||
+			slices.ContainsFunc(found.Links, func(link hostpath.Link) bool { return areas.Holds(link.Path) })
+	}
+}
+
+// findProgram returns the real path of a program on PATH, or else in one of the other
+// directories, that the sandbox cannot change.
+func (m *machine) findProgram(name string, otherDirs ...string) (string, error) {
+	dirs := filepath.SplitList(state.Getenv(m.Environ)("PATH"))
+	for _, dir := range slices.Concat(dirs, []string{"/usr/bin"}, otherDirs) {
+		path := filepath.Join(dir, name)
+		info, err := os.Stat(path)
+		if err == nil && filepath.IsAbs(dir) && info.Mode().IsRegular() && info.Mode()&0o111 != 0 && !m.programs.Writable(path) {
+			return filepath.EvalSymlinks(path)
+		}
+	}
+	return "", fmt.Errorf("%s is not on PATH, outside what the sandbox can write", name)
+}
+
+// trust refuses a file that one run could change for the next.
+func (m *machine) trust(what, path string) error {
+	if m.programs.Writable(path) {
+		return fmt.Errorf("the sandbox could change the VM's %s, %s\nkeep it outside the workspace and files.write", what, text.Escape(path))
+	}
+	return nil
+}
