@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -19,33 +20,55 @@ func Role(args []string) func() error {
 	if len(args) != 2 {
 		return nil
 	}
-	var role func(link.Conn) error
+	var role func() error
 	switch args[1] {
 	case RoleInit:
-		role = runInit
+		role = linked(runInit)
+	case RoleContainer:
+		role = runContainer
 	case RoleLeader:
-		role = runLeader
+		role = linked(runLeader)
 	case RoleRestorer:
-		role = runRestorer
+		role = linked(runRestorer)
 	default:
 		return nil
 	}
 	return func() error {
 		// Commands inherit this thread's confinement, and no other's.
 		runtime.LockOSThread()
-		// Whatever the user's shell left open must not reach a command.
-		if err := unix.CloseRange(linkFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		if err := closeOnExec(); err != nil {
 			return fmt.Errorf("close inherited descriptors: %w", err)
 		}
-		conn, err := link.Open(os.NewFile(linkFD, "link"), link.FromHost)
-		if err != nil {
-			return err
-		}
-		if err := role(conn); !errors.Is(err, io.EOF) {
+		if err := role(); !errors.Is(err, io.EOF) {
 			return err
 		}
 		return nil
 	}
+}
+
+func linked(role func(link.Conn) error) func() error {
+	return func() error {
+		conn, err := link.Open(os.NewFile(linkFD, "link"), link.FromHost)
+		if err != nil {
+			return err
+		}
+		return role(conn)
+	}
+}
+
+// closeOnExec keeps whatever the user's shell left open from reaching a command.
+func closeOnExec() error {
+	if unix.CloseRange(linkFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) == nil {
+		return nil
+	}
+	// An engine's seccomp profile may not know that call.
+	open, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd >= linkFD {
+			unix.CloseOnExec(fd)
+		}
+	}
+	return err
 }
 
 func unexpected(frame link.Frame) error {

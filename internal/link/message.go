@@ -164,6 +164,7 @@ var kinds = [...]func() Message{
 	empty[Discard], empty[RelayPorts], empty[Terminate], empty[Kill],
 	empty[Hello], empty[Boot], empty[Clock], empty[Limit], empty[Count], empty[Counts], empty[ExitedAtLimit], empty[FindUnlinked], empty[Unlinked],
 	empty[Launch],
+	empty[Expect],
 }
 
 func empty[T any, P interface {

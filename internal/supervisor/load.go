@@ -63,6 +63,7 @@ func bareWorkspace(host Host, entry registry.Entry, record registry.Record) work
 	return workspace.Config{
 		Dir: entry.WorkDir(), Locks: entry.LocksDir(), Checkout: record.Workspace, Mode: workspace.Mode(record.Mode),
 		Backend: native.Backend{Guest: host.Guest}, Environ: host.Environ, Notify: host.Notify, Progress: host.Progress,
+		Fallback: fallbackFor(host, record),
 	}
 }
 

@@ -107,6 +107,9 @@ func Prune(host Host, sandboxes registry.Registry, reach Reach) ([]Pruned, error
 	}
 	entries, err := sandboxes.List()
 	pruned := []Pruned{}
+	if reach != Remains {
+		pruned = append(pruned, pruneContainers(host)...)
+	}
 	for _, entry := range entries {
 		if reach == Remains && !control.HasSocket(entry.Dir) || entry.Running() {
 			continue

@@ -178,11 +178,10 @@ func withinAny(name string, dirs []string) bool {
 
 // start starts a box that lasts until the operation ends.
 func (o *operation) start(lifetime time.Duration, mounts ...plan.Mount) (*gitbox.Box, error) {
-	git, err := gitbox.Find(o.getenv("PATH"), o.top)
-	if err != nil {
-		return nil, err
-	}
-	box, err := gitbox.Start(gitbox.Config{Backend: o.config.Backend, Git: git, Mounts: mounts, Ignore: o.userIgnore(), Lifetime: lifetime})
+	git, _ := gitbox.Find(o.getenv("PATH"), o.top) // an image may have one
+	box, err := gitbox.Start(gitbox.Config{
+		Backend: o.config.Backend, Fallback: o.config.Fallback, Git: git, Mounts: mounts, Ignore: o.userIgnore(), Lifetime: lifetime,
+	})
 	if err == nil {
 		o.boxes = append(o.boxes, box)
 	}

@@ -75,8 +75,10 @@ type Config struct {
 	// Hidden lists absolute paths that are never copied, stored or written.
 	Hidden []string
 
-	Backend backend.Backend
-	Environ []string
+	// Backend runs git, and Fallback is as for gitbox.Config.
+	Backend  backend.Backend
+	Fallback func(hostHasGit bool) backend.Backend
+	Environ  []string
 	// Pause stops the sandbox's processes, if it runs. It may be nil.
 	Pause func() (resume func(), err error)
 	// Notify shows a message, and Progress one about a step that has lasted a

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/backend/container"
 	"github.com/paddock/paddock/internal/backend/native"
 	"github.com/paddock/paddock/internal/backend/native/clone"
 	"github.com/paddock/paddock/internal/backend/vm"
@@ -13,11 +14,7 @@ import (
 
 // Backend starts nothing. spare is as for native.Backend, and may be nil.
 func Backend(config backend.Config, spare <-chan clone.Guest) (backend.Backend, error) {
-	for _, tell := range []*func(string){&config.Notify, &config.Progress} {
-		if *tell == nil {
-			*tell = func(string) {}
-		}
-	}
+	config = withListeners(config)
 	name := config.Policy.Isolation.Backend
 	switch name.Value {
 	case "", policy.BackendNative:
@@ -25,6 +22,9 @@ func Backend(config backend.Config, spare <-chan clone.Guest) (backend.Backend, 
 	case policy.BackendVM:
 		go native.Backend{Spare: spare}.Close()
 		return vm.Backend{Config: config}, nil
+	case policy.BackendContainer:
+		go native.Backend{Spare: spare}.Close()
+		return container.New(config), nil
 	}
 	return nil, fmt.Errorf("%s: this program has no %s back end\nuse another", name.Origin, name.Value)
 }

@@ -4,6 +4,7 @@
 package gitbox
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,8 @@ import (
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/state"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // Private is a directory inside for mounts that have no path of their own.
@@ -20,7 +23,10 @@ const Private = "/.paddock"
 // Config describes a box.
 type Config struct {
 	Backend backend.Backend
-	Git     Program
+	// Fallback, if set, returns another back end for when that one cannot run git, or nil.
+	Fallback func(hostHasGit bool) backend.Backend
+	// Git is the host's, or "" if it has none.
+	Git Program
 	// Mounts may come in any order.
 	Mounts []plan.Mount
 	// Ignore is the content of the user's own list of ignored files.
@@ -31,13 +37,53 @@ type Config struct {
 
 // Box is a running sandbox. It runs any number of commands, also at once.
 type Box struct {
-	git      Program
+	git Program
+	// search is PATH inside.
+	search   string
 	instance backend.Instance
 	client   *link.Client
 }
 
 // Start starts a box. The caller closes it.
-func Start(config Config) (*Box, error) {
+func Start(config Config) (box *Box, err error) {
+	if err = errNoGit; config.Git != "" {
+		box, err = start(config)
+	}
+	if err == nil || config.Fallback == nil {
+		return box, err
+	}
+	if config.Backend = config.Fallback(config.Git != ""); config.Backend == nil {
+		return nil, err
+	}
+	if !config.Backend.Features().Image {
+		return start(config)
+	}
+	config.Git = ""
+	if box, err = start(config); err != nil {
+		return nil, err
+	}
+	return box.useImagesGit()
+}
+
+// useImagesGit closes the box if its image has none.
+func (b *Box) useImagesGit() (*Box, error) {
+	b.git, b.search = "git", systemPath
+	name := ""
+	if imaged, ok := b.instance.(interface{ ImageName() string }); ok {
+		name = imaged.ImageName()
+	}
+	if imaged, ok := b.instance.(backend.Imaged); ok {
+		b.search = cmp.Or(state.Getenv(imaged.ImageEnv())("PATH"), systemPath)
+	}
+	if err := b.In("/").Run("version"); err != nil {
+		b.Close()
+		return nil, fmt.Errorf("git workspaces, diff, apply, checkpoint and undo need git, and here it has to come from the image %s: %w\n"+
+			"use an image with git 2.34 or later", text.Escape(name), err)
+	}
+	return b, nil
+}
+
+func start(config Config) (*Box, error) {
 	mounts := slices.Concat(config.Git.mounts(), []plan.Mount{
 		{Kind: plan.Tmpfs, Path: Private + "/tmp"},
 		{Kind: plan.File, Path: Private + "/ignore", Data: config.Ignore},
@@ -48,7 +94,7 @@ func Start(config Config) (*Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Box{git: config.Git, instance: instance}
+	b := &Box{git: config.Git, search: config.Git.searchPath(), instance: instance}
 	b.client = link.NewClient(instance.Link(), func(_ link.Connect, conn link.Duplex) { _ = conn.Close() })
 	setup := &link.Setup{Lifetime: uint64(config.Lifetime.Milliseconds())}
 	for _, m := range mounts {
@@ -75,7 +121,7 @@ func (b *Box) In(dir string, env ...string) Git { return Git{box: b, dir: dir, e
 // predictable; the sandbox is what makes it safe.
 func (b *Box) environ() []string {
 	env := []string{
-		"PATH=" + b.git.searchPath(), "HOME=" + Private + "/tmp", "TMPDIR=" + Private + "/tmp", "LC_ALL=C",
+		"PATH=" + b.search, "HOME=" + Private + "/tmp", "TMPDIR=" + Private + "/tmp", "LC_ALL=C",
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + Private + "/gitconfig",
 		"GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_ALLOW_PROTOCOL=file", "GIT_TERMINAL_PROMPT=0",
 	}

@@ -12,6 +12,8 @@ import (
 
 const systemPath = "/usr/bin:/bin:/usr/local/bin"
 
+var errNoGit = errors.New("git is not installed, and git workspaces, diff, apply, checkpoint and undo need it\ninstall git 2.34 or later")
+
 // Program is the real path of git.
 type Program string
 
@@ -27,13 +29,16 @@ func Find(path, untrusted string) (Program, error) {
 			return Program(found), nil
 		}
 	}
-	return "", errors.New("git is not installed, and git workspaces, diff, apply, checkpoint and undo need it\ninstall git 2.34 or later")
+	return "", errNoGit
 }
 
 func (p Program) searchPath() string { return filepath.Dir(string(p)) + ":" + systemPath }
 
 // mounts shows the system's programs and libraries, and those beside git.
 func (p Program) mounts() []plan.Mount {
+	if p == "" {
+		return nil
+	}
 	prefix := filepath.Dir(filepath.Dir(string(p)))
 	var mounts []plan.Mount
 	for _, path := range []string{

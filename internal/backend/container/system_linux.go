@@ -1,0 +1,54 @@
+package container
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/backend/hostsockets"
+	"github.com/paddock/paddock/internal/confine"
+	"github.com/paddock/paddock/internal/mountinfo"
+	"github.com/paddock/paddock/internal/plan"
+)
+
+func (Backend) checkSystem() error { return nil }
+
+func (b Backend) guest() (string, error) { return b.Guest, nil }
+
+func openHandle(path string) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+}
+
+// unlinked notices a name that was removed, and then given to the same file again.
+func (f *file) unlinked() bool {
+	name, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(f.fd))
+	return err != nil || name != f.path
+}
+
+func hostMounts() ([]string, error) { return mountinfo.Paths() }
+
+func landlockABI() int { return confine.LandlockABI() }
+
+func socketCovers(p plan.Plan, abi int) ([]plan.Cover, error) { return hostsockets.Covers(p, abi) }
+
+func bootID() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
+}
+
+// umask reads what the system call could only tell by changing it for every thread.
+func umask() uint16 {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, rest, _ := strings.Cut(string(status), "\nUmask:\t")
+	value, _, _ := strings.Cut(rest, "\n")
+	mask, err := strconv.ParseUint(value, 8, 16)
+	if err != nil {
+		return 0o022
+	}
+	return uint16(mask)
+}
