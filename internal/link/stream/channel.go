@@ -120,6 +120,15 @@ func (ch *channel) await(giveUp <-chan time.Time) bool {
 	}
 }
 
+// call reads or writes under mu, unless that may block: others may use the file too.
+func (ch *channel) call(transfer func(int, []byte) (int, error), fd int, p []byte) (int, error) {
+	if ch.port.blocks {
+		ch.mu.Unlock()
+		defer ch.mu.Lock()
+	}
+	return transfer(fd, p)
+}
+
 // update follows every change, under mu.
 func (ch *channel) update() {
 	if ch.changed != nil {

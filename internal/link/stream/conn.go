@@ -214,6 +214,8 @@ func (c *conn) dispatch(p packet) error {
 		ch.stopSending(true)
 	case p.kind == packetAfter && c.isHost:
 		err = ch.waitFor(body.uint64())
+	case p.kind == packetRoom && c.isHost && ch.kind == pty:
+		ch.makeRoom()
 	default:
 		return errMalformed
 	}

@@ -124,6 +124,7 @@ func (c *conn) settle(cmd *command) (marks []mark) {
 			ch.acknowledge()
 			ch.mu.Unlock()
 		case pty:
+			c.out.post(packetRoom, ch.id)
 			marks = append(marks, mark{ch, ch.catchUp(ptyHolds, time.Time{})})
 		default:
 			marks = append(marks, mark{ch, ch.reach()})
@@ -222,11 +223,18 @@ func (m mark) wait() {
 	defer ch.mu.Unlock()
 	slow := time.After(100 * time.Millisecond)
 	for ch.receiving && ch.written < m.offset {
-		if ch.await(slow) {
-			continue
+		if !ch.await(slow) {
+			ch.makeRoom()
 		}
-		// The command has ended thanks to the room on the way, so find that room here.
-		// Otherwise a reader that has stalled would hide its end, even if it was killed.
-		ch.port.resize(1 << 20)
+	}
+}
+
+// makeRoom is for a command that has ended thanks to the room on the way. Without as
+// much room here, a reader that has stalled would hide its end, even if it was killed.
+func (ch *channel) makeRoom() {
+	if ch.kind == pty {
+		ch.port.control(func(fd int) { _ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, ptyHolds) })
+	} else {
+		ch.port.resize(1 << 20) // as much as drain expects of a pipe
 	}
 }

@@ -40,6 +40,8 @@ const (
 	packetDiscard
 	// packetAfter holds later data back until the standard output has reached an offset.
 	packetAfter
+	// packetRoom asks for room for the last output of a terminal.
+	packetRoom
 )
 
 var errMalformed = errors.New("malformed packet")

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pipeAtom is as much as a pipe that has room takes without blocking, on any system.
-const pipeAtom = 512
+// pipeAtom is as much as a pipe that has room is sure to take.
+const pipeAtom = 4096
 
 // port is a channel's own descriptor.
 type port struct {

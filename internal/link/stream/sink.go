@@ -53,7 +53,7 @@ func (ch *channel) writeSome(fd int, data []byte) (total int) {
 		if ch.server != nil {
 			write = ch.server.Write
 		}
-		n, err := write(fd, data[total:])
+		n, err := ch.call(write, fd, data[total:])
 		if errors.Is(err, unix.EAGAIN) {
 			break
 		}
@@ -95,7 +95,7 @@ func (ch *channel) flushSome(fd int, limit uint64) bool {
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
 	switch {
-	case !ch.receiving:
+	case !ch.receiving, len(ch.queue) > 0 && ch.written == limit:
 		return true
 	case len(ch.queue) == 0:
 		// An exact input's pipe has one page, and so has room only when it is empty.
@@ -111,7 +111,7 @@ func (ch *channel) flushSome(fd int, limit uint64) bool {
 	if !ch.receiving {
 		return true
 	}
-	if ch.queue[0] = first[n:]; n == len(first) {
+	if ch.queue[0] = ch.queue[0][n:]; len(ch.queue[0]) == 0 {
 		ch.queue[0], ch.queue = nil, ch.queue[1:]
 	}
 	return n > 0

@@ -82,7 +82,7 @@ func (ch *channel) readOnce(fd int, p []byte) (n int, err error) {
 			n, err = peek(fd, p[:min(uint64(len(p)), exactInput-ch.read)])
 			ch.peeked = max(n, 0)
 		default:
-			n, err = unix.Read(fd, p)
+			n, err = ch.call(unix.Read, fd, p)
 		}
 	}
 	n = max(n, 0)
