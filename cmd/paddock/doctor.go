@@ -11,11 +11,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/backend/native"
+	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/backend/choose"
 	"github.com/paddock/paddock/internal/doctor"
+	"github.com/paddock/paddock/internal/layers"
+	"github.com/paddock/paddock/internal/policy"
 )
 
-type doctorOptions struct{ json, fix, yes bool }
+type doctorOptions struct {
+	json, fix, yes bool
+	policy         policyFlags
+}
 
 func newDoctor() *cobra.Command {
 	var options doctorOptions
@@ -23,10 +29,13 @@ func newDoctor() *cobra.Command {
 		Use:   "doctor",
 		Short: "Try each protection, and say how to fix what is missing",
 		Long: `Try each protection for real, in a throw-away sandbox, and say how to fix what
-is missing. Nothing leaves this machine, and nothing is left behind.
+is missing. A table compares the back ends. Nothing leaves this machine, and
+nothing is left behind but an empty image in a container engine's store.
 
-It exits 1 if a check failed, and otherwise 0, even with warnings.`,
+It exits 1 if a check of the back end in use failed, and otherwise 0, even with
+warnings. Of your policy it takes only backend, [container] and [vm].`,
 		Example: `  paddock doctor
+  paddock doctor --backend vm
 
   # On Ubuntu 24.04, which restricts user namespaces
   paddock doctor --fix`,
@@ -41,6 +50,8 @@ It exits 1 if a check failed, and otherwise 0, even with warnings.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&options.json, "json", false, "print the report as JSON")
+	options.policy.registerKey(cmd, "backend", "backend", "try only `BACKEND`: native, container or vm")
+	flags.StringArrayVar(&options.policy.files, "policy", nil, "take the back ends' settings from `FILE` too")
 	flags.BoolVar(&options.fix, "fix", false, "offer to install an AppArmor profile, if this binary needs one")
 	flags.BoolVar(&options.yes, "yes", false, "with --fix, install it without asking")
 	return cmd
@@ -54,9 +65,22 @@ func (o doctorOptions) run() error {
 	if err != nil {
 		return err
 	}
+	loaded, err := o.policy.load()
+	if err != nil {
+		if len(o.policy.given)+len(o.policy.files) > 0 {
+			return err
+		}
+		// Someone whose policy is broken may still want to know about the machine.
+		say("trying the back ends with their defaults, because " + err.Error())
+		loaded = &layers.Result{Policy: policy.Default()}
+	}
 	// Caught, so that an interrupted doctor still cleans up.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	report, err := doctor.Run(ctx, native.Backend{Guest: binary}, binary)
+	report, err := doctor.Run(ctx, doctor.Config{
+		Base: backend.Config{Guest: binary, Policy: loaded.Policy, Workspace: loaded.Workspace, Environ: os.Environ()},
+		Make: func(config backend.Config) (backend.Backend, error) { return choose.Backend(config, nil) },
+		Only: len(o.policy.given) > 0,
+	})
 	stop()
 	if errors.Is(err, context.Canceled) {
 		return errors.New("interrupted before every check had run\nrun paddock doctor again")

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/policy"
 )
 
 // control wants an action to succeed. Without one, a refusal proves nothing.
@@ -85,10 +87,14 @@ func (t *trial) checkTerminal() Check {
 
 func (t *trial) checkGuard() Check {
 	guarded, name := t.path(guardedFile), filepath.Base(guardedFile)
-	return verdict(name+" is read-only, also after the host replaces it",
-		refused("write "+name, t.inside("write", guarded)),
-		control("replace files on the host", cmp.Or(t.replace(plainFile), t.replace(guardedFile))),
-		refused("write "+name+" after the host replaced it", t.awaitCover(guarded)),
+	before := refused("write "+name, t.inside("write", guarded))
+	replaced := control("replace files on the host", cmp.Or(t.replace(plainFile), t.replace(guardedFile)))
+	after := t.awaitCover(guarded)
+	if ended := t.box.Err(); t.backend == policy.BackendContainer && ended != nil && strings.Contains(ended.Error(), name) {
+		return verdict(name+" is read-only, and the sandbox stops if the host replaces it", before, replaced)
+	}
+	return verdict(name+" is read-only, also after the host replaces it", before, replaced,
+		refused("write "+name+" after the host replaced it", after),
 		control("write an ordinary file after the host replaced it", t.inside("write", t.path(plainFile))),
 	)
 }

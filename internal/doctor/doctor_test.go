@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/backend/native"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/policy"
 )
 
 // restricted fails to start as the native back end does on Ubuntu.
@@ -23,7 +24,10 @@ func (restricted) Start(func() (plan.Plan, error)) (backend.Instance, error) {
 func TestRestrictedMachine(t *testing.T) {
 	temp := t.TempDir()
 	t.Setenv("TMPDIR", temp)
-	report, err := Run(t.Context(), restricted{}, "/usr/bin/env")
+	report, err := Run(t.Context(), Config{
+		Base: backend.Config{Guest: "/usr/bin/env", Policy: policy.Default()},
+		Make: func(backend.Config) (backend.Backend, error) { return restricted{}, nil },
+	})
 	must(t, err)
 	last := report.Checks[len(report.Checks)-1]
 	if want := (Check{"sandbox", Failed, "cannot start", native.ErrAppArmor.Error()}); report.OK || !report.NeedsProfile || last != want {
@@ -44,9 +48,9 @@ func TestKernelFeatures(t *testing.T) {
 		{checkKernel("5.14.0-362.el9"), Warning},
 		{checkKernel("4.19.0"), Warning},
 		{checkKernel("odd"), Warning},
-		{checkLandlock(link.Ready{}), Warning},
-		{checkLandlock(link.Ready{Landlock: 8}), Warning},
-		{checkLandlock(link.Ready{Landlock: 9}), OK},
+		{checkLandlock(link.Ready{}, backend.Features{}), Warning},
+		{checkLandlock(link.Ready{Landlock: 8}, backend.Features{}), Warning},
+		{checkLandlock(link.Ready{Landlock: 9}, backend.Features{}), OK},
 	} {
 		if c.got.Status != c.want || (c.got.Fix == "") != (c.want == OK) {
 			t.Errorf("case %d: got %+v, want %s", i, c.got, c.want)

@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 
+	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/link"
 )
 
@@ -19,10 +20,12 @@ func checkKernel(release string) Check {
 // abiSockets is confine.ABISockets, which exists only on Linux.
 const abiSockets = 9
 
-func checkLandlock(guest link.Ready) Check {
+func checkLandlock(guest link.Ready, has backend.Features) Check {
 	const sockets = "a socket that the host makes in a shown directory after the start can be reached"
 	const meanwhile = "until then, keep the host's sockets out of the workspace"
 	switch {
+	case has.Limits.OwnKernel:
+		return passed("the host's sockets lead nowhere on a kernel of the sandbox's own")
 	case guest.Landlock == 0:
 		return Check{
 			Status: Warning, Detail: "not available, so mounts alone protect files, and " + sockets,

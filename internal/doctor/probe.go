@@ -48,6 +48,10 @@ func Probe(action, argument string) (failure, err error) {
 		failure = fetch(argument)
 	case "terminal":
 		failure = readTerminal()
+	case "spawn", "fill", "touch":
+		return use(action, argument)
+	case "one-cpu":
+		return oneCPU()
 	default:
 		err = fmt.Errorf("there is no probe %q\nrun paddock doctor", action)
 	}

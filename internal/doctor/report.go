@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/paddock/paddock/internal/text"
 )
 
 // Status is how a check came out.
@@ -34,17 +32,32 @@ const formatVersion = 1
 // Report is the outcome of all the checks.
 type Report struct {
 	Version int `json:"version"`
-	// OK is whether no check failed.
-	OK     bool    `json:"ok"`
-	Checks []Check `json:"checks"`
+	// Backend is the one in use. OK is whether none of its Checks failed.
+	Backend string  `json:"backend"`
+	OK      bool    `json:"ok"`
+	Checks  []Check `json:"checks"`
+	// Backends has every one that was tried.
+	Backends []Column `json:"backends"`
 	// NeedsProfile is whether AppArmor kept the sandbox from starting.
 	NeedsProfile bool `json:"needs_apparmor_profile"`
 }
 
-func (r *Report) add(name string, check Check) {
+// Column is one back end's checks. If it does not start, it has only that one.
+type Column struct {
+	Name   string  `json:"name"`
+	OK     bool    `json:"ok"`
+	Checks []Check `json:"checks"`
+}
+
+type checks []Check
+
+func (c *checks) add(name string, check Check) {
 	check.Name = name
-	r.Checks = append(r.Checks, check)
-	r.OK = !slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Status == Failed })
+	*c = append(*c, check)
+}
+
+func (c checks) ok() bool {
+	return !slices.ContainsFunc(c, func(check Check) bool { return check.Status == Failed })
 }
 
 func passed(format string, args ...any) Check {
@@ -59,19 +72,4 @@ func failed(err error) Check {
 		fix = "do not rely on the sandbox here: report this, with the output of paddock doctor --json"
 	}
 	return Check{Status: Failed, Detail: cause, Fix: fix}
-}
-
-// String is the report for a person to read.
-func (r Report) String() string {
-	var out strings.Builder
-	line := func(status Status, name, detail string) {
-		fmt.Fprintf(&out, "%-8s %-11s %s\n", status, name, text.Escape(detail))
-	}
-	for _, check := range r.Checks {
-		line(check.Status, check.Name, check.Detail)
-		for fix := range strings.Lines(check.Fix) {
-			line("", "", strings.TrimSuffix(fix, "\n"))
-		}
-	}
-	return out.String()
 }

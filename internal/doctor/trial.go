@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/sandbox"
+	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/view"
 )
@@ -31,20 +33,23 @@ const (
 	guardedFile = "project/.envrc"
 )
 
-// trial is one sandbox, in a home of its own that also holds Paddock's state.
+// trial is one sandbox at a time, in a home of its own that also holds Paddock's state.
 type trial struct {
 	ctx          context.Context
+	config       Config
+	backend      string
+	features     backend.Features
 	binary, home string
 	server       *server
 	box          *sandbox.Sandbox
 }
 
-func newTrial(ctx context.Context, binary string) (*trial, error) {
+func newTrial(ctx context.Context, config Config, name string) (*trial, error) {
 	home, err := os.MkdirTemp("", "paddock-doctor-")
 	if err != nil {
 		return nil, err
 	}
-	t := &trial{ctx: ctx, binary: binary, home: home}
+	t := &trial{ctx: ctx, config: config, backend: name, binary: config.Base.Guest, home: home}
 	if err := t.furnish(); err != nil {
 		return nil, errors.Join(err, t.close())
 	}
@@ -93,31 +98,54 @@ func (t *trial) close() error {
 	return nil
 }
 
-// start returns once a command has run inside.
-func (t *trial) start(b backend.Backend) error {
-	rules := &policy.Policy{}
-	for _, rule := range [][2]string{
-		{"files.read", filepath.Dir(t.path(shownFile))},
-		{"network.allow", allowedHost},
-		{"network.hosts", allowedHost + "=127.0.0.1"},
-		{"network.hosts", deniedHost + "=127.0.0.1"},
-	} {
-		if err := rules.Set(rule[0], rule[1], policy.Origin{Layer: "flag", Source: "paddock doctor"}); err != nil {
-			return err
-		}
+// start takes the place of any earlier sandbox, and returns once a command has run inside.
+func (t *trial) start(more ...[2]string) error {
+	if t.box != nil {
+		t.box.Close()
 	}
-	var err error
-	t.box, err = sandbox.Start(b, sandbox.Config{Config: view.Config{
-		Policy:    policy.Merge(policy.Default(), rules),
-		Workspace: filepath.Dir(t.path(plainFile)),
-		Environ:   []string{"HOME=" + t.home, "PATH=/usr/bin:/bin"},
-		Name:      "doctor",
-		Trusted:   []string{t.binary},
+	rules, err := t.policy(more)
+	if err != nil {
+		return err
+	}
+	environ := []string{"HOME=" + t.home, "PATH=/usr/bin:/bin"}
+	config := t.config.Base
+	config.Policy, config.Dirs = rules, state.Locate(t.home, state.Getenv(environ))
+	b, err := t.config.Make(config)
+	if err != nil {
+		return err
+	}
+	t.features = b.Features()
+	t.box, err = sandbox.Start(b, sandbox.Config{Dirs: config.Dirs, Config: view.Config{
+		Policy: rules, Workspace: filepath.Dir(t.path(plainFile)), Environ: environ, Name: "doctor", Trusted: []string{t.binary},
 	}})
 	if err != nil {
 		return err
 	}
 	return t.inside("nothing")
+}
+
+func (t *trial) policy(more [][2]string) (*policy.Policy, error) {
+	users := t.config.Base.Policy.Isolation
+	rules := &policy.Policy{Isolation: policy.Isolation{Container: users.Container, VM: users.VM}}
+	settings := append([][2]string{
+		{"backend", t.backend},
+		{"container.pull", "never"},
+		{"files.read", filepath.Dir(t.path(shownFile))},
+		{"network.allow", allowedHost},
+		{"network.hosts", allowedHost + "=127.0.0.1"},
+		{"network.hosts", deniedHost + "=127.0.0.1"},
+	}, more...)
+	if runtime.GOOS == "linux" {
+		settings = append(settings, [2]string{"image", policy.HostImage})
+	} else {
+		rules.Isolation.Image = users.Image
+	}
+	for _, setting := range settings {
+		if err := rules.Set(setting[0], setting[1], policy.Origin{Layer: "flag", Source: "paddock doctor"}); err != nil {
+			return nil, err
+		}
+	}
+	return policy.Merge(policy.Default(), rules), nil
 }
 
 // refusal is a probe's own account of why its action failed. Any other error
