@@ -15,7 +15,7 @@ func (w *world) doctor(status int) (result, map[string]string) {
 	w.setenv("TMPDIR", temp)
 	const list = "find ~/.. | sort"
 	before := w.host(list)
-	r := w.finish(w.paddock("doctor", "--json")).exits(status).omits("paddock: ")
+	r := w.finish(w.paddock("doctor", "--json", "--backend", "native")).exits(status).omits("paddock: ")
 	after := w.host(list)
 	r.check(after == before, "want no file left, got\n%s", after)
 
@@ -65,6 +65,6 @@ func TestDoctorIgnoresTheUsersSettings(t *testing.T) {
 	w.setenv("XDG_STATE_HOME", w.root+"/state")
 	w.setenv("HTTPS_PROXY", "http://127.0.0.1:1")
 	w.dir = w.home // not a workspace that run accepts
-	w.finish(w.paddock("doctor")).ok().omits("paddock: ").shows("ok       sandbox", " ms\n", "ok       allow")
+	w.finish(w.paddock("doctor", "--backend", "native")).ok().omits("paddock: ").shows("ok       sandbox", " ms\n", "ok       allow")
 	w.lacks(w.root + "/state")
 }

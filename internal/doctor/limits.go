@@ -105,8 +105,8 @@ func use(action, argument string) (failure, err error) {
 	return failure, nil
 }
 
-// spawn starts processes that end at once. Each counts until this one has ended,
-// because nothing waits for it. Traced, it stops before it runs any code.
+// spawn starts processes, traced so that they run no code, and kills them. Each counts
+// until this one has ended, because nothing waits for it.
 func spawn(count int) (failure, err error) {
 	self, err := os.Executable()
 	if err != nil {
