@@ -78,9 +78,12 @@ func (ch *channel) readOnce(fd int, p []byte) (n int, err error) {
 		switch {
 		case ch.server != nil:
 			n, err = ch.server.Read(fd, p)
-		case ch.kind == input && ch.read < exactInput && ch.port.canPeek():
+		case ch.kind == input && ch.read < exactInput && ch.port.isPipe():
 			n, err = peek(fd, p[:min(uint64(len(p)), exactInput-ch.read)])
-			ch.peeked = max(n, 0)
+			if ch.peeked = max(n, 0); !errors.Is(err, errors.ErrUnsupported) {
+				break
+			}
+			fallthrough
 		default:
 			n, err = ch.call(unix.Read, fd, p)
 		}

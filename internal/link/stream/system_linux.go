@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"errors"
 	"os"
 	"strconv"
 
@@ -37,16 +38,14 @@ func reopen(fd int, reading bool) (int, bool) {
 // sameFile is true of a pipe's two ends as well.
 func sameFile(a, b os.FileInfo) bool { return os.SameFile(a, b) }
 
-func (p *port) canPeek() bool { return p.isPipe() }
-
-// peek is a read that leaves the bytes in the pipe.
+// peek is a read that leaves the bytes in the pipe. Without descriptors it cannot be done.
 func peek(pipe int, p []byte) (int, error) {
 	copied, err := descriptorPair(false)
 	if err != nil {
-		return 0, err
+		return 0, errors.ErrUnsupported
 	}
-	defer unix.Close(copied[0]) //nolint:errcheck // a pipe's close cannot fail
-	defer unix.Close(copied[1]) //nolint:errcheck // likewise
+	defer unix.Close(copied[0])
+	defer unix.Close(copied[1])
 	n, err := unix.Tee(pipe, copied[1], len(p), unix.SPLICE_F_NONBLOCK)
 	if n <= 0 {
 		return 0, err

@@ -50,6 +50,5 @@ func sameFile(a, b os.FileInfo) bool {
 
 func peek(int, []byte) (int, error) { return 0, errors.ErrUnsupported }
 
-func (*port) canPeek() bool   { return false }
 func (*port) unread() uint32  { return 0 }
 func (*port) resize(int) bool { return false }
