@@ -19,6 +19,10 @@ func Process(writable []string) (int, error) { return ProcessKeeping(writable, 0
 
 // ProcessKeeping is Process, but keeps the capabilities whose bits are set in keep.
 func ProcessKeeping(writable []string, keep uint64) (int, error) {
+	return process(writable, keep, rules())
+}
+
+func process(writable []string, keep uint64, filter []Rule) (int, error) {
 	// Commands have the same uid, so this is what keeps them out of our memory
 	// and descriptors.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
@@ -35,7 +39,7 @@ func ProcessKeeping(writable []string, keep uint64) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("apply Landlock: %w", err)
 	}
-	if err := Filter(rules()); err != nil {
+	if err := Filter(filter); err != nil {
 		return 0, fmt.Errorf("apply seccomp: %w", err)
 	}
 	return abi, nil

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/paddock/paddock/internal/policy"
 )
 
 const (
@@ -78,7 +80,7 @@ func (r reference) String() string {
 
 // local reports a name that only a build gives: Paddock's own, or one of Podman's.
 func (r reference) local() bool {
-	return r.host == "localhost" || r.short && r.repository == "library/paddock-default"
+	return r.host == "localhost" || r.short && r.repository == "library/"+policy.DefaultImage
 }
 
 func madeOf(s, alphabet string) bool { return s != "" && strings.Trim(s, alphabet) == "" }

@@ -19,6 +19,9 @@ type Boot struct {
 	// Image says that the root is an image, on the machine's disks. Root says that
 	// commands administer it.
 	Image, Root bool
+	// Lasting says that the image's writable layer outlives the machine. Unpack says that
+	// the machine runs no guest, and only makes an image's disk.
+	Lasting, Unpack bool
 }
 
 // Rlimit is a resource limit.
@@ -54,6 +57,8 @@ func (m *Boot) code(c *codec) {
 	}
 	boolean(c, &m.Image)
 	boolean(c, &m.Root)
+	boolean(c, &m.Lasting)
+	boolean(c, &m.Unpack)
 }
 
 func (m *Clock) code(c *codec) { number(c, &m.UnixNano) }

@@ -64,7 +64,7 @@ func (r *Root) Fill(p plan.Plan) error {
 func (r *Root) Enter() error {
 	defer closeFD(r.fd)
 	defer closeFD(r.stage.fd)
-	if err := unix.MountSetattr(r.fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
+	if err := r.seal(); err != nil {
 		return fmt.Errorf("make the root read-only: %w", err)
 	}
 	if err := unix.Fchdir(r.fd); err != nil {
@@ -157,7 +157,7 @@ func (r *Root) addFS(at, kind string, attributes int, options ...string) error {
 }
 
 func (r *Root) addFile(m plan.Mount) error {
-	if r.mountOf(m.Path) == "/" {
+	if r.mountOf(m.Path) == "/" && !r.isImage() {
 		// The root becomes read-only anyway, which saves a mount.
 		dir, err := r.parent(m.Path)
 		if err != nil {

@@ -67,6 +67,9 @@ func serve() error {
 	if !ok {
 		return fmt.Errorf("did not expect the message %T", frame.Message)
 	}
+	if boot.Unpack {
+		return serveUnpack(host)
+	}
 	r, err := prepare(host, boot)
 	if answerErr := link.Answer(host, frame.ID, err); answerErr != nil {
 		return answerErr

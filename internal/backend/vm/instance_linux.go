@@ -55,7 +55,7 @@ func (m *machine) patience() int {
 
 func (m *machine) grace(s share) time.Duration {
 	for _, disk := range m.disks {
-		if disk.writable {
+		if disk.writable && !disk.scratch {
 			return 30 * time.Second
 		}
 	}

@@ -55,6 +55,8 @@ type machine struct {
 type disk struct {
 	path     string
 	writable bool
+	// scratch says that what is written to it goes with the VM.
+	scratch bool
 }
 
 func newMachine(config backend.Config, p plan.Plan) (*machine, error) {

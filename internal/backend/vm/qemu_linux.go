@@ -57,7 +57,11 @@ func (m *machine) command(s share) []string {
 	for i, disk := range m.disks {
 		mode := "readonly=on"
 		if disk.writable {
-			mode = "discard=unmap"
+			// When the host's disk is full, QEMU would otherwise pause for good.
+			mode = "discard=unmap,werror=report"
+		}
+		if disk.scratch {
+			mode += ",cache=unsafe"
 		}
 		args = append(args, "-drive", fmt.Sprintf("if=none,id=disk%d,format=raw,file=%s,%s", i, diskPath(i), mode),
 			"-device", fmt.Sprintf("virtio-blk-device,drive=disk%d,serial=disk%[1]d", i))

@@ -45,6 +45,7 @@ func (b Backend) Start(awaitPlan func() (plan.Plan, error)) (backend.Instance, e
 		m.close()
 		return nil, err
 	}
+	m.dropScratch()
 	i.release = m.close
 	return i, nil
 }
