@@ -4,6 +4,7 @@ package backend
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
@@ -80,6 +81,9 @@ func Check(b Backend, p *policy.Policy) error {
 	features := b.Features()
 	if image := p.Isolation.Image; image.Value != "" && image.Value != policy.HostImage && !features.Image {
 		return fmt.Errorf("%s: the %s back end cannot use the image %q\nremove it, or add --backend container or --backend vm", image.Origin, b.Name(), image.Value)
+	}
+	if image := p.Isolation.Image; strings.HasPrefix(image.Value, policy.ArchivePrefix) && b.Name() != policy.BackendVM {
+		return fmt.Errorf("%s: only the vm back end reads an image from a file\nadd --backend vm, or load it into the engine and use its name", image.Origin)
 	}
 	if p.Isolation.AsRoot() && !features.Root {
 		return fmt.Errorf("%s: user = \"root\" needs the vm back end and an image\nremove it, or add --backend vm and --image", p.Isolation.User.Origin)

@@ -1,6 +1,10 @@
 package guest
 
 import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,8 +33,7 @@ func killMarked(id uint32) {
 		alive := false
 		all, states, _ := processes()
 		for _, pid := range all {
-			var limit unix.Rlimit
-			if unix.Prlimit(pid, markLimit, nil, &limit) == nil && limit.Cur == firstMark+uint64(id) {
+			if markOf(pid) == firstMark+uint64(id) {
 				_ = unix.Kill(pid, unix.SIGKILL)
 				alive = alive || states[pid] != 'Z'
 			}
@@ -39,4 +42,15 @@ func killMarked(id uint32) {
 			return
 		}
 	}
+}
+
+func markOf(pid int) uint64 {
+	var limit unix.Rlimit
+	if err := unix.Prlimit(pid, markLimit, nil, &limit); errors.Is(err, unix.EPERM) {
+		// The root of an image has made it another user's.
+		limits, _ := os.ReadFile(fmt.Sprintf("/proc/%d/limits", pid))
+		_, row, _ := strings.Cut(string(limits), "Max file locks")
+		_, _ = fmt.Sscan(row, &limit.Cur)
+	}
+	return limit.Cur
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/hostcmd"
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -68,7 +69,7 @@ func (c Cache) get(r Request) (*Image, error) {
 		return nil, err
 	}
 	defer inUse.Close()
-	if path, ok := strings.CutPrefix(r.Name, "file:"); ok {
+	if path, ok := strings.CutPrefix(r.Name, policy.ArchivePrefix); ok {
 		file, key, from, err := r.archive(path)
 		if err != nil {
 			return nil, err

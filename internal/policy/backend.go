@@ -21,6 +21,9 @@ const HostImage = "host"
 // image/Dockerfile, and never pulled.
 const DefaultImage = "paddock-default"
 
+// ArchivePrefix starts an image that is a file on the host.
+const ArchivePrefix = "file:"
+
 // Isolation says what a sandbox is made of. Unset, it is the native back end.
 type Isolation struct {
 	Backend Setting[string]
@@ -92,6 +95,10 @@ func oneOf(what string, words ...string) func(string) (string, error) {
 
 // parseImage keeps out what an engine would take for a flag. The engine judges the rest.
 func parseImage(s string) (string, error) {
+	if path, ok := strings.CutPrefix(s, ArchivePrefix); ok {
+		_, err := parsePath(path)
+		return s, err
+	}
 	if s == "" || s[0] == '-' || strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r >= 0x7f }) {
 		return "", fmt.Errorf("%s is not an image's name\nwrite one such as debian:bookworm", quote(s))
 	}

@@ -128,7 +128,7 @@ func Prune(host Host, sandboxes registry.Registry, reach Reach) ([]Pruned, error
 			pruned = append(pruned, Pruned{Name: entry.Name, Action: action})
 		}
 	}
-	return pruned, err
+	return append(pruned, pruneImages(host, reach)...), err
 }
 
 func prune(host Host, claim *registry.Claim, reach Reach) (action string, err error) {
@@ -145,6 +145,9 @@ func prune(host Host, claim *registry.Claim, reach Reach) (action string, err er
 		action = "cleared"
 	}
 	if reach == Everything || reach == Runs && !record.Lasting && !workspace.Kept(claim.WorkDir()) {
+		if err := checkNoLayer(claim.Entry); err != nil {
+			return "", err
+		}
 		return "removed", remove(host, claim, false)
 	}
 	return action, nil

@@ -68,6 +68,9 @@ func (r *relay) outward() error {
 				frame.Message = &link.Failed{Reason: err.Error()}
 			}
 		}
+		if _, ok := frame.Message.(*link.Exited); ok {
+			syncLayer(r.boot)
+		}
 		if err := pass(r.host, frame); err != nil {
 			return err
 		}
