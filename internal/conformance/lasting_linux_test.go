@@ -99,7 +99,7 @@ func TestExecPassesEverythingThrough(t *testing.T) {
 	for signal, status := range map[syscall.Signal]int{syscall.SIGTERM: 128 + 15, syscall.SIGKILL: -1} {
 		p := w.launch(w.paddock("exec", "box", "--", "sh", "-c", "echo ready; exec "+sleep+" 1000")).expect("ready")
 		p.signal(signal).wait().exits(status)
-		eventually(t, "the command has ended", func() bool { return w.running("box", sleep) == 0 })
+		eventually(t, "the command has ended", func() bool { return w.running(sleep) == 0 })
 	}
 }
 

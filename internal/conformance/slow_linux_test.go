@@ -20,15 +20,15 @@ func (w *world) seeingProcesses() *world {
 	return w.except("the host cannot see a VM's processes", "vm")
 }
 
-// running counts the processes of a lasting sandbox that have the marker in their
+// running counts the processes of the sandbox box that have the marker in their
 // command line. It asks the host where that can see them.
-func (w *world) running(name, marker string) int {
+func (w *world) running(marker string) int {
 	w.t.Helper()
 	if !w.on("vm") {
 		return len(marked(marker))
 	}
 	count := 0
-	for line := range strings.Lines(w.in(name, "grep -sah '' /proc/[0-9]*/cmdline; true").ok().stdout) {
+	for line := range strings.Lines(w.in("box", "grep -sah '' /proc/[0-9]*/cmdline; true").ok().stdout) {
 		if strings.Contains(line, marker) {
 			count++
 		}

@@ -55,7 +55,7 @@ func TestToolGivenUpKillsItsWholeTree(t *testing.T) {
 	sleep, b := w.sleeper(), w.toolbox()
 	// The quotes keep the shell's own command line from matching.
 	tree := toolArgs{"command": `echo begun; (setsid "$PWD"/sleep 999 &); "$PWD"/sleep 999`}
-	running := func(n int) func() bool { return func() bool { return w.running("box", sleep) == n } }
+	running := func(n int) func() bool { return func() bool { return w.running(sleep) == n } }
 
 	ctx, cancel := context.WithCancel(t.Context())
 	wait := b.begin(ctx, "bash", tree)

@@ -128,10 +128,10 @@ func TestToolJobLeavesNothingRunning(t *testing.T) {
 	w := newWorld(t, detail)
 	sleep, b := w.sleeper(), w.toolbox()
 	job := b.job(`"$PWD"/sleep 999 & until [ -e go ]; do sleep .01; done`)
-	eventually(t, "the child runs", func() bool { return w.running("box", sleep) == 1 })
+	eventually(t, "the child runs", func() bool { return w.running(sleep) == 1 })
 	w.write("go", "")
 	b.call("jobs", toolArgs{"action": "wait", "job": job}).is(spec.Success)
-	eventually(t, "the child is killed", func() bool { return w.running("box", sleep) == 0 })
+	eventually(t, "the child is killed", func() bool { return w.running(sleep) == 0 })
 }
 
 func TestToolJobWaitGivesHeadAndTail(t *testing.T) {

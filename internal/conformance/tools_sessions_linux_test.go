@@ -36,7 +36,7 @@ func TestToolShellCarriesItsStateOver(t *testing.T) {
 	run("echo bye; exit 3").is(spec.ExitNonzero, "bye", "status 3", "was reset")
 	run("echo \"$X\"; X=again").prints("\n")
 	b.call("bash", toolArgs{"command": sleep + " 999", "persistent": true, "timeout_ms": 200}).
-		is(spec.Timeout, "was reset").check(w.running("box", sleep) == 0, "nothing left")
+		is(spec.Timeout, "was reset").check(w.running(sleep) == 0, "nothing left")
 	run("echo \"$X\"; X=again").prints("\n")
 	b.call("bash", toolArgs{"restart": true}).is(spec.Success, "restarted")
 	run("echo \"$X\"").prints("\n")
