@@ -26,7 +26,7 @@ type Network struct {
 	rules interface{ CloseLasting() error }
 }
 
-// Open sets the network up. It needs CAP_NET_ADMIN, and CAP_NET_RAW for Refused.
+// Open sets the network up. It needs CAP_NET_ADMIN.
 func Open() (*Network, error) {
 	n := &Network{}
 	ipv6, err := addRoutes()
@@ -46,14 +46,17 @@ func Open() (*Network, error) {
 	if n.Listeners, err = ListenLoopback(0, ipv6); err != nil {
 		return nil, err
 	}
-	n.rules, n.NoCapture = redirect(n.Port(), ipv6)
+	rules, noCapture := redirect(n.Port(), ipv6)
+	n.rules, n.NoCapture = rules, noCapture
 	if n.NoCapture != nil {
 		// So that a program which ignores the proxy fails, rather than hangs.
 		if err := dropRoutes(ipv6); err != nil {
 			return nil, fmt.Errorf("remove the default route: %w", err)
 		}
 	}
-	n.refusals = watchRefusals()
+	if n.refusals = watchRefusals(); n.refusals == nil && n.NoCapture == nil {
+		n.refusals = logRefusals(rules)
+	}
 	return n, nil
 }
 

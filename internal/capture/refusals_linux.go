@@ -9,15 +9,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const maxRefusedPorts = 8
+const (
+	maxRefusedPorts = 8
+	resetAndAck     = 0x14
+	// headersSize is as much of a packet as is needed to find its port.
+	headersSize = 64
+)
 
 // refusals is a raw socket in which the kernel queues the resets that refuse a
 // loopback connection. Nothing reads it until a command ends.
-type refusals struct{ fd int }
+type refusals struct {
+	fd int
+	// logged says that the socket is that of logRefusals.
+	logged bool
+}
 
 // watchRefusals returns nil if it may not: the ports only serve a hint.
 func watchRefusals() *refusals {
-	const resetAndAck = 0x14
 	raw, err := bpf.Assemble([]bpf.Instruction{
 		bpf.LoadAbsolute{Off: 12, Size: 1}, // the source address starts with 127
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: 127, SkipFalse: 6},
@@ -26,7 +34,7 @@ func watchRefusals() *refusals {
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: resetAndAck, SkipFalse: 3},
 		bpf.LoadIndirect{Off: 4, Size: 4}, // only the answer to a SYN has sequence number 0
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipFalse: 1},
-		bpf.RetConstant{Val: 64},
+		bpf.RetConstant{Val: headersSize},
 		bpf.RetConstant{Val: 0},
 	})
 	if err != nil {
@@ -41,7 +49,7 @@ func watchRefusals() *refusals {
 		_ = unix.Close(fd)
 		return nil
 	}
-	return &refusals{fd}
+	return &refusals{fd: fd}
 }
 
 // Refused returns a few of the loopback ports on which a connection has been
@@ -51,15 +59,21 @@ func (n *Network) Refused() []uint16 {
 		return nil
 	}
 	var ports []uint16
-	var packet [64]byte
+	var buffer [512]byte
 	// Bounded, because another command may be adding more all the while.
 	for range 1024 {
-		size, err := unix.Read(n.refusals.fd, packet[:])
-		tcp := int(packet[0]&0xf) * 4
-		if err != nil || size < tcp+2 {
+		size, err := unix.Read(n.refusals.fd, buffer[:])
+		if err != nil {
 			break
 		}
-		port := binary.BigEndian.Uint16(packet[tcp:])
+		packet := buffer[:size]
+		if n.refusals.logged {
+			packet = loggedPacket(packet)
+		}
+		if len(packet) == 0 || len(packet) < int(packet[0]&0xf)*4+2 {
+			continue
+		}
+		port := binary.BigEndian.Uint16(packet[packet[0]&0xf*4:])
 		if len(ports) < maxRefusedPorts && !slices.Contains(ports, port) {
 			ports = append(ports, port)
 		}

@@ -178,7 +178,7 @@ func (l *layout) restrictSubmounts() error {
 
 // check fails if one of the covers is not in place. An engine cannot add a mount to a
 // container that runs.
-func (l *layout) check(covers []plan.Cover) error {
+func (l *layout) check(covers []plan.Cover, notify func(string)) error {
 	for _, c := range covers {
 		top, m, inside := l.planned.Nearest(c.Path)
 		if !inside || m.owner == tmpfs || m.owner == staged {
@@ -190,6 +190,10 @@ func (l *layout) check(covers []plan.Cover) error {
 		}
 		if err == nil {
 			found.close()
+			if c.Kind == plan.Pin && found.isRegular() {
+				l.notePin(c.Path, notify)
+				continue
+			}
 		}
 		if h, was := l.held[c.Path]; was && !h.file.inPlace() {
 			return fmt.Errorf("%s was replaced on the host, which takes its guard off, and a container engine cannot put one back", text.Escape(c.Path))
@@ -199,6 +203,17 @@ func (l *layout) check(covers []plan.Cover) error {
 		}
 	}
 	return nil
+}
+
+// notePin tells of a pin that a file has lost. That is no reason to stop: commands could
+// already change all that it holds, and git replaces a worktree's index all the time.
+func (l *layout) notePin(path string, notify func(string)) {
+	if h, was := l.held[path]; was && h.kind == plan.Pin && !h.file.inPlace() {
+		h.file.close()
+		delete(l.held, path)
+		notify(fmt.Sprintf("%s was replaced on the host, so commands can now remove it, as git worktree prune and git gc may\n"+
+			"start the sandbox again to keep it in place", text.Escape(path)))
+	}
 }
 
 // meets reports whether the start's mounts still do what a cover asks.

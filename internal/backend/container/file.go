@@ -40,9 +40,10 @@ func look(path string) (*file, error) {
 	return &file{fd, path, uint32(stat.Mode) & unix.S_IFMT, uint64(stat.Dev), stat.Ino}, nil
 }
 
-func (f *file) isDir() bool  { return f.format == unix.S_IFDIR }
-func (f *file) isLink() bool { return f.format == unix.S_IFLNK }
-func (f *file) close()       { _ = unix.Close(f.fd) }
+func (f *file) isDir() bool     { return f.format == unix.S_IFDIR }
+func (f *file) isRegular() bool { return f.format == unix.S_IFREG }
+func (f *file) isLink() bool    { return f.format == unix.S_IFLNK }
+func (f *file) close()          { _ = unix.Close(f.fd) }
 
 // inPlace reports whether the file has had its name all along.
 func (f *file) inPlace() bool {

@@ -44,7 +44,7 @@ type instance struct {
 	exited chan struct{}
 
 	// mu keeps Stop from closing the layout under a Restore.
-	mu      sync.RWMutex
+	mu      sync.Mutex
 	stopped bool
 	// forced says that it was Stop that had the guest killed.
 	forced bool
@@ -108,12 +108,12 @@ func (i *instance) ImageName() string { return i.image }
 
 // Restore can only tell whether it is needed.
 func (i *instance) Restore(covers []plan.Cover) error {
-	i.mu.RLock()
-	defer i.mu.RUnlock()
+	i.mu.Lock()
+	defer i.mu.Unlock()
 	if i.stopped {
 		return nil // there is nothing left to guard against
 	}
-	return i.layout.check(covers)
+	return i.layout.check(covers, i.notify)
 }
 
 func (i *instance) Stop() {

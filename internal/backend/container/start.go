@@ -73,7 +73,7 @@ func (b Backend) run(e *engine, p plan.Plan) (_ *instance, err error) {
 	if err := i.greet(want, name); err != nil {
 		return nil, err
 	}
-	if err := i.layout.check(p.Covers); err != nil {
+	if err := i.layout.check(p.Covers, b.Notify); err != nil {
 		return nil, fmt.Errorf("%w\nrun again", err)
 	}
 	if e.kind == podman && b.Features().Image {
