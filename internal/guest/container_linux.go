@@ -104,14 +104,20 @@ func (s *streams) Read(data []byte) (int, error) {
 func (s *streams) Write(data []byte) (int, error) { return s.out.Write(data) }
 func (s *streams) Close() error                   { return errors.Join(s.in.Close(), s.out.Close()) }
 
-// furnishTmpfs makes the links that lie in a tmpfs, and opens to the caller the
-// directories that the engine has made there on the way to a mount.
+// furnishTmpfs makes the links that lie in a tmpfs, and opens to the caller each
+// tmpfs and the directories that the engine has made there on the way to a mount.
 func furnishTmpfs(want *link.Expect) error {
 	mounts := hostpath.Tree[bool]{}
 	var paths []string
 	for _, m := range want.Mounts {
 		mounts[m.Path] = m.Tmpfs
 		paths = append(paths, m.Path)
+		if m.Tmpfs && m.Writable {
+			// A runtime may give it the mode of the directory beneath.
+			if err := unix.Chmod(m.Path, 0o1777); err != nil {
+				return wrongMount(m.Path, err)
+			}
+		}
 	}
 	for _, l := range want.Links {
 		err := os.MkdirAll(filepath.Dir(l.Path), 0o755)

@@ -34,6 +34,9 @@ func (b Backend) runArgs(e *engine, l *layout, image string, want *link.Expect) 
 	for _, label := range l.stage.labels() {
 		args = append(args, "--label="+label)
 	}
+	if hasIPv6() {
+		args = append(args, "--sysctl=net.ipv6.conf.all.disable_ipv6=0") // Docker turns it off, even on loopback
+	}
 	if e.kind == podman {
 		args = append(args, "--detach-keys=", "--read-only-tmpfs=false", "--image-volume=ignore", "--systemd=false",
 			"--http-proxy=false", "--env-host=false", "--passwd=false", "--no-hosts", "--pid=private", "--uts=private", "--tz=")

@@ -179,7 +179,8 @@ func gist(said string) string {
 	var kept []string
 	for line := range strings.Lines(said) {
 		line = strings.TrimSpace(line)
-		if line != "" && !strings.Contains(line, "run --help") && !strings.HasPrefix(line, "WARN") && !strings.Contains(line, "level=warn") {
+		noise := []string{"run --help", "WARN", "level=warn", "not supported and ignored"}
+		if line != "" && !slices.ContainsFunc(noise, func(word string) bool { return strings.Contains(line, word) }) {
 			kept = append(kept, strings.TrimPrefix(line, "paddock: "))
 		}
 	}

@@ -185,10 +185,7 @@ func (i *instance) Explain(err error) error {
 	if i.outOfMemory() {
 		return fmt.Errorf("%w: %w", err, backend.ErrOutOfMemory)
 	}
-	said := gist(i.said.String())
-	if said == "" {
-		said = fmt.Sprintf("%s ended with %s", i.engine.kind, i.client.ProcessState)
-	}
+	said := gist(fmt.Sprintf("%s ended with %s\n%s", i.engine.kind, i.client.ProcessState, i.said.String()))
 	return fmt.Errorf("%w: %s\ncheck that nothing has stopped the container or its engine, and run paddock doctor", err, said)
 }
 

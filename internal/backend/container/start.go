@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
@@ -53,6 +54,9 @@ func (b Backend) run(e *engine, p plan.Plan) (_ *instance, err error) {
 	if guest, err = s.program(guest); err != nil {
 		return nil, showError(plan.Binary, err)
 	}
+	if e.kind == docker {
+		p.Mounts = withoutOwnNoExec(p.Mounts)
+	}
 	if err := i.layout.fill(p, guest, volumes); err != nil {
 		return nil, err
 	}
@@ -82,6 +86,18 @@ func (b Backend) run(e *engine, p plan.Plan) (_ *instance, err error) {
 		}
 	}
 	return i, nil
+}
+
+// withoutOwnNoExec drops a flag that Docker lacks, where no rule has asked for it.
+// Paddock's own directories are read-only, and hold no file with a mode to execute.
+func withoutOwnNoExec(mounts []plan.Mount) []plan.Mount {
+	mounts = slices.Clone(mounts)
+	for n, m := range mounts {
+		if m.Kind == plan.Bind && !m.Writable && hostpath.Within(m.Path, plan.RunDir) {
+			mounts[n].NoExec = false
+		}
+	}
+	return mounts
 }
 
 // greet has the guest check the container.

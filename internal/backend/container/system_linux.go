@@ -36,6 +36,8 @@ func landlockABI() int { return confine.LandlockABI() }
 
 func socketCovers(p plan.Plan, abi int) ([]plan.Cover, error) { return hostsockets.Covers(p, abi) }
 
+func hasIPv6() bool { return unix.Access("/proc/sys/net/ipv6/conf/all/disable_ipv6", unix.F_OK) == nil }
+
 func bootID() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))

@@ -1,0 +1,13 @@
+package mountinfo
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestPathsAreUnescaped(t *testing.T) {
+	got := parse("1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 0:5 /x /a\\040b\\012\\134040 ro shared:1 - tmpfs none rw\n")
+	if want := []string{"/", "/a b\n\\040"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
