@@ -12,11 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/audit"
+	"github.com/paddock/paddock/internal/backend/vm"
 	"github.com/paddock/paddock/internal/registry"
 )
 
 func newLogs() *cobra.Command {
-	var follow, asJSON bool
+	var follow, asJSON, console bool
 	cmd := &cobra.Command{
 		Use:   "logs [NAME]",
 		Short: "Show what a sandbox ran, reached and was denied",
@@ -32,6 +33,10 @@ it, and each use of a secret. Without a name, list the sandboxes that have a log
 			switch {
 			case err != nil:
 				return err
+			case console && (len(args) == 0 || follow):
+				return errors.New("--console needs a sandbox's name, and cannot follow\npaddock logs lists them")
+			case console:
+				return showConsole(sandboxes, args[0], asJSON)
 			case len(args) == 1:
 				return showLog(sandboxes, args[0], follow, asJSON)
 			case follow:
@@ -42,7 +47,30 @@ it, and each use of a secret. Without a name, list the sandboxes that have a log
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the sandbox ends")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, one line for each event")
+	cmd.Flags().BoolVar(&console, "console", false, "show the end of a VM's console instead")
 	return cmd
+}
+
+func showConsole(sandboxes registry.Registry, name string, asJSON bool) error {
+	entry, err := sandboxes.Find(name)
+	if err != nil {
+		return err
+	}
+	lines, err := vm.Console(entry.Dir)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return fmt.Errorf("%s has not run in a VM, so it has no console\nsee paddock logs %[1]s", entry.Name)
+	case err != nil:
+		return fmt.Errorf("cannot read the console: %w\ncheck the file's permissions", err)
+	case asJSON:
+		return json.NewEncoder(os.Stdout).Encode(map[string]any{"version": 1, "console": append([]string{}, lines...)})
+	}
+	for _, line := range lines {
+		if _, err := fmt.Println(line); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func showLog(sandboxes registry.Registry, name string, follow, asJSON bool) error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/backend/native/clone"
+	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/control"
 	"github.com/paddock/paddock/internal/gateway"
 	"github.com/paddock/paddock/internal/layers"
@@ -100,14 +101,14 @@ func Start(host Host, request Request) (*Supervisor, error) {
 		err = s.start(request, earlier)
 	}
 	if err != nil {
-		s.abandon(fresh, earlier)
+		s.abandon(err, fresh, earlier)
 		return nil, err
 	}
 	return s, nil
 }
 
 // abandon leaves a name as a failed start found it.
-func (s *Supervisor) abandon(fresh bool, earlier registry.Record) {
+func (s *Supervisor) abandon(failure error, fresh bool, earlier registry.Record) {
 	if s.Sandbox != nil {
 		s.Sandbox.Close()
 	}
@@ -116,6 +117,9 @@ func (s *Supervisor) abandon(fresh bool, earlier registry.Record) {
 	}
 	switch {
 	case fresh && s.workspace != nil && s.workspace.Remove() != nil:
+	case fresh && errors.As(failure, new(*backend.Logged)):
+		// Only the logs stay, as after a plain run.
+		_ = s.claim.Save(registry.Record{Spec: registry.Spec{Workspace: s.record.Workspace}, Mode: string(workspace.Direct), Started: s.record.Started}, false)
 	case fresh:
 		_ = s.claim.Remove() // prune takes what is left
 	case earlier.Workspace != "":

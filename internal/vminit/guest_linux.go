@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -36,7 +37,7 @@ func startGuest(host link.Conn, boot *link.Boot) (*relay, error) {
 		user.Groups = append(user.Groups, uint32(group))
 	}
 	pid, err := syscall.ForkExec("/init", []string{"paddock", roleGuest}, &syscall.ProcAttr{
-		Env:   []string{"GOMAXPROCS=2"},
+		Env:   []string{fmt.Sprint("GOMAXPROCS=", min(runtime.NumCPU(), 2))},
 		Files: []uintptr{0, 1, 2, theirs.Fd()},
 		Sys: &syscall.SysProcAttr{
 			Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWPID, Setsid: true, Credential: user,

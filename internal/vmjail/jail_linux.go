@@ -109,7 +109,7 @@ func start(m *link.Launch, machine, console *os.File) (map[int]string, error) {
 		}
 		return pid, nil
 	}
-	// The server written in C drops these itself, before it serves anything.
+	// A server drops these itself, before it serves anything.
 	lent := []uintptr{unix.CAP_SYS_CHROOT, unix.CAP_SETPCAP}
 	if !m.Chroot {
 		if lent, err = nil, confine.DropCapabilities(0); err != nil {

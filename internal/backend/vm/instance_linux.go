@@ -16,12 +16,6 @@ import (
 	"github.com/paddock/paddock/internal/vminit"
 )
 
-// How many seconds a boot may take.
-const (
-	patience         = 20
-	emulatedPatience = 120
-)
-
 // instance is a running VM, and the host's end of its link.
 type instance struct {
 	link.Conn
@@ -46,13 +40,6 @@ func newInstance(m *machine, jail backend.Instance, conn link.Conn, console *con
 	return i
 }
 
-func (m *machine) patience() int {
-	if m.emulated {
-		return emulatedPatience
-	}
-	return patience
-}
-
 func (m *machine) grace(s share) time.Duration {
 	for _, disk := range m.disks {
 		if disk.writable && !disk.scratch {
@@ -67,7 +54,7 @@ func (m *machine) grace(s share) time.Duration {
 
 // limitBoot counts ticks, so that time for which this process was stopped does not count.
 func (i *instance) limitBoot() {
-	for range i.machine.patience() {
+	for range i.machine.patience {
 		select {
 		case <-i.booted:
 			return
@@ -146,7 +133,7 @@ func (i *instance) Explain(err error) error {
 	_, isFailed := errors.AsType[*link.Failed](err)
 	switch {
 	case i.hung.Load():
-		err = fmt.Errorf("the VM has not booted within %d seconds", i.machine.patience())
+		err = fmt.Errorf("the VM has not booted within %d seconds", i.machine.patience)
 		if !i.machine.emulated {
 			advice = "KVM may not work here, as inside some virtual machines: set vm.accel = \"tcg\" for slow emulation, or use another back end"
 		}
@@ -157,5 +144,9 @@ func (i *instance) Explain(err error) error {
 	case errors.Is(err, io.EOF):
 		err = errors.New("the VM has ended before it was ready")
 	}
-	return fmt.Errorf("%w\n%s%s", err, i.console.excerpt(), advice)
+	excerpt := i.console.excerpt()
+	if excerpt != "" && i.machine.Dir != "" {
+		excerpt += "paddock logs " + i.machine.Name + " --console has more\n"
+	}
+	return &backend.Logged{Err: fmt.Errorf("%w\n%s%s", err, excerpt, advice)}
 }

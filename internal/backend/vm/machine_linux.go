@@ -40,6 +40,8 @@ type machine struct {
 	emulated bool
 	cpus     int
 	memory   uint64
+	// patience is how many seconds the boot may take.
+	patience int
 
 	// disks appear in order, as /dev/vda and on.
 	disks []disk
@@ -105,10 +107,10 @@ func checkKVM() error {
 // size turns the limits into a machine. Memory is taken from the host only as it is used.
 func (m *machine) size() {
 	limits := m.Policy.Limits
-	m.cpus, m.memory = min(runtime.NumCPU(), 8), 8<<30
+	m.cpus, m.memory, m.patience = min(runtime.NumCPU(), 8), 8<<30, 20
 	if m.emulated {
 		// Each processor and each gigabyte slows an emulated boot.
-		m.cpus, m.memory = 1, 2<<30
+		m.cpus, m.memory, m.patience = 1, 2<<30, 180
 	}
 	var host unix.Sysinfo_t
 	if unix.Sysinfo(&host) == nil {

@@ -34,7 +34,8 @@ func BareCommand(config backend.Config, initramfs string) ([]string, error) {
 func (m *machine) bareCommand(kernel, initramfs string) []string {
 	accel := []string{"-accel", "kvm", "-cpu", "host"}
 	if m.emulated {
-		accel = []string{"-accel", "tcg", "-cpu", "max"}
+		// Without the features that are slower to emulate than to do without.
+		accel = []string{"-accel", "tcg", "-cpu", "max,erms=off,la57=off"}
 	}
 	size := fmt.Sprint(m.memory/mib, "M")
 	return slices.Concat([]string{m.qemu}, accel, []string{
@@ -75,10 +76,16 @@ func (m *machine) kernelOptions() []string {
 		// What this machine has no use for.
 		"pci=off", "i8042.noaux", "i8042.nokbd", "8250.nr_uarts=1", "no_timer_check", "cryptomgr.notests", "audit=0",
 		"lsm=landlock,yama", "rcupdate.rcu_expedited=1",
+		"initcall_blacklist=trace_eval_init,tracer_init_tracefs,init_kprobe_trace,init_blk_tracer,slab_sysfs_init," +
+			"crypto_kdf108_init,blake2s_mod_init,pci_arch_init," +
+			// The first of these would parse the description of every type in the kernel, for BPF.
+			"cubictcp_register,bpf_tcp_ca_kfunc_init,kfunc_init,bpf_prog_test_run_init,bpf_key_sig_kfuncs_init,bpf_rstat_kfunc_init",
 	}
 	if m.emulated {
 		// The kernel's own measurement often fails under emulation, and the boot then hangs.
-		options = append(options, fmt.Sprint("tsc_early_khz=", counterKHz()), "tsc=reliable", "mitigations=off")
+		options = append(options, fmt.Sprint("tsc_early_khz=", counterKHz()), "tsc=reliable")
+		// The kernel's defences of itself cost most here, and an emulator is no safe boundary anyway.
+		options = append(options, "mitigations=off", "init_on_alloc=0", "rodata=off")
 	}
 	return append(options, "--", vminit.RoleInit)
 }

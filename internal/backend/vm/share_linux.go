@@ -22,6 +22,8 @@ type share struct {
 	// server is virtiofsd, and inC says that it is the one that came with QEMU before version 8.
 	server string
 	inC    bool
+	// asRoot says that the caller appears as root in the outer sandbox.
+	asRoot bool
 }
 
 // kinds lists the ways to try, best first.
@@ -42,7 +44,8 @@ func (m *machine) newShare(kind string) (share, error) {
 	}
 	// Its help text tells, and this way it never runs outside a sandbox.
 	program, err := os.ReadFile(server)
-	return share{kind: kind, server: server, inC: bytes.Contains(program, []byte("-o sandbox=namespace|chroot"))}, err
+	inC := bytes.Contains(program, []byte("-o sandbox=namespace|chroot"))
+	return share{kind: kind, server: server, inC: inC, asRoot: m.boot.UID == 0}, err
 }
 
 func (s share) modules() []string {
@@ -52,24 +55,32 @@ func (s share) modules() []string {
 	return []string{"virtiofs"}
 }
 
+// chroots reports whether the servers confine themselves to the shared directory. The one in
+// Rust does that only as root. Otherwise it is the outer sandbox alone that confines it.
+func (s share) chroots() bool { return s.kind == virtiofs && (s.inC || s.asRoot) }
+
 // servers returns a command line for the live share, and one for the cached.
 func (s share) servers() [][]string {
+	// They keep no capability: DAC_OVERRIDE would open what a cover hides.
+	const none = "modcaps=-chown:-dac_override:-fowner:-fsetid:-setgid:-setuid:-mknod:-setfcap"
 	switch {
 	case s.kind == ninep:
 		return nil
 	case s.inC:
-		// It keeps no capability: DAC_OVERRIDE would open what a cover hides.
-		const common = "source=" + sharedDir + ",sandbox=chroot,log_level=warn,announce_submounts,no_readdirplus," +
-			"modcaps=-chown:-dac_override:-fowner:-fsetid:-setgid:-setuid:-mknod:-setfcap"
+		const common = "source=" + sharedDir + ",sandbox=chroot,log_level=warn,announce_submounts,no_readdirplus," + none
 		serve := func(cache string) []string {
 			return []string{s.server, "--fd=3", "--rlimit-nofile=0", "-o", common, "-o", cache}
 		}
 		return [][]string{serve("cache=auto,timeout=0"), serve("cache=always,timeout=60")}
 	}
+	sandbox := "none"
+	if s.chroots() {
+		sandbox = "chroot"
+	}
 	serve := func(cache string) []string {
 		return []string{
-			s.server, "--fd=3", "--shared-dir=" + sharedDir, "--sandbox=none", "--rlimit-nofile=0", "--log-level=warn",
-			"--announce-submounts", "--no-readdirplus", "--inode-file-handles=never", "--cache=" + cache,
+			s.server, "--fd=3", "--shared-dir=" + sharedDir, "--sandbox=" + sandbox, "--" + none, "--rlimit-nofile=0",
+			"--log-level=warn", "--announce-submounts", "--no-readdirplus", "--inode-file-handles=never", "--cache=" + cache,
 		}
 	}
 	return [][]string{serve("auto"), serve("always")}

@@ -91,7 +91,7 @@ func (m *machine) startWith(s share, kernel, initramfs string) (*instance, error
 		return nil, err
 	}
 	i, err := m.launch(outer, &link.Launch{
-		QEMU: m.command(s), Servers: s.servers(), Chroot: s.inC, KVM: !m.emulated, Writable: writablePaths(outer),
+		QEMU: m.command(s), Servers: s.servers(), Chroot: s.chroots(), KVM: !m.emulated, Writable: writablePaths(outer),
 	})
 	if err != nil {
 		return nil, err
