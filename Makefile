@@ -15,7 +15,7 @@ export CGO_ENABLED = 0
 
 TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=40m $(TESTFLAGS)
 
-.PHONY: build install test test-backends race lint fuzz bench clean
+.PHONY: build install test test-backends test-old-kernel race lint fuzz bench clean
 
 build:
 	$(GO) build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/paddock ./cmd/paddock
@@ -31,6 +31,10 @@ test:
 
 test-backends:
 	@PADDOCK_TEST_BACKEND='$(BACKENDS)' $(TEST) ./internal/conformance
+
+# The native suite on Linux 6.1 with cgroup v2, emulated.
+test-old-kernel:
+	@$(GO) run ./internal/testreport bash .ci/old-kernel/run
 
 # The conformance suite drives a race-built binary, as one user.
 race: export CGO_ENABLED = 1

@@ -28,3 +28,21 @@ func TestRuleThatCannotBeEnforcedIsNamed(t *testing.T) {
 		t.Errorf("with the feature: %v", err)
 	}
 }
+
+func TestLimitThatIsNotDeclaredIsRefused(t *testing.T) {
+	for key, has := range map[string]Limits{"cpus": {CPUs: true}, "memory": {Memory: true}, "pids": {Pids: true}, "disk": {Disk: true}} {
+		value := map[string]string{"cpus": "1", "memory": "1G", "pids": "100", "disk": "1G"}[key]
+		var p policy.Policy
+		if err := p.Set("limits."+key, value, policy.Origin{Source: "--" + key}); err != nil {
+			t.Fatal(err)
+		}
+		others := Limits{CPUs: !has.CPUs, Memory: !has.Memory, Pids: !has.Pids, Disk: !has.Disk}
+		err := Check(limited{features: Features{Limits: others}}, &p)
+		if want := "--" + key + ": the limited back end cannot enforce limits." + key; err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		if err := Check(limited{features: Features{Limits: has}}, &p); err != nil {
+			t.Errorf("with the feature: %v", err)
+		}
+	}
+}

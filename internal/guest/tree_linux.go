@@ -31,17 +31,35 @@ func markChildren(id uint32) {
 func killMarked(id uint32) {
 	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		alive := false
-		all, states, _ := processes()
-		for _, pid := range all {
-			if markOf(pid) == firstMark+uint64(id) {
-				_ = unix.Kill(pid, unix.SIGKILL)
-				alive = alive || states[pid] != 'Z'
-			}
+		for pid, state := range stopMarked(id) {
+			_ = unix.Kill(pid, unix.SIGKILL)
+			alive = alive || state != 'Z'
 		}
 		if !alive {
 			return
 		}
 	}
+}
+
+// stopMarked stops a command's processes, and returns their states. Under a limit on
+// processes, each death would otherwise make room for a survivor's fork.
+func stopMarked(id uint32) map[int]byte {
+	const rounds = 20
+	stopped := map[int]byte{}
+	for range rounds {
+		known := len(stopped)
+		all, states, _ := processes()
+		for _, pid := range all {
+			if markOf(pid) == firstMark+uint64(id) {
+				_ = unix.Kill(pid, unix.SIGSTOP)
+				stopped[pid] = states[pid]
+			}
+		}
+		if len(stopped) == known {
+			break
+		}
+	}
+	return stopped
 }
 
 func markOf(pid int) uint64 {

@@ -95,6 +95,8 @@ func (r *Root) add(m plan.Mount) error {
 		options := []string{"mode=1777"}
 		if m.Size > 0 {
 			options = append(options, "size="+strconv.FormatUint(m.Size, 10))
+			// An empty file takes none of the size, but about 1 KiB of the kernel's memory.
+			options = append(options, "nr_inodes="+strconv.FormatUint(m.Size>>10+1<<14, 10))
 		}
 		return r.addFS(m.Path, "tmpfs", int(attributesOf(m)), options...)
 	case plan.File:

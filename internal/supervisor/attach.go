@@ -4,6 +4,7 @@ import (
 	"net"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/paddock/paddock/internal/link"
 )
@@ -104,10 +105,12 @@ func (a *attachment) start(id uint32, m *link.Exec, files []syscall.Conn) {
 	a.running[id] = command
 	a.mu.Unlock()
 	_ = a.conn.Send(id, &link.Started{})
+	a.following.Add(1)
 	go a.follow(id, command)
 }
 
 func (a *attachment) follow(id uint32, command link.Runner) {
+	defer a.following.Add(-1)
 	var exited *link.Exited
 	ended := make(chan error, 1)
 	go func() {
@@ -132,6 +135,13 @@ func (a *attachment) follow(id uint32, command link.Runner) {
 			}
 			return
 		}
+	}
+}
+
+// awaitFollowers lets each client hear why its command has ended, if it will listen.
+func (s *Supervisor) awaitFollowers() {
+	for deadline := time.Now().Add(2 * time.Second); s.following.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
 	}
 }
 

@@ -64,8 +64,10 @@ type Supervisor struct {
 	// detached sends notices to the sandbox's directory.
 	detached atomic.Bool
 	ending   atomic.Bool
-	closing  sync.Once
-	done     chan struct{}
+	// following counts the commands whose clients have not yet been told of their end.
+	following atomic.Int32
+	closing   sync.Once
+	done      chan struct{}
 
 	// mu guards what follows.
 	mu          sync.Mutex
@@ -265,6 +267,7 @@ func (s *Supervisor) finish(end func()) {
 			s.tools.Ending()
 		}
 		end()
+		s.awaitFollowers()
 		if s.tools != nil {
 			s.tools.Close()
 		}
