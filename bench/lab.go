@@ -27,6 +27,8 @@ type lab struct {
 	paddock, self string
 	home          string
 	path          string
+	// env is added to every command's variables.
+	env []string
 	// user is nil for the calling user.
 	user *syscall.Credential
 }
@@ -98,9 +100,17 @@ func (l *lab) commit(dir string) error {
 // command prepares a program, with an environment that holds nothing of the user's but PATH.
 func (l *lab) command(dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(l.ctx, args[0], args[1:]...)
-	cmd.Dir, cmd.Env = dir, []string{"HOME=" + l.home, "PATH=" + l.path, "LANG=C.UTF-8"}
+	cmd.Dir, cmd.Env = dir, append([]string{"HOME=" + l.home, "PATH=" + l.path, "LANG=C.UTF-8"}, l.env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: l.user}
 	return cmd
+}
+
+// cleanUp runs a command even after an interrupt.
+func (l *lab) cleanUp(args ...string) error {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Env = l.command(l.dir, args...).Env
+	_, err := output(cmd)
+	return err
 }
 
 // sandboxed is the command line that runs the rest in Paddock, with one allowed host.

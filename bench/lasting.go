@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/paddock/paddock"
 )
@@ -30,20 +29,13 @@ func measureExec(l *lab) ([]line, error) {
 		return nil, err
 	}
 	defer box.Close()
-	timed := func(run func() ([]byte, error)) sampler {
-		return func() (float64, error) {
-			began := time.Now()
-			_, err := run()
-			return 1000 * millisecondsSince(began), err
-		}
-	}
 	got, err := l.medians(1001,
-		timed(func() ([]byte, error) { return box.Command(l.ctx, "/bin/true").Output() }),
-		timed(func() ([]byte, error) { return exec.CommandContext(l.ctx, "/bin/true").Output() }))
+		stopwatch(func() ([]byte, error) { return box.Command(l.ctx, "/bin/true").Output() }),
+		stopwatch(func() ([]byte, error) { return exec.CommandContext(l.ctx, "/bin/true").Output() }))
 	if err != nil {
 		return nil, err
 	}
-	return []line{line{what: "A command through the Go package", peer: "`os/exec`", ours: got[0], theirs: got[1], unit: "µs"}.atMost(3)}, nil
+	return []line{line{what: "A command through the Go package", peer: "`os/exec`", ours: 1000 * got[0], theirs: 1000 * got[1], unit: "µs"}.atMost(3)}, nil
 }
 
 // measureMany sums the memory of many idle sandboxes, each of which has run a command.
@@ -55,12 +47,7 @@ func measureMany(l *lab) (lines []line, err error) {
 	}
 	binary := l.sandboxed()[0]
 	stop := []string{binary, "stop"}
-	defer func() {
-		// Not l.command, which an interrupt would keep from running.
-		cmd := exec.Command(stop[0], stop[1:]...)
-		cmd.Env = l.command(dir, stop...).Env
-		err = errors.Join(err, cmd.Run())
-	}()
+	defer func() { err = errors.Join(err, l.cleanUp(stop...)) }()
 	for i := range count {
 		name := fmt.Sprint("idle", i)
 		if _, err := output(l.command(dir, binary, "up", name, "--allow", "a.test")); err != nil {

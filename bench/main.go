@@ -32,6 +32,8 @@ var rows = []struct {
 	{"grep", measureGrep},
 	{"exec", measureExec},
 	{"many", measureMany},
+	{"container", measureContainer},
+	{"vm", measureVM},
 }
 
 // roles are what this program does when a row runs it, inside a sandbox or outside.

@@ -39,10 +39,15 @@ func (l *lab) peer(name, dir string, command ...string) ([]string, error) {
 		return nil, err
 	}
 	if _, err := output(l.command(dir, append(args, "/bin/true")...)); err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		return nil, errors.New("does not run here")
+		return nil, doesNotRun(err)
 	}
 	return append(args, command...), nil
+}
+
+// doesNotRun prints why, and returns what the table says.
+func doesNotRun(why error) error {
+	fmt.Fprintln(os.Stderr, "bench:", why)
+	return errors.New("does not run here")
 }
 
 // podman takes the first local image, and never pulls one.

@@ -51,6 +51,15 @@ func (l *lab) timed(dir string, args ...string) sampler {
 	}
 }
 
+// stopwatch samples the milliseconds that a call takes.
+func stopwatch(run func() ([]byte, error)) sampler {
+	return func() (float64, error) {
+		began := time.Now()
+		_, err := run()
+		return millisecondsSince(began), err
+	}
+}
+
 // reported samples the number that a command prints.
 func (l *lab) reported(dir string, args ...string) sampler {
 	return func() (float64, error) {

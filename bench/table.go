@@ -71,7 +71,7 @@ func (l *lab) describe() string {
 	fmt.Fprintf(&out, "- Machine: %d cores of %s %s, Linux %s, uid %d, load %s at the start\n",
 		runtime.NumCPU(), runtime.GOARCH, model, read("/proc/sys/kernel/osrelease"), os.Getuid(), load)
 	fmt.Fprintf(&out, "- Go: %s\n", runtime.Version())
-	for _, program := range []string{l.paddock, "bwrap", "fence", "srt", "node", "podman", "git"} {
+	for _, program := range []string{l.paddock, "bwrap", "fence", "srt", "node", "docker", "podman", "qemu-system-x86_64", "git"} {
 		version, err := output(l.command(l.home, program, "--version"))
 		if err != nil {
 			version = errMissing.Error()
