@@ -107,7 +107,7 @@ func TestGuardQuarantinesWhatAppearsAndCanUndoIt(t *testing.T) {
 
 func TestGuardQuarantinesDuringTheRun(t *testing.T) {
 	w := newWorld(t)
-	p := w.start("mkdir .vscode; echo x >.vscode/tasks.json; read _; rmdir .vscode").expect("quarantined .vscode/tasks.json")
+	p := w.start("mkdir .vscode; echo x >t; mv t .vscode/tasks.json; read _; rmdir .vscode").expect("quarantined .vscode/tasks.json")
 	w.lacks(".vscode/tasks.json")
 	w.host(undoCommands(p.send("\n").wait().ok()))
 	w.holds(".vscode/tasks.json", "x\n")

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,7 +18,10 @@ import (
 	"github.com/paddock/paddock/internal/rootfs"
 )
 
-const linkFD = 3
+const (
+	linkFD = 3
+	qemu   = "QEMU"
+)
 
 // Main returns the role's main function if the arguments name it, or nil.
 func Main(args []string) func() error {
@@ -136,7 +140,7 @@ func start(m *link.Launch, machine, console *os.File) (map[int]string, error) {
 		}
 	}
 	pid, err := spawn(m.QEMU, nil, forQEMU...)
-	names[pid] = "QEMU"
+	names[pid] = qemu
 	return names, err
 }
 
@@ -167,6 +171,10 @@ func awaitFailure(names map[int]string, console *os.File) {
 			_, _ = fmt.Fprintf(console, "%s has ended: %v\n", name, status.Signal())
 		case status.ExitStatus() > 0:
 			_, _ = fmt.Fprintf(console, "%s has ended with status %d\n", name, status.ExitStatus())
+		case name != qemu:
+			// A server ends like this when QEMU is ending, which has more to tell.
+			time.AfterFunc(time.Second, func() { os.Exit(0) })
+			continue
 		}
 		return
 	}

@@ -15,8 +15,12 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
-// unusedFor is how long an entry outlasts its last use.
-const unusedFor = 7 * 24 * time.Hour
+const (
+	// unusedFor is how long an entry outlasts its last use. Once there are more than
+	// crowded, as where paddock is often built, it is an hour.
+	unusedFor = 7 * 24 * time.Hour
+	crowded   = 12
+)
 
 // cached returns the real path of a file that write makes from some files and words. It is
 // made again when one of them changes. Concurrent starts may each make it, and either will do.
@@ -69,8 +73,12 @@ func cacheError(err error) error {
 // pruneCache cannot harm a running VM, which has loaded what it needs.
 func pruneCache(dir string) {
 	entries, _ := os.ReadDir(dir)
+	age := unusedFor
+	if len(entries) > crowded {
+		age = time.Hour
+	}
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > unusedFor {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

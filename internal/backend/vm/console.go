@@ -34,6 +34,7 @@ func openConsole(dir string) (*console, *os.File, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("make the VM's console: %w", err)
 	}
+	_ = screen.Fd() // makes it block, so that no writer drops anything
 	var file *os.File
 	if dir != "" {
 		// Without the file, a failure is still explained.

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -67,7 +68,7 @@ func newMachine(config backend.Config, p plan.Plan) (*machine, error) {
 	}
 	m := &machine{
 		Config: config, plan: p, boot: caller(), emulated: config.Policy.Isolation.VM.Accel.Value == "tcg",
-		programs: hostcmd.Runner{Environ: config.Environ, Writable: writableIn(p)},
+		programs: hostcmd.Runner{Environ: config.Environ, Writable: writableIn(p, config.Workspace)},
 	}
 	var err error
 	if m.qemu, err = m.findProgram("qemu-system-x86_64"); err != nil {
@@ -145,6 +146,11 @@ func caller() link.Boot {
 	_, _ = syscall.Getrlimit(unix.RLIMIT_NOFILE, &files), syscall.Getrlimit(unix.RLIMIT_STACK, &stack)
 	const mostFiles = 1 << 20 // a kernel's own default bound
 	boot.Files = link.Rlimit{Soft: min(files.Cur, mostFiles), Hard: min(files.Max, mostFiles)}
+	// Go has raised the soft limit, and only a child gets back the one that the user set.
+	said, _ := hostcmd.Runner{Writable: func(string) bool { return true }}.Output(context.Background(), []string{"/bin/sh", "-c", "ulimit -Sn"}, nil)
+	if soft, err := strconv.ParseUint(strings.TrimSpace(string(said)), 10, 64); err == nil {
+		boot.Files.Soft = min(soft, boot.Files.Hard)
+	}
 	boot.Stack = link.Rlimit{Soft: stack.Cur, Hard: stack.Max}
 	return boot
 }

@@ -23,7 +23,7 @@ func diskPath(index int) string { return fmt.Sprint("/vm/disk", index) }
 
 // outerPlan is what QEMU and the file servers see.
 func (m *machine) outerPlan(s share, kernel, initramfs string) (plan.Plan, error) {
-	p := plan.Plan{Mounts: systemMounts(m.qemu, s.server)}
+	p := plan.Plan{Mounts: m.systemMounts(m.qemu, s.server)}
 	p.Mounts = append(p.Mounts,
 		plan.Mount{Kind: plan.Bind, Path: kernelPath, Source: kernel},
 		plan.Mount{Kind: plan.Bind, Path: initramfsPath, Source: initramfs})
@@ -55,12 +55,12 @@ func sharedCovers(covers []plan.Cover) []plan.Cover {
 }
 
 // systemMounts shows what the programs need to run: of /etc, only where the libraries are.
-func systemMounts(programs ...string) (mounts []plan.Mount) {
-	paths := []string{"/usr", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache"}
+func (m *machine) systemMounts(programs ...string) (mounts []plan.Mount) {
+	paths := []string{"/usr", "/bin", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache"}
 	for _, program := range programs {
 		// One that is installed elsewhere has its libraries and firmware beside it.
 		if top := filepath.Dir(filepath.Dir(program)); program != "" {
-			paths = append(paths, program, top+"/lib", top+"/lib64", top+"/share/qemu")
+			paths = append(paths, slices.DeleteFunc([]string{program, top + "/lib", top + "/lib64", top + "/share/qemu"}, m.programs.Writable)...)
 		}
 	}
 	shown := hostpath.Tree[bool]{}
@@ -85,37 +85,37 @@ func systemMounts(programs ...string) (mounts []plan.Mount) {
 // covers, to the outer sandbox, and makes what is in memory the VM's own.
 func (m *machine) innerPlan() plan.Plan {
 	p := plan.Plan{Workspace: m.plan.Workspace}
-	shared := hostpath.Tree[bool]{}
+	// shared says of each of the guest's mounts whether it comes from a share.
+	shared, covered := hostpath.Tree[bool]{}, map[string]bool{}
 	for _, mount := range m.plan.Mounts {
-		_, inShare, _ := shared.Nearest(mount.Path)
-		if inShare && (mount.Kind == plan.File || mount.Kind == plan.Symlink) {
-			continue
+		if _, inShare, _ := shared.Nearest(mount.Path); !inShare || mount.Kind == plan.Bind || mount.Kind == plan.Tmpfs {
+			shared[mount.Path], p.Mounts = mount.Kind == plan.Bind, append(p.Mounts, mount)
 		}
-		if shared[mount.Path] = mount.Kind == plan.Bind; mount.Kind == plan.Bind {
-			tag := vminit.LiveTag
-			if m.seldomChanges(mount) {
-				tag = vminit.CachedTag
-			}
-			mount.Source, mount.Private = vminit.ShareDir+"/"+tag+mount.Path, false
-		}
-		p.Mounts = append(p.Mounts, mount)
 	}
 	for _, cover := range m.plan.Covers {
-		if _, inShare, _ := shared.Nearest(cover.Path); !inShare {
+		if at, inShare, _ := shared.Nearest(cover.Path); !inShare {
 			p.Covers = append(p.Covers, cover)
+		} else if cover.Kind != plan.Pin {
+			covered[at] = true
 		}
+	}
+	for i, mount := range p.Mounts {
+		if mount.Kind != plan.Bind {
+			continue
+		}
+		tag := vminit.LiveTag
+		// Under a cover, the VM could remember a file from the moment before that is restored.
+		if seldomChanges(mount) && !covered[mount.Path] {
+			tag = vminit.CachedTag
+		}
+		p.Mounts[i].Source, p.Mounts[i].Private = vminit.ShareDir+"/"+tag+mount.Path, false
 	}
 	return p
 }
 
-// seldomChanges reports whether the VM may remember what it has read from a mount. It must
-// not where there is a cover: it could remember a file from the moment before that is restored.
-func (m *machine) seldomChanges(mount plan.Mount) bool {
+func seldomChanges(mount plan.Mount) bool {
 	system := []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt", "/nix/store", "/snap"}
-	return !mount.Writable && mount.Source == mount.Path && slices.Contains(system, mount.Path) &&
-		!slices.ContainsFunc(m.plan.Covers, func(cover plan.Cover) bool {
-			return cover.Kind != plan.Pin && hostpath.Within(cover.Path, mount.Path) && !hostpath.Within(cover.Path, m.plan.Workspace)
-		})
+	return !mount.Writable && mount.Source == mount.Path && slices.Contains(system, mount.Path)
 }
 
 // writablePaths lists what Landlock is to leave writable in the outer sandbox.

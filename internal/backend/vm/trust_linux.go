@@ -13,9 +13,12 @@ import (
 )
 
 // writableIn returns a function that reports whether a sandbox with this plan can change
-// what a path on the host leads to.
-func writableIn(p plan.Plan) func(string) bool {
+// what a path on the host leads to. The workspace counts even if this one has only a clone.
+func writableIn(p plan.Plan, workspace string) func(string) bool {
 	areas := hostpath.Tree[bool]{}
+	if dir, err := filepath.EvalSymlinks(workspace); err == nil && filepath.IsAbs(dir) {
+		areas[dir] = true
+	}
 	for _, m := range p.Mounts {
 		if m.Kind == plan.Bind && m.Writable {
 			areas[m.Source] = true
