@@ -24,7 +24,9 @@ func TestNamespacesAreItsOwn(t *testing.T) {
 	w := newWorld(t)
 	sh := w.shell()
 	const list = "cd /proc/self/ns; readlink user mnt pid net ipc uts"
-	sh(list).ok().shows("user:[", "uts:[").omits(strings.Fields(w.host(list))...)
+	if !w.on("vm") { // another kernel gives its own namespaces the same numbers
+		sh(list).ok().shows("user:[", "uts:[").omits(strings.Fields(w.host(list))...)
+	}
 	sh("id -u; id -g").ok().prints(w.host("id -u; id -g"))
 
 	host := w.launch(w.command(w.sleeper(), "1000"))

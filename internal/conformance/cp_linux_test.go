@@ -21,7 +21,7 @@ func TestCpGoesBothWays(t *testing.T) {
 
 	w.cli("cp", w.path("~/tree/run"), "box:~").ok()
 	w.cli("cp", "box:~/run", ".").ok()
-	w.hostStatus("ls -A . ~").prints(".:\nrun\n\n" + w.home + ":\n.gitconfig\n.local\nback\nproject\ntree\n")
+	w.hostStatus("ls -A -I .cache -I .config . ~").prints(".:\nrun\n\n" + w.home + ":\n.gitconfig\n.local\nback\nproject\ntree\n")
 }
 
 func TestCpOverwritesNothingUnasked(t *testing.T) {

@@ -25,7 +25,7 @@ func init() {
 
 // netTalk joins a connection to the standard streams: net-talk NETWORK ADDRESS
 func netTalk(args []string) error {
-	conn, err := net.Dial(args[0], args[1])
+	conn, err := dialOnce(args[0], args[1])
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func netDrop(args []string) error {
 		times, _ = strconv.Atoi(args[2])
 	}
 	for range times {
-		conn, err := net.Dial(args[0], args[1])
+		conn, err := dialOnce(args[0], args[1])
 		if err != nil {
 			return err
 		}
@@ -118,4 +118,10 @@ func netCrowd(args []string) error {
 	all.Wait()
 	fmt.Println(len(conns))
 	return errors.Join(errs...)
+}
+
+// dialOnce tries a name's addresses in turn. On a slow machine net.Dial would race them,
+// and a server would count two connections.
+func dialOnce(network, address string) (net.Conn, error) {
+	return (&net.Dialer{FallbackDelay: -1}).Dial(network, address)
 }
