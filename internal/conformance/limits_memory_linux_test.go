@@ -42,7 +42,7 @@ func TestMemoryKillsInALastingSandbox(t *testing.T) {
 }
 
 func TestMemoryCountsTemporaryFiles(t *testing.T) {
-	w := newWorld(t, detail).limiting()
+	w := newWorld(t, detail).limiting().except("a VM's /tmp is full at half of its memory", "vm")
 	w.up("box", "--memory", w.memory()).ok()
 	w.in("box", "exec dd if=/dev/zero of=/tmp/full bs=64k count=6400").exits(137).says("out of memory", "/tmp")
 	// With no room left, the victim may be anything, and the guest too. It is still told.

@@ -99,6 +99,8 @@ func prepare(host link.Conn, boot *link.Boot) (*relay, error) {
 	if err := unix.Sethostname([]byte(boot.Hostname)); err != nil {
 		return nil, fmt.Errorf("set the host's name: %w", err)
 	}
+	// As under a limit on native, a program may reserve more memory than it could ever use.
+	_ = os.WriteFile("/proc/sys/vm/overcommit_memory", []byte("1"), 0)
 	if err := mountShares(boot); err != nil {
 		return nil, err
 	}
