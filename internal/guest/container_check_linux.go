@@ -124,7 +124,7 @@ func isEngineFile(path string) bool { return slices.Contains(engineFiles(), path
 
 // checkOtherMounts looks at the mounts that were not asked for by name.
 func checkOtherMounts(found hostpath.Tree[link.Mounted]) error {
-	all, err := mountinfo.Paths()
+	all, err := mountinfo.Read()
 	if err != nil {
 		return fmt.Errorf("list the mounts: %w\n%s", err, engineAdvice)
 	}
@@ -135,7 +135,8 @@ func checkOtherMounts(found hostpath.Tree[link.Mounted]) error {
 		}
 	}
 	kernels := hostpath.Tree[bool]{"/proc": true, "/sys": true, "/dev": true}
-	for _, other := range all {
+	for _, m := range all {
+		other := m.Path
 		place, outer, inside := found.Nearest(other)
 		var err error
 		switch {

@@ -7,19 +7,25 @@ import (
 	"strings"
 )
 
-// Paths returns the mount points, also those that another mount hides.
-func Paths() ([]string, error) {
+// Mount is one mount, which another may hide.
+type Mount struct {
+	Path     string
+	ReadOnly bool
+}
+
+// Read returns the mounts in the kernel's order.
+func Read() ([]Mount, error) {
 	table, err := os.ReadFile("/proc/self/mountinfo")
 	return parse(string(table)), err
 }
 
-func parse(table string) (paths []string) {
+func parse(table string) (mounts []Mount) {
 	for line := range strings.Lines(table) {
 		if fields := strings.SplitN(line, " ", 6); len(fields) == 6 {
-			paths = append(paths, unescape(fields[4]))
+			mounts = append(mounts, Mount{unescape(fields[4]), strings.HasPrefix(fields[5], "ro")})
 		}
 	}
-	return paths
+	return mounts
 }
 
 // unescape undoes the octal escapes in which the kernel writes white space and backslashes.

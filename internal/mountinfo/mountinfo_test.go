@@ -7,7 +7,7 @@ import (
 
 func TestPathsAreUnescaped(t *testing.T) {
 	got := parse("1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 0:5 /x /a\\040b\\012\\134040 ro shared:1 - tmpfs none rw\n")
-	if want := []string{"/", "/a b\n\\040"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+	if want := []Mount{{"/", false}, {"/a b\n\\040", true}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

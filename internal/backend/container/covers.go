@@ -154,24 +154,26 @@ func (l *layout) restrictSubmounts() error {
 	if err != nil {
 		return fmt.Errorf("cannot list the host's mounts: %w\nmount /proc", err)
 	}
-	for _, top := range l.paths() {
-		outer := l.mounts[top]
+	added := map[string]mount{}
+	for top, outer := range l.mounts {
 		if outer.owner == tmpfs || outer.owner == staged || outer.writable && !outer.noExec {
 			continue
 		}
-		for _, source := range submounts {
-			if source == outer.source || !hostpath.Within(source, outer.source) {
+		for _, sub := range submounts {
+			if !hostpath.Within(sub.Path, outer.source) || sub.ReadOnly && !outer.noExec {
 				continue
 			}
-			path := top + source[len(outer.source):]
-			if nearest, _, _ := l.mounts.Nearest(path); nearest != top && !hostpath.Within(source, l.mounts[nearest].source) || nearest == path {
-				continue
-			}
-			_, like, _ := l.mounts.Nearest(path)
-			if m, err := showing(source, like); err == nil {
-				l.put(path, m)
+			path := top + sub.Path[len(outer.source):]
+			if nearest, _, _ := l.mounts.Nearest(path); nearest == top && path != top {
+				// One that cannot be looked at is hidden by another, or out of commands' reach too.
+				if m, err := showing(sub.Path, outer); err == nil {
+					added[path] = m
+				}
 			}
 		}
+	}
+	for path, m := range added {
+		l.put(path, m)
 	}
 	return nil
 }

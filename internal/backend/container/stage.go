@@ -1,6 +1,7 @@
 package container
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -35,7 +36,8 @@ type record struct {
 	Sandbox string `json:"sandbox"`
 	Engine  string `json:"engine"`
 	Program string `json:"program"`
-	// Environ holds the variables that choose among a program's engines.
+	// Environ holds the variables that choose among a program's engines, and PATH
+	// without what the sandbox could write.
 	Environ []string `json:"environ,omitempty"`
 }
 
@@ -43,7 +45,7 @@ func stagesDir(dirs state.Dirs) string { return filepath.Join(dirs.State, "v1", 
 
 func choosesEngine(variable string) bool {
 	switch name, _, _ := strings.Cut(variable, "="); name {
-	case "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINERS_CONF", "CONTAINERS_STORAGE_CONF":
+	case "PATH", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINERS_CONF", "CONTAINERS_STORAGE_CONF":
 		return true
 	}
 	return false
@@ -51,7 +53,7 @@ func choosesEngine(variable string) bool {
 
 func (b Backend) newStage(e *engine) (*stage, error) {
 	r := record{Version: 1, Sandbox: b.Config.Name, Engine: e.kind, Program: e.program}
-	for _, variable := range b.Environ {
+	for _, variable := range e.runner.Command(context.Background(), e.program).Env {
 		if choosesEngine(variable) {
 			r.Environ = append(r.Environ, variable)
 		}

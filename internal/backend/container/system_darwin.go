@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/mountinfo"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -44,7 +45,7 @@ func (*file) unlinked() bool { return false }
 
 // The engine's machine sees neither the Mac's mounts as such, nor its sockets.
 
-func hostMounts() ([]string, error) { return nil, nil }
+func hostMounts() ([]mountinfo.Mount, error) { return nil, nil }
 
 func landlockABI() int { return 0 }
 

@@ -30,7 +30,7 @@ func (f *file) unlinked() bool {
 	return err != nil || name != f.path
 }
 
-func hostMounts() ([]string, error) { return mountinfo.Paths() }
+func hostMounts() ([]mountinfo.Mount, error) { return mountinfo.Read() }
 
 func landlockABI() int { return confine.LandlockABI() }
 
