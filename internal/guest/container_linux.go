@@ -53,16 +53,22 @@ func runContainer() error {
 }
 
 func prepareContainer(want *link.Expect, awaitNetwork func() error) error {
-	if err := errors.Join(awaitNetwork(), furnishTmpfs(want)); err != nil {
+	if err := awaitNetwork(); err != nil {
 		return err
 	}
 	if err := becomeCaller(want); err != nil {
 		return fmt.Errorf("become the user %d: %w\ngive the engine a range of user IDs that holds it", want.UID, err)
 	}
-	unix.Umask(int(want.Umask))
 	if err := checkMounts(want); err != nil {
 		return err
 	}
+	if err := furnishTmpfs(want); err != nil {
+		return err
+	}
+	if uid, _ := unix.SetfsuidRetUid(-1); uid != os.Getuid() {
+		return errors.New("the guest still has root's rights to files")
+	}
+	unix.Umask(int(want.Umask))
 	if err := checkLimits(want, "/sys/fs/cgroup"); err != nil {
 		return err
 	}
@@ -104,17 +110,18 @@ func (s *streams) Read(data []byte) (int, error) {
 func (s *streams) Write(data []byte) (int, error) { return s.out.Write(data) }
 func (s *streams) Close() error                   { return errors.Join(s.in.Close(), s.out.Close()) }
 
-// furnishTmpfs makes the links that lie in a tmpfs, and opens to the caller each
-// tmpfs and the directories that the engine has made there on the way to a mount.
+// furnishTmpfs opens to the caller each tmpfs, and the directories that the engine has
+// made there on the way to a mount. Then it makes the links that lie there.
 func furnishTmpfs(want *link.Expect) error {
-	mounts := hostpath.Tree[bool]{}
-	var paths []string
+	isTmpfs := hostpath.Tree[bool]{}
 	for _, m := range want.Mounts {
-		mounts[m.Path] = m.Tmpfs
-		paths = append(paths, m.Path)
-		if m.Tmpfs && m.Writable {
-			// A runtime may give it the mode of the directory beneath.
-			if err := unix.Chmod(m.Path, 0o1777); err != nil {
+		top, inTmpfs, _ := isTmpfs.Nearest(m.Path)
+		for dir := hostpath.Parent(m.Path); inTmpfs && dir != top; dir = hostpath.Parent(dir) {
+			_ = chmodAsRoot(dir, 0o777) // it fails for one that is the caller's already
+		}
+		// A runtime may give it the mode of the directory beneath.
+		if isTmpfs[m.Path] = m.Tmpfs; m.Tmpfs && m.Writable {
+			if err := chmodAsRoot(m.Path, 0o1777); err != nil {
 				return wrongMount(m.Path, err)
 			}
 		}
@@ -127,19 +134,26 @@ func furnishTmpfs(want *link.Expect) error {
 		if err != nil {
 			return fmt.Errorf("make the link %s: %s", text.Escape(l.Path), text.Escape(err.Error()))
 		}
-		paths = append(paths, l.Path)
-	}
-	for _, path := range paths {
-		top, isTmpfs, _ := mounts.Nearest(hostpath.Parent(path))
-		for dir := hostpath.Parent(path); isTmpfs && dir != top; dir = hostpath.Parent(dir) {
-			_ = unix.Chmod(dir, 0o777) // it fails for one that is the caller's already
-		}
 	}
 	return nil
 }
 
-// becomeCaller leaves this thread the one capability with which it will empty its
-// bounding set.
+// chmodAsRoot changes a directory of a tmpfs that root owns, but that only the caller
+// may be able to reach.
+func chmodAsRoot(dir string, mode uint32) error {
+	fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd) //nolint:errcheck // nothing was written
+	_ = unix.Setfsuid(0) // it never reports a failure
+	err = unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), mode)
+	_ = unix.Setfsuid(os.Getuid())
+	return err
+}
+
+// becomeCaller leaves this thread the capabilities to furnish a tmpfs and to empty its
+// bounding set. Setup takes them.
 func becomeCaller(want *link.Expect) error {
 	uid, gid := int(want.UID), int(want.GID)
 	var groups []int
@@ -165,7 +179,7 @@ func becomeCaller(want *link.Expect) error {
 	if err := syscall.Setresuid(uid, uid, uid); err != nil {
 		return err
 	}
-	const keep = 1 << unix.CAP_SETPCAP
+	const keep = 1<<unix.CAP_SETPCAP | 1<<unix.CAP_SETUID
 	data := [2]unix.CapUserData{{Effective: keep, Permitted: keep}}
 	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &data[0])
 }
