@@ -25,6 +25,7 @@ import (
 
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/backend/choose"
+	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/workspace/gitbox"
@@ -209,12 +210,36 @@ func TestGitWorkspaceNeedsNoNativeSandbox(t *testing.T) {
 	w.holds("file", "two\n")
 }
 
+func (w *world) containerConfig(image string) backend.Config {
+	p, err := policy.Parse([]byte("backend = 'container'\nimage = '"+image+"'\n[container]\npull = 'never'\nengine = '"+current.name+"'\n"), "policy", "test")
+	must(w.t, err)
+	return backend.Config{Guest: binDir + "/paddock", Policy: p, Dirs: state.Locate(w.home, w.getenv), Environ: w.env}
+}
+
+// As on a host with systemd-resolved.
+func TestHostsEtcMayHoldLinks(t *testing.T) {
+	w := newWorld(t).only("container")
+	w.host(`mkdir -p ~/etc/static; cd ~/etc; echo host | tee hostname static/hosts
+		ln -s ../run/systemd/resolve/stub-resolv.conf resolv.conf; ln -s static/hosts hosts; ln -s /gone/nsswitch.conf nsswitch.conf`)
+	p := plan.Plan{Mounts: []plan.Mount{{Path: "/etc", Source: w.path("~/etc")}}, Workspace: "/"}
+	for _, name := range []string{"resolv.conf", "hosts", "nsswitch.conf"} {
+		p.Covers = append(p.Covers, plan.Cover{Kind: plan.Replace, Path: "/etc/" + name, Data: []byte(name + "\n")})
+	}
+	config := w.containerConfig(busyboxImage)
+	config.Name = filepath.Base(w.root)
+	b, err := choose.Backend(config, nil)
+	must(t, err)
+	instance, err := b.Start(func() (plan.Plan, error) { return p, nil })
+	must(t, err)
+	defer instance.Stop()
+	w.engine("exec", w.containers(config.Name)[0], "cat", "/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf").ok().prints("resolv.conf\nhosts\nnsswitch.conf\n")
+	w.holds("~/etc/static/hosts", "host\n")
+}
+
 func TestGitComesFromTheImageWhereTheHostHasNone(t *testing.T) {
 	w := newWorld(t).only("container")
 	start := func(image string) (*gitbox.Box, error) {
-		p, err := policy.Parse([]byte("backend = 'container'\nimage = '"+image+"'\n[container]\npull = 'never'\nengine = '"+current.name+"'\n"), "policy", "test")
-		must(t, err)
-		config := backend.Config{Guest: binDir + "/paddock", Policy: p, Dirs: state.Locate(w.home, w.getenv), Environ: w.env}
+		config := w.containerConfig(image)
 		return gitbox.Start(gitbox.Config{Fallback: func(hostHasGit bool) backend.Backend { return choose.Fallback(config, hostHasGit) }})
 	}
 	if _, err := start(busyboxImage); err == nil || !strings.Contains(err.Error(), busyboxImage) || !strings.Contains(err.Error(), "an image with git") {

@@ -23,7 +23,7 @@ func TestFileToolsCreateAnUnprotectedPath(t *testing.T) {
 }
 
 func TestFileToolsKnowOfLaterMasks(t *testing.T) {
-	w := newWorld(t, detail)
+	w := newWorld(t, detail).except("an engine cannot mask a file later, so the sandbox is stopped", "container")
 	f := startFileTools(w)
 	f.says("success", "write", "file_path", ".env.test", "content", "KEY=1")
 	f.says("rejected: .env.test is hidden", "read", "file_path", ".env.test")

@@ -31,7 +31,11 @@ func TestMountNoExec(t *testing.T) {
 	for _, source := range []string{"from = '~/data', write = true", "volume = 'v', write = true", "tmpfs = true"} {
 		const script = "printf '#!/bin/sh\\necho ran\\n' >/m/run && chmod +x /m/run && /m/run"
 		w.sh(script, w.mounts("at = '/m', "+source)...).ok().prints("ran\n")
-		w.sh(script, w.mounts("at = '/m', noexec = true, "+source)...).exits(126).prints("")
+		if r := w.sh(script, w.mounts("at = '/m', noexec = true, "+source)...).prints(""); w.on("docker") && source != "tmpfs = true" {
+			r.exits(125).says("docker cannot keep the files in /m from being executed")
+		} else {
+			r.exits(126)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -75,7 +77,7 @@ func (b Backend) run(e *engine, p plan.Plan) (_ *instance, err error) {
 		return nil, fmt.Errorf("cannot run %s: %s\nrepair it, or use another back end", e.kind, text.Escape(err.Error()))
 	}
 	if err := i.greet(want, name); err != nil {
-		return nil, err
+		return nil, b.withOrigin(err)
 	}
 	if err := i.layout.check(p.Covers, b.Notify); err != nil {
 		return nil, fmt.Errorf("%w\nrun again", err)
@@ -86,6 +88,17 @@ func (b Backend) run(e *engine, p plan.Plan) (_ *instance, err error) {
 		}
 	}
 	return i, nil
+}
+
+// withOrigin says where a limit that the guest has named was set.
+func (b Backend) withOrigin(err error) error {
+	limits := b.Policy.Limits
+	for key, origin := range map[string]policy.Origin{"limits.cpus": limits.CPUs.Origin, "limits.memory": limits.Memory.Origin, "limits.pids": limits.Pids.Origin} {
+		if cause, _, _ := strings.Cut(err.Error(), "\n"); strings.HasSuffix(cause, " "+key) {
+			return fmt.Errorf("%s: %w", origin, err)
+		}
+	}
+	return err
 }
 
 // withoutOwnNoExec drops a flag that Docker lacks, where no rule has asked for it.
