@@ -24,7 +24,9 @@ func TestNamespacesAreItsOwn(t *testing.T) {
 	w := newWorld(t)
 	sh := w.shell()
 	const list = "cd /proc/self/ns; readlink user mnt pid net ipc uts"
-	if !w.on("vm") { // another kernel gives its own namespaces the same numbers
+	if w.on("container") { // only a rootless engine has a user namespace
+		sh(list).ok().shows("uts:[").omits(strings.Fields(w.host(list))[1:]...)
+	} else if !w.on("vm") { // another kernel gives its own namespaces the same numbers
 		sh(list).ok().shows("user:[", "uts:[").omits(strings.Fields(w.host(list))...)
 	}
 	sh("id -u; id -g").ok().prints(w.host("id -u; id -g"))
@@ -42,7 +44,9 @@ func TestGuestIsOutOfReach(t *testing.T) {
 	sh("exec probe try read-init").fails().says("environ: permission denied", "fd/0: permission denied")
 	sh("cat /proc/$$/environ && readlink /proc/$$/fd/0").ok()
 	sh("chmod 755 /run/paddock/paddock").fails().says("Read-only")
-	sh("chmod 700 /run/paddock/.private; ls /run/paddock/.private/stage").fails().says("Read-only", "Permission denied")
+	if !w.on("container") { // an engine's covers are made of files that stay outside
+		sh("chmod 700 /run/paddock/.private; ls /run/paddock/.private/stage").fails().says("Read-only", "Permission denied")
+	}
 }
 
 func TestNestedUserNamespacesAreRefused(t *testing.T) {
@@ -74,7 +78,9 @@ func TestKeyringsAreRefused(t *testing.T) {
 	sh := w.shell()
 	sh("probe try keyring").fails().says("not implemented")
 	sh("probe try io-uring").fails().says("not implemented")
-	sh("cat /proc/keys").fails()
+	if keys := sh("cat /proc/keys").prints(""); !w.on("container") { // an engine shows it as empty
+		keys.fails()
+	}
 	if w.hostStatus("probe try keyring || probe try io-uring").status != 0 {
 		t.Skip("this machine has neither keyrings nor io_uring, so there is no control")
 	}
@@ -88,8 +94,11 @@ func TestKernelSettingsAreReadOnly(t *testing.T) {
 	sh(fmt.Sprintf(flags, "/dev/shm")).prints("rw\n")
 	sh(fmt.Sprintf(flags, "/sys")).omits("rw")
 	sh("find /proc/sys /sys/kernel -type f -writable 2>/dev/null; cat /proc/sys/kernel/ostype").ok().prints("Linux\n")
-	sh("touch /new /dev/new /run/paddock/new /usr/new /etc/new 2>&1 | grep -c Read-only").prints("5\n")
-	sh("chmod 666 /dev/null").fails()
+	sh("touch /new /run/paddock/new /usr/new /etc/new 2>&1 | grep -c Read-only").prints("4\n")
+	if !w.on("container") { // an engine's /dev is a tmpfs of the container's own
+		sh("touch /dev/new").fails().says("Read-only")
+		sh("chmod 666 /dev/null").fails()
+	}
 	sh("echo x > /dev/null && head -c 3 /dev/zero | wc -c").ok().prints("3\n")
 }
 
@@ -147,6 +156,8 @@ func TestMountsHoldWithoutLandlock(t *testing.T) {
 
 func TestUmaskAndLimitsPassThrough(t *testing.T) {
 	w := newWorld(t)
-	w.hostStatus("umask 077; ulimit -Sn 321; paddock run -- sh -c 'umask; ulimit -Sn; cat /etc/hosts > /dev/null'").
-		ok().prints("0077\n321\n")
+	r := w.hostStatus("umask 077; ulimit -Sn 321; paddock run -- sh -c 'umask; ulimit -Sn; cat /etc/hosts > /dev/null'").ok().shows("0077\n")
+	if !w.on("container") { // its ulimits are the engine's
+		r.prints("0077\n321\n")
+	}
 }

@@ -74,8 +74,9 @@ func TestWarmStartCallsTheEngineOnce(t *testing.T) {
 		w.sh("true", "--image", image).ok().silent()
 		w.write("~/calls", "")
 		w.sh("true", "--image", image).ok().silent()
+		w.hostStatus("grep -vx -e ps -e rm ~/calls; : > ~/calls").prints(calls) // a busy engine is hurried at the end
 		w.cli("prune").ok()
-		w.holds("~/calls", calls)
+		w.holds("~/calls", "")
 	}
 }
 

@@ -18,7 +18,11 @@ func TestFilesByDefault(t *testing.T) {
 		w.sh("cat "+path).fails().omits("secret").says("--read PATH", "--env NAME")
 		w.sh("cat "+path, "--read", path).ok().prints("secret")
 	}
-	sh("ls -A /run /var").ok().prints("/run:\npaddock\n\n/var:\ntmp\n")
+	list := "ls -A /run /var"
+	if w.on("podman") { // it marks its containers, and its place for secrets is kept empty
+		list = "ls -A /run/secrets; ls -A -I .containerenv -I secrets /run /var"
+	}
+	sh(list).ok().prints("/run:\npaddock\n\n/var:\ntmp\n")
 	sh("for d in / /usr /usr/bin /etc /var /run /run/paddock; do test -d $d -a ! -w $d || exit 1; done; test -w .").ok()
 }
 
@@ -121,10 +125,14 @@ func TestFilesWithVeryLongRuleLists(t *testing.T) {
 		}
 		policy += key + " = [" + strings.Join(paths, ",") + "]\n"
 	}
-	w.sh(`cat ~/read/* ~/write/* readonly/* hide/* 2>/dev/null | uniq -c | tr -d ' '
+	r := w.sh(`cat ~/read/* ~/write/* readonly/* hide/* 2>/dev/null | uniq -c | tr -d ' '
 		for f in ~/read/* ~/write/* readonly/* hide/*; do echo changed >$f; done 2>/dev/null
-		test ${#PADDOCK_POLICY_JSON} -le 16384`, "--policy", w.write("~/p.toml", policy)).
-		ok().silent().prints("1000read\n1000write\n1000readonly\n")
+		test ${#PADDOCK_POLICY_JSON} -le 16384`, "--policy", w.write("~/p.toml", policy))
+	if w.on("podman") && os.Getuid() != 0 && r.status != 0 { // runc 1.1 takes 64 KiB of paths in a user namespace
+		r.exits(125).says("more than podman can take", "rules on directories")
+		return
+	}
+	r.ok().silent().prints("1000read\n1000write\n1000readonly\n")
 	w.hostStatus("cat ~/read/* ~/write/* readonly/* hide/* | uniq -c | tr -d ' '").prints("1000read\n1000changed\n1000readonly\n1000hide\n")
 }
 

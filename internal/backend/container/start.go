@@ -71,8 +71,7 @@ func (b Backend) run(e *engine, p plan.Plan) (_ *instance, err error) {
 		return nil, err
 	}
 	if err := i.spawn(args); errors.Is(err, syscall.E2BIG) {
-		return nil, fmt.Errorf("the policy needs %d mounts, more than a command line of %s's holds\n"+
-			"write rules on directories in place of their files, or use the native back end", len(want.Mounts), e.kind)
+		return nil, tooManyMounts(e, want)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot run %s: %s\nrepair it, or use another back end", e.kind, text.Escape(err.Error()))
 	}
@@ -88,6 +87,11 @@ func (b Backend) run(e *engine, p plan.Plan) (_ *instance, err error) {
 		}
 	}
 	return i, nil
+}
+
+func tooManyMounts(e *engine, want *link.Expect) error {
+	return fmt.Errorf("the policy needs %d mounts, more than %s can take\n"+
+		"write rules on directories in place of their files, or use the native back end", len(want.Mounts), e.kind)
 }
 
 // withOrigin says where a limit that the guest has named was set.
@@ -132,6 +136,9 @@ func (i *instance) greet(want *link.Expect, image string) error {
 		return fmt.Errorf("%w: the container was killed as it started\nraise limits.memory", backend.ErrOutOfMemory)
 	}
 	said := gist(i.said.String())
+	if strings.Contains(said, "larger than UINT16_MAX") { // runc's limit on the paths of a rootless container
+		return tooManyMounts(i.engine, want)
+	}
 	if said == "" {
 		said = fmt.Sprintf("the guest did not answer (%v)", err)
 	}
