@@ -94,6 +94,9 @@ func TestFilesWithOddNames(t *testing.T) {
 	for i, name := range []string{"a b", "é 日本", "[a]*?{x,y}", `q'"\`, "a,b:c=d", "-rf", "new\nline", "$HOME", "\xff", "#x!"} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			w := newWorld(t, detail)
+			if name == "\xff" {
+				w.except("an engine takes only UTF-8, so the start is refused", "container")
+			}
 			w.workspace += "/" + name
 			w.dir = w.workspace
 			must(t, os.Mkdir(w.dir, 0o755))
