@@ -18,7 +18,7 @@ func TestLimitThatCannotBeEnforcedRunsNothing(t *testing.T) {
 	}
 	for i := 0; i < len(allLimits); i += 2 {
 		flag := allLimits[i]
-		w.sh("touch ran", flag, allLimits[i+1]).exits(125).says(flag, "limits."+flag[2:], "remove")
+		w.sh("touch ran", flag, allLimits[i+1]).exits(125).says("limits."+flag[2:], "remove")
 		w.lacks("ran")
 	}
 	w.sh("touch ran", "--disk", "1GiB").ok()

@@ -47,6 +47,7 @@ func (c *command) Start(m *link.Exec, files ...syscall.Conn) error {
 		}
 		c.reached = c.box.Meter()
 		err = c.Command.Start(&full, files...)
+		c.noteEnd(err)
 		if failed, ok := errors.AsType[*link.Failed](err); ok && failed.Status != statusNotFound {
 			for _, reached := range c.reached() {
 				// The fault is the sandbox's, and not the command's.
@@ -81,9 +82,7 @@ func (s *Sandbox) checkEnv(now *inForce, added []string) error {
 func (c *command) Wait() (*link.Exited, error) {
 	exited, err := c.Command.Wait()
 	event := audit.Event{Kind: audit.Exit, Args: c.program}
-	if errors.Is(err, link.ErrClosed) && c.box.meter.on {
-		_ = c.box.Explain(err) // so that Err tells of a guest that was killed for memory
-	}
+	c.noteEnd(err)
 	if err != nil {
 		event.Reason = err.Error()
 	} else {
@@ -92,6 +91,13 @@ func (c *command) Wait() (*link.Exited, error) {
 	}
 	c.box.record(event)
 	return exited, err
+}
+
+// noteEnd makes the sandbox's Err tell of a guest that was killed for want of memory.
+func (c *command) noteEnd(err error) {
+	if errors.Is(err, link.ErrClosed) && c.box.meter.on {
+		_ = c.box.Explain(err)
+	}
 }
 
 // overlay returns an environment in which the last value of each variable stands.

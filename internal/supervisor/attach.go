@@ -98,6 +98,9 @@ func (a *attachment) start(id uint32, m *link.Exec, files []syscall.Conn) {
 	a.activity.count(+1)
 	if err := command.Start(m, files...); err != nil {
 		a.activity.count(-1)
+		if cause := a.Err(); statusOf(cause) == StatusOutOfMemory {
+			err = &link.Failed{Reason: cause.Error(), Status: StatusOutOfMemory}
+		}
 		_ = link.Answer(a.conn, id, err)
 		return
 	}
