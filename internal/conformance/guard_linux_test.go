@@ -133,14 +133,20 @@ func TestGuardCatchesUpAfterACrash(t *testing.T) {
 }
 
 // guardedAgain waits, after each line of input, until its path cannot be written.
-const guardedAgain = `echo ready; while read n path; do
-	while test -w $path; do sleep 0.01; done; echo "guarded $n: $(cat .env)."
+func (w *world) guardedAgain() string {
+	writable := "test -w $path"
+	if w.on("vm") {
+		writable = "true 2>/dev/null 3<>$path" // its kernel learns of a guard only by trying
+	}
+	return `echo ready; while read n path; do
+	while ` + writable + `; do sleep 0.01; done; echo "guarded $n: $(cat .env)."
 done; ! echo x >>.git/config && ! echo x >>.env && ! echo x >>.envrc`
+}
 
 func TestGuardReturnsAfterTheHostSaves(t *testing.T) {
 	w := newWorld(t).restoringCovers().checkout()
 	w.write(".envrc", "")
-	p := w.start(guardedAgain).expect("ready")
+	p := w.start(w.guardedAgain()).expect("ready")
 	for i := range 15 {
 		for j, c := range [][2]string{
 			{".git/config", "git config user.name n$n"},
@@ -160,7 +166,7 @@ func TestGuardReturnsAfterTheHostSaves(t *testing.T) {
 func TestGuardSurvivesABurstOfSaves(t *testing.T) {
 	w := newWorld(t, detail).restoringCovers().checkout()
 	w.write(".envrc", "")
-	p := w.start(guardedAgain).expect("ready")
+	p := w.start(w.guardedAgain()).expect("ready")
 	w.host("for n in $(seq 200); do git config user.name n$n; echo $n >new; mv new .env; mv .envrc old; echo $n >.envrc; done")
 	p.send("1 .env\n2 .git/config\n3 .envrc\n").expect("guarded 3: .")
 	must(t, p.stdin.Close())

@@ -163,7 +163,11 @@ func TestMountBringsNoSocketAlong(t *testing.T) {
 	defer listener.Close()
 	const connect = "python3 -c 'import socket,sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])' "
 	w.host(connect + "~/data/s")
-	w.sh(connect+"/data/s", w.mounts("at = '/data', from = '~/data'")...).exits(1).says("Permission denied")
+	r := w.sh(connect+"/data/s", w.mounts("at = '/data', from = '~/data'")...).exits(1)
+	// A VM's kernel knows of no listener there.
+	if !w.on("vm") || !strings.Contains(r.stderr, "Connection refused") {
+		r.says("Permission denied")
+	}
 }
 
 func TestMountIsReportedAndNeedsTrust(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/api"
-	"github.com/paddock/paddock/internal/backend/native/clone"
 	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/backend/native/clone"
 	"github.com/paddock/paddock/internal/control"
 	"github.com/paddock/paddock/internal/gateway"
 	"github.com/paddock/paddock/internal/layers"
