@@ -20,7 +20,7 @@ are not touched, and nor is a workspace with work that has not been applied.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(*cobra.Command, []string) error { return prune(all, asJSON) },
 	}
-	cmd.Flags().BoolVarP(&all, "all", "a", false, "also remove stopped sandboxes, with their checkpoints")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "also remove stopped sandboxes, with their checkpoints, and VMs' unused images")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print what was done as JSON")
 	return cmd
 }

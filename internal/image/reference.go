@@ -26,34 +26,34 @@ type reference struct {
 }
 
 func parseReference(written string) (reference, error) {
-	bad := func(why string) (reference, error) {
-		return reference{}, errors.New(why + "\nwrite a name such as debian:bookworm or ghcr.io/acme/dev:1, or file:PATH for an archive")
+	bad := func(why string) error {
+		return errors.New(why + "\nwrite a name such as debian:bookworm or ghcr.io/acme/dev:1, or file:PATH for an archive")
 	}
 	name, digest, pinned := strings.Cut(written, "@")
 	ref := reference{host: dockerHub, version: "latest", short: true}
 	if first, rest, ok := strings.Cut(name, "/"); ok && (strings.ContainsAny(first, ".:") || first == "localhost") {
 		parsed, err := url.Parse("//" + first)
 		if err != nil || !madeOf(first, anyCase+".-:[]") || strings.Trim(parsed.Hostname(), ".") == "" {
-			return bad("it does not start with a registry's name")
+			return reference{}, bad("it does not start with a registry's name")
 		}
 		ref.host, ref.short, name = canonicalHost(first), false, rest
 	}
 	name, tag, tagged := strings.Cut(name, ":")
 	if tagged {
 		if !madeOf(tag, anyCase+"_.-") || len(tag) > 128 || tag[0] == '.' || tag[0] == '-' {
-			return bad("its tag is malformed")
+			return reference{}, bad("its tag is malformed")
 		}
 		ref.version = tag
 	}
 	if pinned {
 		if !isDigest(digest) {
-			return bad("its digest is not sha256: and 64 hexadecimal digits")
+			return reference{}, bad("its digest is not sha256: and 64 hexadecimal digits")
 		}
 		ref.version = digest
 	}
 	for part := range strings.SplitSeq(name, "/") {
 		if !madeOf(part, lower+"._-") || strings.Trim(part, "._-") != part || len(name) > 255 {
-			return bad("its name is not made of small letters, digits and separators")
+			return reference{}, bad("its name is not made of small letters, digits and separators")
 		}
 	}
 	if ref.repository = name; ref.host == dockerHub && !strings.Contains(name, "/") {
