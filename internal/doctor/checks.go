@@ -99,10 +99,11 @@ func (t *trial) checkGuard() Check {
 	)
 }
 
-// awaitCover tries to write a file once its mount is read-only again.
+// awaitCover opens a file for writing until that fails, or has gone on for too long.
 func (t *trial) awaitCover(path string) error {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && t.inside("mount", path) == nil; {
-		time.Sleep(5 * time.Millisecond)
+	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+		if err := t.inside("write", path); err != nil || time.Now().After(deadline) {
+			return err
+		}
 	}
-	return t.inside("write", path)
 }

@@ -77,6 +77,10 @@ func (s *Sandbox) start(b backend.Backend) error {
 		return err
 	}
 	s.view.Guard.Watch(instance.Restore, s.abort)
+	if b.Name() != policy.BackendNative {
+		// A pull or a boot has given the host time to replace a guarded file.
+		s.view.Guard.Check()
+	}
 	if limit > 0 {
 		go s.limitTime()
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -40,11 +39,10 @@ func (b *builder) showsEtc() bool {
 	})
 }
 
-// noteRulesOnImage keeps a rule about the system from being taken to hold for the image.
+// noteRulesOnImage keeps a rule about the host's files from being taken to hold for the image.
 func (b *builder) noteRulesOnImage() error {
 	for _, r := range slices.Concat(b.hide, b.readonly) {
-		system := slices.ContainsFunc(systemDirs(), func(dir string) bool { return hostpath.Within(r.Path, dir) })
-		if system && b.inImage(r.Path) {
+		if found, err := b.paths.Resolve(r.Path); err == nil && b.inImage(found.Path) && !b.Private.holds(found.Path) {
 			b.Notify(fmt.Sprintf("the rule on %s (%s) holds for the host's files, and not for those of the image %s\n"+
 				"to keep a file of the image from the sandbox, build an image without it",
 				text.Escape(r.Path), text.Escape(r.Origin.String()), text.Escape(b.image)))

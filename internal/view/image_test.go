@@ -54,10 +54,10 @@ func TestRootKeepsTheImagesUsers(t *testing.T) {
 }
 
 func TestRuleOnTheSystemSaysThatItMissesTheImage(t *testing.T) {
-	for image, want := range map[string]bool{"busybox": true, policy.HostImage: false} {
+	for image, want := range map[string]int{"busybox": 2, policy.HostImage: 0} {
 		h := newHost(t)
-		h.buildWith("backend=container", "image="+image, "files.hide=/usr/bin/env")
-		if got := strings.Contains(strings.Join(h.notices, "\n"), "not for those of the image"); got != want {
+		h.buildWith("backend=container", "image="+image, "files.hide=/usr/bin/env", "files.hide=/app/keys", "files.hide=~/keys", "files.hide=keys")
+		if got := strings.Count(strings.Join(h.notices, "\n"), "not for those of the image"); got != want {
 			t.Errorf("with the image %s the notices are %q", image, h.notices)
 		}
 	}

@@ -8,17 +8,13 @@ import (
 	"github.com/paddock/paddock/internal/plan"
 )
 
-func systemDirs() []string {
-	return []string{
+// addSystem shows the system's directories, and makes the temporary ones private.
+func (b *builder) addSystem() error {
+	shown := []string{
 		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix/store", "/snap",
 		// Some distributions keep these in /var.
 		"/usr/local", "/etc/ssl/certs",
 	}
-}
-
-// addSystem shows the system's directories, and makes the temporary ones private.
-func (b *builder) addSystem() error {
-	shown := systemDirs()
 	if b.image != "" {
 		shown = nil
 	}
