@@ -137,14 +137,18 @@ func (l *layout) coverLink(c plan.Cover, in mount) error {
 	if err := l.cover(plan.Cover{Kind: plan.Replace, Path: target, Data: c.Data}); err != nil {
 		return err
 	}
+	replacement, covered := l.mounts[target]
+	if !covered {
+		if replacement, err = l.stage.file(c.Data); err != nil {
+			return guardError(c.Path, err)
+		}
+	}
 	// An engine mounts its own file at these two paths, unless it is given one by that name.
 	if c.Path == "/etc/resolv.conf" || c.Path == "/etc/hosts" {
-		return l.conceal(c, false)
+		target = c.Path
 	}
-	if _, covered := l.mounts[target]; covered {
-		return nil
-	}
-	return l.conceal(plan.Cover{Kind: plan.Replace, Path: target, Data: c.Data}, false)
+	l.put(target, replacement)
+	return nil
 }
 
 // restrictSubmounts names each of the host's mounts that a restricted bind brings along.
