@@ -83,7 +83,7 @@ func takeStreams() (*streams, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(null) //nolint:errcheck // nothing was written
+	defer unix.Close(null)
 	var files [2]*os.File
 	for i := range files {
 		fd, err := unix.FcntlInt(uintptr(i), unix.F_DUPFD_CLOEXEC, linkFD)
@@ -145,7 +145,7 @@ func chmodAsRoot(dir string, mode uint32) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd) //nolint:errcheck // nothing was written
+	defer unix.Close(fd)
 	_ = unix.Setfsuid(0) // it never reports a failure
 	err = unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), mode)
 	_ = unix.Setfsuid(os.Getuid())

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
@@ -137,7 +138,7 @@ func TestPathStaysOneFieldOrIsRefused(t *testing.T) {
 		path := "/" + strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"a", ",", `"`, "=", ":", " ", "\n", "\r", "\xff", "é"})).Draw(t, "path"), "")
 		arg, err := mountArg(docker, path, mount{source: path})
 		if err != nil {
-			if !strings.ContainsAny(path, "\r\xff") && strings.TrimSpace(path) == path {
+			if utf8.ValidString(path) && !strings.Contains(path, "\r") && strings.TrimSpace(path) == path {
 				t.Fatal(err)
 			}
 			return

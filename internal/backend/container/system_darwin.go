@@ -37,7 +37,7 @@ func openHandle(path string) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	defer unix.Close(dir) //nolint:errcheck // nothing was written
+	defer unix.Close(dir)
 	return unix.Openat(dir, filepath.Base(path), unix.O_EVTONLY|unix.O_SYMLINK|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 }
 
