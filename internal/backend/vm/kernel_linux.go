@@ -150,7 +150,6 @@ func (m *machine) bootable() (string, error) {
 		if packed == nil {
 			return nil
 		}
-		m.Progress("unpacking the VM's kernel")
 		vmlinux, err := m.decompress(packed)
 		if err != nil {
 			return errNotUnpacked

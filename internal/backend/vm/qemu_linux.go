@@ -21,7 +21,6 @@ const (
 // with no devices, to /init in the given initramfs. QEMU ends when that init reboots or
 // exits. It is what a cold start is measured against.
 func BareCommand(config backend.Config, initramfs string) ([]string, error) {
-	config.Progress = func(string) {}
 	m, err := newMachine(config, plan.Plan{})
 	if err != nil {
 		return nil, err
