@@ -65,6 +65,18 @@ func TestEngineThatIgnoresAFlagIsCaught(t *testing.T) {
 	w.holds("ran", "")
 }
 
+func TestEnginesProfileMayRefuseLandlock(t *testing.T) {
+	w := newWorld(t).only("container")
+	w.write("~/profile.json", `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["landlock_create_ruleset", "close_range"], "action": "SCMP_ACT_ERRNO"}]}`)
+	w.wrapEngine(`[ "$1" != run ] || set -- run --security-opt=seccomp=$HOME/profile.json "${@:2}"`)
+	clients := w.greeter(w.path("socket"))
+	w.sh("probe unix-pair own; grep -c /socket /proc/self/mountinfo; probe unix-dial socket").fails().prints("hello\n1\n")
+	if clients.Load() != 0 {
+		t.Fatal("the host's socket had a client")
+	}
+	w.hostStatus("probe unix-dial socket").ok().prints("from the host\n")
+}
+
 func TestWarmStartCallsTheEngineOnce(t *testing.T) {
 	w := newWorld(t).only("container")
 	// Podman is told by what it says of itself, whatever it is called.
@@ -201,7 +213,7 @@ func TestGitWorkspaceNeedsNoNativeSandbox(t *testing.T) {
 	name := filepath.Base(w.root)
 	w.write("file", "one\n")
 	w.host("git init -q && git add -A && git commit -q -m first")
-	w.without("userns")
+	w.wrapper = []string{binDir + "/probe", "without", "userns"}
 	w.run("--backend", "native", "--", "true").exits(125).says("namespaces")
 	w.sh("echo two > file", "--name", name, "--workspace", "git").ok()
 	w.holds("file", "one\n")

@@ -250,3 +250,16 @@ func TestKilledContainerIsExplained(t *testing.T) {
 	w.engine("kill", w.containers(name)[0]).ok()
 	p.wait().exits(125).says("137", "stopped the container").omits("memory")
 }
+
+func TestContainerThatIsKilledForMemoryIsReported(t *testing.T) {
+	w := newWorld(t).only("container")
+	if os.Getuid() != 0 {
+		leaveOut(t, "only root can make the guest the kernel's first victim")
+	}
+	name := filepath.Base(w.root)
+	p := w.start("echo 0 > /proc/self/oom_score_adj; echo ready; read go; exec dd if=/dev/zero of=/tmp/full bs=64k count=3200",
+		"--name", name, "--memory", "64MiB").expect("ready")
+	guest := w.engine("inspect", "--format={{.State.Pid}}", w.containers(name)[0]).ok().stdout
+	w.host("echo 1000 > /proc/" + strings.TrimSpace(guest) + "/oom_score_adj")
+	p.send("\n").wait().exits(137).says("out of memory", "ended the whole sandbox")
+}
