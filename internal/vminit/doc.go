@@ -22,7 +22,8 @@ const (
 
 	// The same files are shared twice. Every use of the live share asks the host. The
 	// cached one is for the system's directories.
-	LiveTag, CachedTag = "live", "cached"
+	LiveTag   = "live"
+	CachedTag = "cached"
 	// ShareDir is where the init mounts each, under its tag.
 	ShareDir = "/share"
 
