@@ -95,7 +95,7 @@ func (w *world) generationTree(n int) fileTree {
 func TestWorkspaceApplySurvivesAKill(t *testing.T) { eachVictim(t, applySurvives) }
 
 func applySurvives(t *testing.T, v victims) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.need("git")
 	w.host("git init -q\n" + generation(0) + "; git add -A; git commit -qm first")
 	inside, random, interrupted := w.upWorkspace("git"), rand.New(rand.NewPCG(1, 2)), 0
@@ -121,7 +121,7 @@ func applySurvives(t *testing.T, v victims) {
 func TestWorkspaceCheckpointAndUndoSurviveAKill(t *testing.T) { eachVictim(t, undoSurvives) }
 
 func undoSurvives(t *testing.T, v victims) {
-	w := newWorld(t)
+	w := newWorld(t, manyStarts)
 	w.need("git")
 	w.host(generation(0))
 	inside, random, interrupted := w.upWorkspace("direct"), rand.New(rand.NewPCG(3, 4)), 0
