@@ -90,7 +90,7 @@ func Confine(pid int, limits Limits, environ []string) (*Group, error) {
 	if len(shared) == 0 {
 		return g, nil
 	}
-	if managed(unified) {
+	if managed(unified, environ) {
 		return g, g.confineInScope(unified, pid, limits, shared, environ)
 	}
 	return g, g.confineUnified(unified.dir, pid, limits, shared)

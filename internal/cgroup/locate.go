@@ -5,37 +5,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/paddock/paddock/internal/mountinfo"
 )
 
-// mount is a cgroup file system.
-type mount struct {
-	// root is the cgroup that shows at the path at.
-	root, at string
-	unified  bool
-	options  []string
+// mounts lists the cgroup file systems. If it cannot, no cgroup is found.
+func mounts() []mountinfo.Mount {
+	all, _ := mountinfo.Read()
+	return slices.DeleteFunc(all, func(m mountinfo.Mount) bool { return m.Type != "cgroup" && m.Type != "cgroup2" })
 }
-
-func parseMounts(mountinfo string) (found []mount) {
-	for line := range strings.Lines(mountinfo) {
-		before, after, _ := strings.Cut(line, " - ")
-		place, kind := strings.Fields(before), strings.Fields(after)
-		if len(place) >= 5 && len(kind) >= 3 && (kind[0] == "cgroup" || kind[0] == "cgroup2") {
-			found = append(found, mount{unescape(place[3]), unescape(place[4]), kind[0] == "cgroup2", strings.Split(kind[2], ",")})
-		}
-	}
-	return found
-}
-
-func unescape(s string) string {
-	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(s)
-}
-
-func mounts() []mount { return parseMounts(read("/proc/self/mountinfo")) }
 
 // MountPoints lists where cgroups can be seen, and perhaps changed.
 func MountPoints() (points []string) {
 	for _, m := range mounts() {
-		points = append(points, m.at)
+		points = append(points, m.Path)
 	}
 	return points
 }
@@ -48,7 +31,7 @@ type place struct {
 }
 
 // locate finds a process's cgroup for a controller, from its /proc/PID/cgroup.
-func locate(memberships string, all []mount, controller string) (place, bool) {
+func locate(memberships string, all []mountinfo.Mount, controller string) (place, bool) {
 	name, unified := "", true
 	for line := range strings.Lines(memberships) {
 		switch fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); {
@@ -65,13 +48,13 @@ func locate(memberships string, all []mount, controller string) (place, bool) {
 	}
 	// A later mount may cover an earlier one.
 	for _, m := range slices.Backward(all) {
-		rest, within := strings.CutPrefix(name+"/", strings.TrimSuffix(m.root, "/")+"/")
-		if within && m.unified == unified && (unified || slices.Contains(m.options, controller)) {
-			dir := path.Join(m.at, rest)
+		rest, within := strings.CutPrefix(name+"/", strings.TrimSuffix(m.Root, "/")+"/")
+		if within && (m.Type == "cgroup2") == unified && (unified || slices.Contains(strings.Split(m.Options, ","), controller)) {
+			dir := path.Join(m.Path, rest)
 			if path.Base(dir) == callersName {
 				dir = path.Dir(dir) // where it was before Paddock made room
 			}
-			return place{dir, m.at, unified}, true
+			return place{dir, m.Path, unified}, true
 		}
 	}
 	return place{}, false

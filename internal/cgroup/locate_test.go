@@ -1,6 +1,10 @@
 package cgroup
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/paddock/paddock/internal/mountinfo"
+)
 
 func TestLocate(t *testing.T) {
 	const (
@@ -21,7 +25,7 @@ func TestLocate(t *testing.T) {
 		{partial, "2:cpu:/docker/abc/d", "/my groups/d"},
 		{partial, "2:cpu:/docker/abcd", ""},
 	} {
-		if got, ok := locate(c.memberships, parseMounts(c.mounts), CPU); got.dir != c.want || ok != (c.want != "") {
+		if got, ok := locate(c.memberships, mountinfo.Parse(c.mounts), CPU); got.dir != c.want || ok != (c.want != "") {
 			t.Errorf("%q gave %q, want %q", c.memberships, got.dir, c.want)
 		}
 	}

@@ -16,27 +16,51 @@ import (
 	"github.com/paddock/paddock/internal/hostcmd"
 )
 
+// patience is how long systemd has to answer.
+const patience = 30 * time.Second
+
 // managed reports whether systemd has kept a cgroup to itself. It would then be free to
 // take the controllers from its children, even if the user can write there.
-func managed(own place) bool {
+func managed(own place, environ []string) bool {
 	if _, err := os.Stat("/run/systemd/system"); err != nil {
 		return false
 	}
 	for _, dir := range own.lineage() {
 		if name := path.Base(dir); strings.HasSuffix(name, ".scope") || strings.HasSuffix(name, ".service") {
-			return !delegated(dir)
+			return !marked(dir) && !saidToBeDelegated(dir, environ)
 		}
 	}
 	return false
 }
 
-// delegated goes by the marks that systemd sets on a unit's cgroup.
-func delegated(dir string) bool {
+// marked goes by the marks that systemd sets on the cgroup of a unit that it has delegated.
+func marked(dir string) bool {
 	return slices.ContainsFunc([]string{"user.delegate", "trusted.delegate"}, func(name string) bool {
 		value := make([]byte, 1)
 		n, _ := unix.Getxattr(dir, name, value)
 		return n == 1 && value[0] == '1'
 	})
+}
+
+// saidToBeDelegated asks the unit's manager. A user's sets no mark in version 252, and
+// an older system's sets only the one that root alone can read.
+func saidToBeDelegated(dir string, environ []string) bool {
+	if os.Geteuid() == 0 || !isMine(dir) {
+		return false
+	}
+	manager := "--system"
+	if strings.Contains(path.Dir(dir), "/user@") {
+		manager = "--user"
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	said, err := systemRunner(environ).Output(ctx, []string{"systemctl", manager, "show", "--property=Delegate", "--", path.Base(dir)}, nil)
+	return err == nil && strings.TrimSpace(string(said)) == "Delegate=yes"
+}
+
+// systemRunner runs the system's own programs: the user's PATH may lead into a workspace.
+func systemRunner(environ []string) hostcmd.Runner {
+	return hostcmd.Runner{Environ: append(slices.Clip(environ), "PATH=/usr/bin:/bin:/run/current-system/sw/bin"), Writable: func(string) bool { return false }}
 }
 
 // confineInScope has systemd make a scope for the process. It removes that when it is empty.
@@ -57,7 +81,7 @@ func (g *Group) confineInScope(own place, pid int, limits Limits, controllers, e
 }
 
 func startScope(unit string, own place, pid int, environ []string) (place, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	manager := "--user"
 	if os.Geteuid() == 0 {
@@ -74,9 +98,7 @@ func startScope(unit string, own place, pid int, environ []string) (place, error
 		"busctl", manager, "--", "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
 		"StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", strconv.Itoa(len(properties)),
 	}, slices.Concat(properties...), []string{"0"})
-	// The system's own program: the user's PATH may lead into a workspace.
-	runner := hostcmd.Runner{Environ: append(slices.Clip(environ), "PATH=/usr/bin:/bin:/run/current-system/sw/bin"), Writable: func(string) bool { return false }}
-	if _, err := runner.Output(ctx, args, nil); err != nil {
+	if _, err := systemRunner(environ).Output(ctx, args, nil); err != nil {
 		if failed, ok := errors.AsType[*hostcmd.Error](err); ok && failed.Stderr != "" {
 			said, _, _ := strings.Cut(failed.Stderr, "\n")
 			err = errors.New(said)

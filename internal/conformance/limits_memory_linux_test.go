@@ -1,9 +1,11 @@
 package conformance
 
 import (
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/paddock/paddock/internal/audit"
@@ -56,14 +58,40 @@ func TestGuestThatIsKilledForMemoryIsReported(t *testing.T) {
 	w := newWorld(t).only("native").limiting()
 	w.up("box", "--memory", w.memory()).ok()
 	p := w.begin("echo ready; read go; exec dd if=/dev/zero of=/tmp/full bs=64k count=6400").expect("ready")
-	// The host turns the preference round.
+	// With no preference, the kernel picks the largest, which is the guest.
 	for _, guest := range childrenOf(w.listed("box").PID) {
-		w.host("echo 1000 > /proc/" + strconv.Itoa(guest) + "/oom_score_adj")
 		for _, command := range childrenOf(guest) {
-			w.host("echo 0 > /proc/" + strconv.Itoa(command) + "/oom_score_adj")
+			w.host("cat /proc/self/oom_score_adj > /proc/" + strconv.Itoa(command) + "/oom_score_adj")
 		}
 	}
 	p.send("\n").wait().exits(137).says("out of memory", "ended the whole sandbox", w.memory())
 	w.awaitState("box", "stopped")
 	w.cli("logs", "box").ok().shows("ended the whole sandbox")
+}
+
+func TestGuestThatIsKilledOtherwiseIsNotOutOfMemory(t *testing.T) {
+	w := newWorld(t).only("native").limiting()
+	w.up("box", "--memory", w.memory()).ok()
+	w.in("box", "exec "+hog).exits(137).says("out of memory")
+	p := w.begin("echo ready; read go").expect("ready")
+	for _, guest := range childrenOf(w.listed("box").PID) {
+		must(t, syscall.Kill(guest, syscall.SIGKILL))
+	}
+	r := p.wait().exits(125)
+	r.check(!strings.Contains(r.stderr, "memory"), "want no word of memory")
+	w.awaitState("box", "stopped")
+	w.cli("logs", "box").ok().omits("ended the whole sandbox")
+}
+
+func TestGuestGoesBackToItsOwnScore(t *testing.T) {
+	w := newWorld(t).only("native").limiting()
+	w.wrapper = []string{"sh", "-c", `echo 900 > /proc/self/oom_score_adj && exec "$@"`, "sh"}
+	w.up("box", "--memory", w.memory()).ok()
+	w.wrapper = nil
+	w.in("box", "cat /proc/self/oom_score_adj").ok().prints("1000\n")
+	guest := childrenOf(w.listed("box").PID)[0]
+	eventually(t, "the guest has the score that it started with", func() bool {
+		score, _ := os.ReadFile("/proc/" + strconv.Itoa(guest) + "/oom_score_adj")
+		return string(score) == "900\n"
+	})
 }

@@ -11,9 +11,12 @@ import (
 	"github.com/paddock/paddock/internal/link"
 )
 
-// score is this process's oom_score_adj, under a limit on memory. Only the thread that
-// starts commands uses it.
-var score *os.File
+// score is this process's oom_score_adj, under a limit on memory, and ownScore its value
+// at the start. Only the thread that starts commands uses them.
+var (
+	score    *os.File
+	ownScore []byte
+)
 
 // limit keeps the guest alive when commands have used up a limit.
 func limit(m *link.Limit, attached []*os.File) error {
@@ -21,6 +24,11 @@ func limit(m *link.Limit, attached []*os.File) error {
 		makeThreads(link.GuestThreads)
 	}
 	if m.Memory {
+		// The kernel refuses a value below an inherited floor, which may be above 0.
+		var err error
+		if ownScore, err = os.ReadFile("/proc/self/oom_score_adj"); err != nil {
+			return err
+		}
 		score = openScore(attached)
 	}
 	if m.Disk {
@@ -50,7 +58,7 @@ func preferChildren() (undo func()) {
 		return func() {}
 	}
 	_, _ = score.WriteString("1000")
-	return func() { _, _ = score.WriteString("0") }
+	return func() { _, _ = score.Write(ownScore) } // it has had that value, so it may
 }
 
 // makeThreads brings this process to so many threads. Go crashes if it cannot make one

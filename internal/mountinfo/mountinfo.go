@@ -11,18 +11,28 @@ import (
 type Mount struct {
 	Path     string
 	ReadOnly bool
+	// Root is the directory of the file system that shows at Path.
+	Root string
+	// Type and Options are the file system's. The options have commas between them.
+	Type, Options string
 }
 
 // Read returns the mounts in the kernel's order.
 func Read() ([]Mount, error) {
 	table, err := os.ReadFile("/proc/self/mountinfo")
-	return parse(string(table)), err
+	return Parse(string(table)), err
 }
 
-func parse(table string) (mounts []Mount) {
+// Parse reads the format of /proc/PID/mountinfo.
+func Parse(table string) (mounts []Mount) {
 	for line := range strings.Lines(table) {
-		if fields := strings.SplitN(line, " ", 6); len(fields) == 6 {
-			mounts = append(mounts, Mount{unescape(fields[4]), strings.HasPrefix(fields[5], "ro")})
+		before, after, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " - ")
+		// The source, between the type and the options, may be empty.
+		if place, system := strings.Split(before, " "), strings.Split(after, " "); len(place) >= 6 {
+			mounts = append(mounts, Mount{
+				Path: unescape(place[4]), ReadOnly: strings.HasPrefix(place[5], "ro"), Root: unescape(place[3]),
+				Type: system[0], Options: system[len(system)-1],
+			})
 		}
 	}
 	return mounts

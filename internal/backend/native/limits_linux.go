@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -23,12 +24,14 @@ type confined struct {
 	group *cgroup.Group
 
 	ending sync.Once
-	// starved says that the cgroup had seen a kill by the end, or that systemd had
-	// already removed it with its count.
-	starved bool
-	// counting guards counts, which outlive the cgroup.
+	// starved says that the cgroup had seen a kill which the guest is not known to have
+	// outlived, and uncounted that systemd had already removed it with its count.
+	starved, uncounted bool
+	// counting guards counts, which outlive the cgroup, and outlived.
 	counting sync.Mutex
 	counts   link.Counts
+	// outlived is the count of kills when the guest was last seen alive.
+	outlived uint64
 }
 
 // startInCgroup moves the guest once it runs, which also serves a spare one. It starts
@@ -85,10 +88,26 @@ func (c *confined) Counts() link.Counts {
 	if dir := c.group.Dir(cgroup.Memory); dir != "" {
 		c.counts.Kills = max(c.counts.Kills, cgroup.Kills(dir))
 	}
+	if c.counts.Kills > c.outlived && c.alive() {
+		c.outlived = c.counts.Kills
+	}
 	if dir := c.group.Dir(cgroup.Pids); dir != "" {
 		c.counts.Forks = max(c.counts.Forks, cgroup.Forks(dir))
 	}
 	return c.counts
+}
+
+// alive is false from the moment that the guest is sent SIGKILL. Its end can take long.
+func (i *instance) alive() bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", i.pid))
+	_, rest, _ := strings.Cut(string(status), "\nShdPnd:")
+	var pending uint64
+	if _, err := fmt.Sscanf(rest, "%x", &pending); err != nil || pending&(1<<(unix.SIGKILL-1)) != 0 {
+		return false
+	}
+	i.mu.RLock()
+	defer i.mu.RUnlock()
+	return !i.stopped
 }
 
 func (c *confined) OpenScore() (*os.File, error) {
@@ -99,17 +118,24 @@ func (c *confined) Stop() {
 	c.ending.Do(func() {
 		c.instance.Stop()
 		if kills, dir := c.Counts().Kills, c.group.Dir(cgroup.Memory); dir != "" {
-			c.starved = kills > 0 || unix.Access(dir, unix.F_OK) != nil
+			c.counting.Lock()
+			c.starved, c.uncounted = kills > c.outlived, unix.Access(dir, unix.F_OK) != nil
+			c.counting.Unlock()
 		}
 		c.group.Remove()
 	})
 }
 
-// Explain takes a guest that has gone without a word for one that was killed.
+// Explain blames memory for a guest that has gone without a word, if the count bears that out.
 func (c *confined) Explain(err error) error {
 	c.Stop()
-	if errors.Is(err, link.ErrClosed) && c.starved && c.crash == "" {
+	switch {
+	case !errors.Is(err, link.ErrClosed) || c.crash != "":
+	case c.starved:
 		return backend.ErrOutOfMemory
+	case c.uncounted:
+		return fmt.Errorf("%w, perhaps for want of memory: systemd has removed its cgroup, with the count of kills\n"+
+			"if journalctl -k shows such a kill, raise limits.memory", err)
 	}
 	return c.instance.Explain(err)
 }
