@@ -34,6 +34,12 @@ type Limited interface {
 	OpenScore() (*os.File, error)
 }
 
+// Serving is an Instance whose files are held open by processes that the host can see. Any
+// other guest is asked about its deleted files.
+type Serving interface {
+	FindUnlinked(*link.FindUnlinked) (bytes uint64, err error)
+}
+
 // Tasks returns the limit on a cgroup that holds the guest and its commands, or 0.
 func Tasks(l policy.Limits) int {
 	if l.Pids.Value == 0 {

@@ -68,3 +68,20 @@ func TestDiskLimitCountsOnlyWhatIsTaken(t *testing.T) {
 	w.sh(`ln -s "$PWD" ~/link; cd; truncate -s 1G sparse; head -c 5M /dev/zero > a; ln a b; ln a c; mkdir d; chmod 0 d
 		`+fill+` > link/more; sleep 0.5; until [ "$(stat -c %a d)" = 0 ]; do sleep 0.1; done`, "--disk", diskLimit).ok().silent()
 }
+
+func TestDiskLimitSeesDirectoriesThatKeepMoving(t *testing.T) {
+	w := newWorld(t, detail)
+	w.need("perl")
+	// Each level is renamed in a loop, so that a scan hardly ever gets to the bottom.
+	w.sh(`cd; mkdir -p 0/0/0/0/0/0/0/0; exec 3> 0/0/0/0/0/0/0/0/big
+		perl -e 'for (1..8) { opendir $d[$_], "."; chdir "0" } open F, ">", "/tmp/moving";
+			for ($n = 0; ; $n++) { chdir $d[$_], rename $n, $n + 1 for 1..8 }' &
+		until [ -e /tmp/moving ]; do sleep 0.1; done; `+fill+" >&3"+thenWait, "--disk", diskLimit).overDiskLimit()
+}
+
+func TestDiskLimitLetsABusySandboxGoOn(t *testing.T) {
+	w := newWorld(t, detail)
+	// Far more than the limit is written, a little at a time, so that scans pause it.
+	w.sh(`cd; for i in $(seq 60); do mkdir d; head -c 2M /dev/zero > d/f; sleep 0.01; rm -r d; done; echo done`,
+		"--disk", "32MiB").ok().prints("done\n").silent()
+}

@@ -4,6 +4,7 @@ package disk
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"syscall"
@@ -17,18 +18,26 @@ const (
 	deepest = 512
 	// largeSize is a file that must not be counted twice if it is moved meanwhile.
 	largeSize = 256 << 10
+	// tick is how far the clock that stamps files may lag.
+	tick = 10 * time.Millisecond
 )
 
 // scan adds up allocated blocks. Through os.Root, no link leads it out.
 type scan struct {
-	stop  <-chan struct{}
-	since time.Time
-	seen  map[[2]uint64]bool
+	stop <-chan struct{}
+	// since is the sandbox's start, and began the scan's.
+	since, began time.Time
+	seen         map[[2]uint64]bool
+	// step is called for each entry.
+	step func()
 
-	// old is the part of total that has not been written since the start.
+	// old is the part of total that has not been changed since the start.
 	total, old uint64
 	// missed is why a part could not be counted.
 	missed error
+	// disturbed says that a directory has changed meanwhile, so that something may have
+	// been moved out of the scan's way. vanished says that an entry did go from under it.
+	disturbed, vanished bool
 }
 
 func (s *scan) tree(dir string) {
@@ -52,6 +61,8 @@ func (s *scan) directory(root *os.Root, depth int) {
 		return
 	}
 	defer dir.Close()
+	before := lastChange(dir)
+	defer func() { s.disturbed = s.disturbed || !lastChange(dir).Equal(before) }()
 	for !stopped(s.stop) {
 		names, err := dir.Readdirnames(512)
 		if len(names) == 0 {
@@ -64,7 +75,14 @@ func (s *scan) directory(root *os.Root, depth int) {
 	}
 }
 
+func lastChange(dir *os.File) time.Time {
+	var stat syscall.Stat_t
+	_ = syscall.Fstat(int(dir.Fd()), &stat) // reading it fails too
+	return changeTime(&stat)
+}
+
 func (s *scan) entry(parent *os.Root, name string, depth int) {
+	s.step()
 	info, err := parent.Lstat(name)
 	if err != nil || !s.count(info) || !info.IsDir() {
 		s.note(err)
@@ -103,23 +121,36 @@ func (s *scan) count(info fs.FileInfo) bool {
 	}
 	size := max(uint64(stat.Blocks)*512, leastSize)
 	if stat.Nlink > 1 || info.IsDir() || size >= largeSize {
-		id := [2]uint64{uint64(stat.Dev), stat.Ino} //nolint:unconvert // not on every system
+		id := identity(stat)
 		if s.seen[id] {
 			return false
 		}
 		s.seen[id] = true
 	}
 	s.total += size
-	if info.ModTime().Before(s.since) {
+	changed := changeTime(stat)
+	if changed.Before(s.since) {
 		s.old += size
+	}
+	if info.IsDir() && changed.After(s.began.Add(-tick)) && changed.Before(time.Now()) {
+		s.disturbed = true
 	}
 	return true
 }
 
-// note passes over what has merely changed under the scan.
+func identity(stat *syscall.Stat_t) [2]uint64 {
+	return [2]uint64{uint64(stat.Dev), stat.Ino} //nolint:unconvert // not on every system
+}
+
+// note tells what has changed under the scan from what cannot be read.
 func (s *scan) note(err error) {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok && errno != syscall.ENOENT && errno != syscall.ENOTDIR && errno != syscall.ELOOP {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	switch {
+	case err == nil || errors.Is(err, io.EOF):
+	case ok && errno != syscall.ENOENT && errno != syscall.ENOTDIR && errno != syscall.ELOOP:
 		s.missed = errno
+	default: // also a link that has taken a directory's place, and leads out
+		s.disturbed, s.vanished = true, true
 	}
 }
 

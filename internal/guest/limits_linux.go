@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/cgroup"
+	"github.com/paddock/paddock/internal/confine"
 	"github.com/paddock/paddock/internal/link"
 )
 
@@ -25,14 +26,12 @@ func limit(m *link.Limit, attached []*os.File) error {
 	}
 	if m.Memory {
 		// The kernel refuses a value below an inherited floor, which may be above 0.
-		var err error
-		if ownScore, err = os.ReadFile("/proc/self/oom_score_adj"); err != nil {
-			return err
+		if ownScore, _ = os.ReadFile("/proc/self/oom_score_adj"); len(ownScore) > 0 {
+			score = openScore(attached)
 		}
-		score = openScore(attached)
 	}
 	if m.Disk {
-		return refusePreallocation()
+		return confine.RefusePreallocation()
 	}
 	return nil
 }

@@ -41,6 +41,8 @@ type Launch struct {
 	Chroot bool
 	// KVM shows /dev/kvm.
 	KVM bool
+	// Disk is as in Limit, for QEMU and the servers.
+	Disk bool
 	// Writable is as in Setup.
 	Writable []string
 }
@@ -68,5 +70,6 @@ func (m *Launch) code(c *codec) {
 	list(c, &m.Servers, func(c *codec, args *[]string) { list(c, args, text) })
 	boolean(c, &m.Chroot)
 	boolean(c, &m.KVM)
+	boolean(c, &m.Disk)
 	list(c, &m.Writable, text)
 }

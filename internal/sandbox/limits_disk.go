@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/disk"
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/link"
@@ -40,7 +41,7 @@ func (s *Sandbox) watchDisk(start time.Time) {
 	limit := s.view.Effective.Limits.Disk
 	rule := fmt.Sprintf("the disk limit of %s (%s)", limit.Value, limit.Origin)
 	state, _ := filepath.EvalSymlinks(s.config.Dirs.State)
-	watch, request := disk.Watch{Limit: uint64(limit.Value), Start: start}, &link.FindUnlinked{}
+	watch, request := disk.Watch{Limit: uint64(limit.Value), Start: start, Pause: s.pauseForScan}, &link.FindUnlinked{}
 	for _, m := range s.view.Plan.Mounts {
 		if m.Kind == plan.Bind && m.Writable && (m.Private || state != "" && hostpath.Within(m.Source, state)) {
 			watch.Dirs, request.Under = append(watch.Dirs, m.Source), append(request.Under, m.Path)
@@ -66,12 +67,15 @@ func (s *Sandbox) watchDisk(start time.Time) {
 	s.abort(err)
 }
 
-// unlinked asks the guest, but does not let a slow one hold up the watch: the last
-// answer then stands, and the late one serves the next scan.
-func (s *Sandbox) unlinked(request *link.FindUnlinked) func() uint64 {
+// unlinked asks the guest if it must, but does not let a slow one hold up the watch: the
+// last answer then stands, and the late one serves the next scan.
+func (s *Sandbox) unlinked(request *link.FindUnlinked) func() (uint64, error) {
+	if serving, ok := s.instance.(backend.Serving); ok {
+		return func() (uint64, error) { return serving.FindUnlinked(request) }
+	}
 	var last uint64
 	var answer chan uint64
-	return func() uint64 {
+	return func() (uint64, error) {
 		if answer == nil {
 			answer = make(chan uint64, 1)
 			go func(answer chan<- uint64) {
@@ -84,6 +88,6 @@ func (s *Sandbox) unlinked(request *link.FindUnlinked) func() uint64 {
 			answer = nil
 		case <-time.After(50 * time.Millisecond):
 		}
-		return last
+		return last, nil
 	}
 }

@@ -40,6 +40,7 @@ type Sandbox struct {
 	closed   chan struct{}
 	closing  sync.Once
 	meter    meter
+	pauses   pauses
 
 	// mu guards err, and view and instance while the sandbox starts.
 	mu  sync.Mutex
@@ -81,9 +82,9 @@ func (s *Sandbox) Expired() <-chan struct{} { return s.expired }
 func (s *Sandbox) Pause(paused bool) error {
 	if !paused {
 		s.view.Guard.Check()
-		return s.client.Pause(false)
+		return s.repause(func(p *pauses) { p.owner = false })
 	}
-	err := s.client.Pause(true)
+	err := s.repause(func(p *pauses) { p.owner = true })
 	s.view.Guard.Check()
 	return err
 }

@@ -99,6 +99,11 @@ func start(m *link.Launch, machine, console *os.File) (map[int]string, error) {
 	if err := confine.IgnoreSetID(); err != nil {
 		return nil, fmt.Errorf("apply seccomp: %w", err)
 	}
+	if m.Disk {
+		if err := confine.RefusePreallocation(); err != nil {
+			return nil, fmt.Errorf("apply seccomp: %w", err)
+		}
+	}
 	null, err := os.Open(os.DevNull)
 	if err != nil {
 		return nil, err

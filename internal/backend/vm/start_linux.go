@@ -92,6 +92,7 @@ func (m *machine) startWith(s share, kernel, initramfs string) (*instance, error
 	}
 	i, err := m.launch(outer, &link.Launch{
 		QEMU: m.command(s), Servers: s.servers(), Chroot: s.chroots(), KVM: !m.emulated, Writable: writablePaths(outer),
+		Disk: m.Policy.Limits.Disk.Value > 0,
 	})
 	if err != nil {
 		return nil, err

@@ -152,9 +152,14 @@ func (ch *channel) update() {
 	}
 }
 
+// isShort says that a connection has bytes or its end still to deliver, under mu. If it
+// closes now, it must not pass for one that has finished.
+func (ch *channel) isShort() bool { return ch.kind == connection && ch.receiving }
+
 func (ch *channel) close() {
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
+	ch.wasReset = ch.wasReset || ch.isShort()
 	ch.sending, ch.receiving = false, false
 	ch.update()
 }
@@ -163,7 +168,7 @@ func (ch *channel) close() {
 func (ch *channel) windDown(reset bool) {
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
-	ch.wasReset = ch.wasReset || reset
+	ch.wasReset = ch.wasReset || reset || ch.isShort() && !ch.atEnd
 	ch.sending, ch.atEnd = false, true
 	if !ch.flushing || ch.server != nil {
 		ch.receiving = false

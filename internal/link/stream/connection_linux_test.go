@@ -85,3 +85,37 @@ func TestLastBytesOutliveTheLink(t *testing.T) {
 		t.Fatalf("%d of %d bytes arrived", len(got), len(data))
 	}
 }
+
+func TestUploadThatTheLinkCutsShortIsReset(t *testing.T) {
+	r := newRig(t)
+	program, gateway := r.connect()
+	must(io.WriteString(program, "half"))
+	must(io.ReadFull(gateway, make([]byte, 4)))
+	check(r.guest.Close())
+	if _, err := io.ReadAll(gateway); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the gateway got %v", err)
+	}
+	if _, err := io.ReadAll(program); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the program got %v", err)
+	}
+}
+
+func TestUploadThatIsDroppedFromTheQueueIsReset(t *testing.T) {
+	r := newRig(t)
+	program, gateway := r.connect()
+	ch := r.host.matching(func(*channel) bool { return true })[0]
+	ch.port.control(func(fd int) { check(syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_SNDBUF, 1)) })
+	data := noise(0, firstWindow/2)
+	must(program.Write(data))
+	check(program.Close())
+	eventually(t, "the end has arrived", func() bool {
+		ch.mu.Lock()
+		defer ch.mu.Unlock()
+		return ch.atEnd
+	})
+	check(r.guest.Close())
+	eventually(t, "the channel has given up", func() bool { return channels(r.host) == 0 })
+	if got, err := io.ReadAll(gateway); len(got) == len(data) || !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the gateway got %d of %d bytes, and %v", len(got), len(data), err)
+	}
+}

@@ -16,8 +16,9 @@ import (
 
 const (
 	// A connection's last bytes hold up a command's end for only so long, since a
-	// server may be slow, and the connection may be another command's.
-	stallTime, settleTime = 500 * time.Millisecond, 3 * time.Second
+	// server may be slow, and the connection may be another command's. On native a
+	// server has the gateway's 500 ms, which begin only once the sandbox has been taken down.
+	stallTime, settleTime = 750 * time.Millisecond, 3 * time.Second
 	// ptyHolds is more than a terminal can hold, as a channel counts it.
 	ptyHolds = 256 << 10
 	// toTheEnd is the offset that only the end of the data reaches.

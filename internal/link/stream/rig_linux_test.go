@@ -18,6 +18,7 @@ import (
 type rig struct {
 	*testing.T
 	client      *link.Client
+	host        *conn
 	guest       link.Conn
 	connections chan link.Duplex
 }
@@ -54,8 +55,8 @@ func newRig(t *testing.T) *rig {
 	check(must(net.Listen("tcp", "127.0.0.1:0")).Close()) // starts the poller
 	before := descriptors()
 	near, far := net.Pipe()
-	host := Host(near)
-	r := &rig{T: t, guest: Guest(far), connections: make(chan link.Duplex, 64)}
+	host := open(near, true)
+	r := &rig{T: t, host: host, guest: Guest(far), connections: make(chan link.Duplex, 64)}
 	r.client = link.NewClient(host, func(_ link.Connect, conn link.Duplex) { r.connections <- conn })
 	t.Cleanup(func() {
 		eventually(t, "every channel has closed", func() bool { return channels(host)+channels(r.guest) == 0 })
