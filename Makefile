@@ -13,12 +13,18 @@ BACKENDS ?= docker podman vm vm-9p
 # Paddock is pure Go and static. Only the race detector needs a C compiler.
 export CGO_ENABLED = 0
 
+BUILD = $(GO) build -trimpath -ldflags '-X main.release=$(VERSION)'
 TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=40m $(TESTFLAGS)
 
-.PHONY: build install test test-backends test-old-kernel race lint fuzz bench clean
+.PHONY: build guests install test test-backends test-old-kernel race lint fuzz bench clean
 
 build:
-	$(GO) build -trimpath -ldflags '-X main.release=$(VERSION)' -o bin/paddock ./cmd/paddock
+	$(BUILD) -o bin/paddock ./cmd/paddock
+
+# The guests that a container needs on a host that is not Linux.
+guests:
+	GOOS=linux GOARCH=amd64 $(BUILD) -o bin/paddock-linux-amd64 ./cmd/paddock
+	GOOS=linux GOARCH=arm64 $(BUILD) -o bin/paddock-linux-arm64 ./cmd/paddock
 
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"

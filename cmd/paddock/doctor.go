@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/doctor"
 	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/supervisor"
 )
 
 type doctorOptions struct {
@@ -77,7 +78,7 @@ func (o doctorOptions) run() error {
 	// Caught, so that an interrupted doctor still cleans up.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	report, err := doctor.Run(ctx, doctor.Config{
-		Base: backend.Config{Guest: binary, Policy: loaded.Policy, Workspace: loaded.Workspace, Environ: os.Environ()},
+		Base: backend.Config{Guest: binary, Policy: loaded.Policy, Workspace: loaded.Workspace, Writable: supervisor.Granted(os.Environ(), loaded), Environ: os.Environ()},
 		Make: func(config backend.Config) (backend.Backend, error) { return choose.Backend(config, nil) },
 		Only: len(o.policy.given) > 0,
 	})

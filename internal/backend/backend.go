@@ -70,6 +70,9 @@ type Config struct {
 	Dirs    state.Dirs
 	// Workspace is what a relative path in the policy starts from.
 	Workspace string
+	// Writable are the real paths on the host that the user's sandbox can write, even if
+	// this start is a helper's. No program or setting for the host may come from there.
+	Writable []string
 	// Environ is the host's environment.
 	Environ []string
 	// Notify takes messages for the user, and Progress news of long work. Neither is nil.

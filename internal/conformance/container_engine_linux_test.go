@@ -101,8 +101,9 @@ func TestEngineIsNeverOneThatASandboxWrote(t *testing.T) {
 	w.dir = w.path("~/second")
 	w.sh("true").ok()
 	w.lacks("~/escaped")
-	w.setenv("DOCKER_CONFIG", w.workspace+"/bin")
-	w.sh("true").exits(125).says("DOCKER_CONFIG", "where a sandbox can write")
+	variable := map[string]string{"docker": "DOCKER_CONFIG", "podman": "CONTAINERS_CONF_OVERRIDE"}[current.name]
+	w.setenv(variable, w.workspace+"/bin")
+	w.sh("true").exits(125).says(variable, "where a sandbox can write")
 }
 
 func TestMissingEngineOrImageIsExplained(t *testing.T) {

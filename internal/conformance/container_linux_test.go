@@ -153,7 +153,9 @@ func TestGuardedLinkIsRefusedByName(t *testing.T) {
 	w := newWorld(t).only("container")
 	w.write("shared/envrc", "")
 	must(t, os.Symlink("shared/envrc", w.path(".envrc")))
-	w.sh("rm .envrc").exits(125).says(w.path(".envrc"), "symbolic link", "--unprotect")
+	w.sh("rm .envrc").exits(125).says(w.path(".envrc"), "symbolic link", "--unprotect", "--workspace git")
+	w.host("git init -q && git add -A && git commit -q -m first")
+	w.sh("rm .envrc", "--workspace", "git").ok()
 	if !w.exists(".envrc") {
 		t.Fatal("the link has gone")
 	}

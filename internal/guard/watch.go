@@ -61,7 +61,11 @@ func (g *Guard) keepUp(touched map[string]bool) (*pass, error) {
 	p := g.reconcile(running, touched)
 	if p.dropped != "" {
 		if err := g.restore(g.toRestore()); err != nil {
-			p.fail(failure("restore the guard on", p.dropped, err, "it changed during the run: check it, then run again"))
+			next := "it changed during the run: check it, then run again"
+			if advised := (interface{ Advice() string })(nil); errors.As(err, &advised) {
+				next = advised.Advice()
+			}
+			p.fail(failure("restore the guard on", p.dropped, err, next))
 		}
 	}
 	if p.err == nil {

@@ -42,7 +42,11 @@ func wrongMount(path string, fault error) error {
 }
 
 func checkMounts(want *link.Expect) error {
-	sameKernel := want.BootID != "" && want.BootID == readFile("/proc/sys/kernel/random/boot_id")
+	sameKernel := want.BootID != "" // only a host that is not Linux has none
+	if sameKernel && want.BootID != readFile("/proc/sys/kernel/random/boot_id") {
+		return errors.New("the container does not run on this machine's kernel, as with Docker Desktop, Kata or gVisor, so its mounts and guards cannot be checked\n" +
+			"use Docker Engine or Podman with runc or crun, or the vm back end for a kernel of its own")
+	}
 	for _, path := range []string{"/", "/sys", "/proc/sys"} {
 		if err := checkFlags(path, link.Mounted{}); err != nil {
 			return wrongMount(path, err)

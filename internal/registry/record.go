@@ -57,6 +57,17 @@ type Record struct {
 	Started time.Time `json:"started"`
 	// PID was the supervisor's. It means nothing unless the lock is held.
 	PID int `json:"pid"`
+	// Container is set if the last start was on that back end.
+	Container *Container `json:"container,omitempty"`
+}
+
+// Container is what it takes to run git in a container once the policy no longer loads.
+type Container struct {
+	Engine string `json:"engine,omitempty"`
+	Image  string `json:"image,omitempty"`
+	Pull   string `json:"pull,omitempty"`
+	// Writable are the host's paths that the sandbox could write.
+	Writable []string `json:"writable,omitempty"`
 }
 
 // Record reads the sandbox's record. The error is fs.ErrNotExist if it has never started.

@@ -151,6 +151,7 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 	if err != nil {
 		return err
 	}
+	s.record.Container = containerOf(s.host, s.loaded)
 	s.live.flags, s.live.inForce = s.record.Settings, s.record.Live
 	if err := s.save(request); err != nil {
 		return err

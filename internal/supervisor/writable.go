@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"github.com/paddock/paddock/internal/hostpath"
+	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/state"
 )
@@ -18,8 +19,17 @@ func Writable(host Host, entry registry.Entry) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	dirs, paths := []string{loaded.Workspace}, new(hostpath.Resolver)
-	expander := hostpath.Expander{Resolver: paths, Base: loaded.Workspace, Home: loaded.Home, Getenv: state.Getenv(host.Environ)}
+	return writableBy(host, loaded), nil
+}
+
+func writableBy(host Host, loaded *layers.Result) []string {
+	return append([]string{loaded.Workspace}, Granted(host.Environ, loaded)...)
+}
+
+// Granted returns the real paths that a policy's rules make writable.
+func Granted(environ []string, loaded *layers.Result) (dirs []string) {
+	paths := new(hostpath.Resolver)
+	expander := hostpath.Expander{Resolver: paths, Base: loaded.Workspace, Home: loaded.Home, Getenv: state.Getenv(environ)}
 	var written []string
 	for _, rule := range loaded.Policy.Files.Write {
 		written = append(written, rule.Value)
@@ -37,5 +47,5 @@ func Writable(host Host, entry registry.Entry) ([]string, error) {
 			}
 		}
 	}
-	return dirs, nil
+	return dirs
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
+// maxPids is the most that the kernel has, and that a cgroup takes.
+const maxPids = 1 << 22
+
 // runArgs spells out even what is the default, since the user's configuration of the
 // engine and the image can change a default.
 func (b Backend) runArgs(e *engine, l *layout, image string, want *link.Expect) ([]string, error) {
@@ -73,8 +76,12 @@ func limitArgs(e *engine, want *link.Expect) (args []string) {
 	if want.Memory > 0 {
 		args = append(args, fmt.Sprint("--memory=", want.Memory), fmt.Sprint("--memory-swap=", want.Memory))
 	}
-	if want.Tasks > 0 || e.kind == podman { // 0 lifts Podman's own
+	switch {
+	case want.Tasks > 0:
 		args = append(args, fmt.Sprint("--pids-limit=", want.Tasks))
+	case e.kind == podman && !e.noCgroup:
+		// This lifts Podman's own. Some of its versions and runtimes take 0 and -1 for one process.
+		args = append(args, fmt.Sprint("--pids-limit=", maxPids))
 	}
 	return args
 }

@@ -3,6 +3,7 @@
 package container
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,9 +12,6 @@ import (
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
 )
-
-// DefaultImage is what image/Dockerfile builds. It is never pulled.
-const DefaultImage = "paddock-default"
 
 // Backend is the container back end.
 type Backend struct {
@@ -24,11 +22,7 @@ type Backend struct {
 
 // New returns the back end with the policy's image.
 func New(config backend.Config) Backend {
-	b := Backend{Config: config, Image: config.Policy.Isolation.Image.Value}
-	if b.Image == "" {
-		b.Image = DefaultImage
-	}
-	return b
+	return Backend{Config: config, Image: cmp.Or(config.Policy.Isolation.RootImage(), policy.HostImage)}
 }
 
 // Name returns "container".
@@ -71,10 +65,10 @@ func (b Backend) Start(awaitPlan func() (plan.Plan, error)) (backend.Instance, e
 
 // startOn asks the engine nothing but to run, unless that fails.
 func (b Backend) startOn(e *engine, p plan.Plan) (*instance, error) {
-	if err := e.checkLocal(); err != nil {
+	if err := cmp.Or(e.checkLocal(), e.reach.checkSettings(e.kind)); err != nil {
 		return nil, err
 	}
-	if b.Policy.Isolation.Container.Pull.Value == "always" && b.Features().Image && b.Image != DefaultImage {
+	if b.Policy.Isolation.Container.Pull.Value == "always" && b.Features().Image && b.Image != policy.DefaultImage {
 		if err := b.pull(e); err != nil {
 			return nil, err
 		}
@@ -107,6 +101,10 @@ func (b Backend) launch(e *engine, p plan.Plan) (*instance, error) {
 		return nil, err
 	}
 	i, err := b.run(e, withCovers(p, sockets))
+	if failed, ok := errors.AsType[*notRun](err); ok && e.kind == podman && !e.noCgroup && failed.blamesCgroup() {
+		e.noCgroup = true
+		i, err = b.run(e, withCovers(p, sockets))
+	}
 	if err != nil || int(i.hello.Landlock) >= expected {
 		return i, err
 	}

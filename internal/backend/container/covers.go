@@ -117,7 +117,7 @@ func (l *layout) conceal(c plan.Cover, isDir bool) (err error) {
 func (l *layout) coverLink(c plan.Cover, in mount) error {
 	if in.writable {
 		return fmt.Errorf("cannot guard %s: it is a symbolic link, and a container engine cannot keep a link from being replaced\n"+
-			"put the file itself in its place, or use the native back end; if the guard is a built-in one, --unprotect %s lifts it",
+			"put the file itself in its place, or use --workspace git or the native back end; if the guard is a built-in one, --unprotect %s opens it to the sandbox",
 			text.Escape(c.Path), text.Shell(c.Path))
 	}
 	if c.Kind != plan.Replace {
@@ -202,10 +202,10 @@ func (l *layout) check(covers []plan.Cover, notify func(string)) error {
 			}
 		}
 		if h, was := l.held[c.Path]; was && !h.file.inPlace() {
-			return fmt.Errorf("%s was replaced on the host, which takes its guard off, and a container engine cannot put one back", text.Escape(c.Path))
+			return &lostGuard{path: c.Path, replaced: true}
 		}
 		if !l.meets(c, m, top) {
-			return fmt.Errorf("%s needs a guard that it did not need at the start, and a container engine cannot add one", text.Escape(c.Path))
+			return &lostGuard{path: c.Path}
 		}
 	}
 	return nil

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/hostcmd"
-	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
@@ -35,17 +34,15 @@ var errNoAnswer = errors.New("does not answer")
 type engine struct {
 	kind, program string
 	runner        hostcmd.Runner
+	reach         reach
+	// noCgroup says that it has failed to lift its own limit on processes.
+	noCgroup bool
 }
 
 // findEngines returns those that the policy allows, Docker first.
 func (b Backend) findEngines(p plan.Plan) ([]*engine, error) {
-	runner := hostcmd.Runner{Environ: b.Environ, Writable: b.writable(p)}
-	// These files can name programs for the engine to run on the host.
-	for _, name := range []string{"DOCKER_CONFIG", "CONTAINERS_CONF", "CONTAINERS_CONF_OVERRIDE", "CONTAINERS_STORAGE_CONF"} {
-		if path := state.Getenv(b.Environ)(name); filepath.IsAbs(path) && runner.Writable(path) {
-			return nil, fmt.Errorf("$%s is %s, where a sandbox can write\nmove the engine's configuration elsewhere", name, text.Escape(path))
-		}
-	}
+	reach := b.reach(p)
+	runner := hostcmd.Runner{Environ: b.Environ, Writable: reach.writable}
 	asked := b.Policy.Isolation.Container.Engine
 	either := asked.Value != docker && asked.Value != podman
 	var engines []*engine
@@ -59,9 +56,11 @@ func (b Backend) findEngines(p plan.Plan) ([]*engine, error) {
 		if err != nil {
 			continue
 		}
-		e := &engine{kind: name, program: program, runner: runner}
+		e := &engine{kind: name, program: program, runner: runner, reach: reach}
 		if name == docker {
-			e.kind = e.detect(b.Dirs)
+			if e.kind, err = e.detect(b.Dirs); err != nil {
+				return nil, err
+			}
 		}
 		if (either || e.kind == asked.Value) && !slices.ContainsFunc(engines, func(o *engine) bool { return o.kind == e.kind }) {
 			engines = append(engines, e)
@@ -77,45 +76,25 @@ func (b Backend) findEngines(p plan.Plan) ([]*engine, error) {
 	return nil, fmt.Errorf("%s: %s is not on PATH, outside what a sandbox can write\ninstall it, or set container.engine = \"auto\"", asked.Origin, asked.Value)
 }
 
-// writable returns a test for whether this sandbox, or an earlier one, can have
-// changed what a path on the host leads to.
-func (b Backend) writable(p plan.Plan) func(string) bool {
-	areas := hostpath.Tree[bool]{}
-	for _, m := range p.Mounts {
-		if m.Kind == plan.Bind && m.Writable {
-			areas[m.Source] = true
-		}
-	}
-	if b.Workspace != "" {
-		areas[b.Workspace] = true
-	}
-	home, _ := filepath.EvalSymlinks(state.Getenv(b.Environ)("HOME"))
-	holds := func(path string) bool {
-		// Home is left out, or one run with it as the workspace would count for good.
-		for dir := path; dir != "/" && !hostpath.Within(home, dir); dir = hostpath.Parent(dir) {
-			if _, err := os.Lstat(b.Dirs.Workspace(dir)); err == nil {
-				return true
-			}
-		}
-		return areas.Holds(path)
-	}
-	return func(path string) bool {
-		found, err := new(hostpath.Resolver).Resolve(path)
-		return err != nil || holds(found.Path) || slices.ContainsFunc(found.Links, func(l hostpath.Link) bool { return holds(l.Path) })
-	}
-}
-
 // detect tells Docker from a Podman that answers to its name, and remembers the answer
 // for as long as the program stays the same.
-func (e *engine) detect(dirs state.Dirs) string {
+func (e *engine) detect(dirs state.Dirs) (string, error) {
 	info, err := os.Stat(e.program)
 	if err != nil {
-		return docker
+		return "", fmt.Errorf("cannot run docker: %s\nrepair it, or use another back end", text.Escape(err.Error()))
 	}
 	target, _ := filepath.EvalSymlinks(e.program)
 	memo := memoPath(dirs, e.program, target, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
 	if kind, _ := os.ReadFile(memo); string(kind) == docker || string(kind) == podman {
-		return string(kind)
+		return string(kind), nil
+	}
+	// To ask is to run it, as whichever it may be. Docker's own client is no small script.
+	err = e.reach.checkSettings(docker)
+	if _, missing := e.runner.Find(podman); err == nil && missing == nil && (info.Size() < 1<<20 || filepath.Base(target) != docker) {
+		err = e.reach.checkSettings(podman)
+	}
+	if err != nil {
+		return "", err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
@@ -126,7 +105,7 @@ func (e *engine) detect(dirs state.Dirs) string {
 	if sure {
 		remember(memo, []byte(kind))
 	}
-	return kind
+	return kind, nil
 }
 
 // kindOf reads the client's part of "version". Docker's client may drive Podman's server.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -22,21 +23,6 @@ type image struct {
 		Env     []string
 		Volumes map[string]struct{}
 	}
-}
-
-// notRun is a start in which the guest never spoke.
-type notRun struct {
-	engine, image string
-	// links are what the image holds, if it is the empty one.
-	links map[string]string
-	// ran is false if the start ended before the engine was asked to run.
-	ran  bool
-	said string
-}
-
-func (n *notRun) Error() string {
-	return fmt.Sprintf("%s cannot start the container: %s\n"+
-		"check that the engine runs on this machine and can reach its files, that paddock is built with CGO_ENABLED=0, and run paddock doctor", n.engine, n.said)
 }
 
 func (e *engine) inspect(name string) (image, error) {
@@ -71,10 +57,10 @@ func (b Backend) fetch(e *engine, failed *notRun) error {
 	switch {
 	case !b.Features().Image:
 		return e.importEmpty(failed.links)
-	case b.Image == DefaultImage:
+	case b.Image == policy.DefaultImage:
 		return fmt.Errorf("%s does not have the default image %s\n"+
 			"build it from image/Dockerfile in Paddock's source: %[1]s build -t %[2]s image\n"+
-			"or name another with --image; --image host shows this machine's own programs", e.kind, DefaultImage)
+			"or name another with --image; --image host shows this machine's own programs", e.kind, policy.DefaultImage)
 	case pull.Value == "never":
 		return fmt.Errorf("%s does not have the image %s, and container.pull is \"never\" (%s)\nget it with: %[1]s pull %[4]s",
 			e.kind, text.Escape(b.Image), pull.Origin, text.Shell(b.Image))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock/internal/hostcmd"
 	"github.com/paddock/paddock/internal/state"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // Remains are what a supervisor that was killed has left of a container.
@@ -27,7 +28,7 @@ type Remains struct {
 // engine nothing unless there is such a stage.
 func Prune(dirs state.Dirs, environ []string) (found []Remains) {
 	for _, s := range abandoned(dirs) {
-		err := s.removeContainer(environ)
+		err := s.removeContainer(dirs, environ)
 		if err == nil {
 			err = s.remove()
 		} else {
@@ -59,7 +60,7 @@ func abandoned(dirs state.Dirs) (stages []*stage) {
 	return stages
 }
 
-func (s *stage) removeContainer(environ []string) error {
+func (s *stage) removeContainer(dirs state.Dirs, environ []string) error {
 	data, err := os.ReadFile(filepath.Join(s.path, recordName))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
 		return nil // it never came to a container
@@ -74,11 +75,16 @@ func (s *stage) removeContainer(environ []string) error {
 	if _, err := os.Stat(r.Program); errors.Is(err, fs.ErrNotExist) {
 		return nil // the engine has been uninstalled
 	}
-	runner := hostcmd.Runner{
-		Environ:  append(slices.DeleteFunc(slices.Clone(environ), choosesEngine), r.Environ...),
-		Writable: func(string) bool { return false }, // the start has seen to that
+	// The start has checked all this, but sandboxes have run since.
+	environ = append(slices.DeleteFunc(slices.Clone(environ), choosesEngine), r.Environ...)
+	reach := newReach(dirs, environ, nil)
+	if reach.writable(r.Program) {
+		return fmt.Errorf("%s is where a sandbox can write\nremove the container yourself, and then %s", text.Escape(r.Program), text.Escape(s.path))
 	}
-	e := &engine{kind: r.Engine, program: r.Program, runner: runner}
+	if err := reach.checkSettings(r.Engine); err != nil {
+		return err
+	}
+	e := &engine{kind: r.Engine, program: r.Program, runner: hostcmd.Runner{Environ: environ, Writable: reach.writable}}
 	if err := e.remove(s.labels()); err != nil {
 		return fmt.Errorf("%s: %w\nstart the engine, and prune again", e.kind, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,12 +44,9 @@ type record struct {
 
 func stagesDir(dirs state.Dirs) string { return filepath.Join(dirs.State, "v1", "containers") }
 
-func choosesEngine(variable string) bool {
-	switch name, _, _ := strings.Cut(variable, "="); name {
-	case "PATH", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINERS_CONF", "CONTAINERS_STORAGE_CONF":
-		return true
-	}
-	return false
+func choosesEngine(setting string) bool {
+	name, _, _ := strings.Cut(setting, "=")
+	return slices.ContainsFunc(engineVariables(), func(v variable) bool { return v.name == name })
 }
 
 func (b Backend) newStage(e *engine) (*stage, error) {

@@ -142,5 +142,5 @@ func (i *instance) greet(want *link.Expect, image string) error {
 	if said == "" {
 		said = fmt.Sprintf("the guest did not answer (%v)", err)
 	}
-	return &notRun{engine: i.engine.kind, image: image, links: i.layout.rootLinks, ran: true, said: said}
+	return &notRun{engine: i.engine.kind, image: image, links: i.layout.rootLinks, ran: true, said: said, lacks: i.layout.missingMountPoint(said)}
 }

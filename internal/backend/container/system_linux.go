@@ -1,6 +1,7 @@
 package container
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -13,7 +14,12 @@ import (
 	"github.com/paddock/paddock/internal/plan"
 )
 
-func (Backend) checkSystem() error { return nil }
+func (Backend) checkSystem() error {
+	if bootID() == "" {
+		return errors.New("cannot read /proc/sys/kernel/random/boot_id, by which a container's mounts are checked\nmount /proc, or use another back end")
+	}
+	return nil
+}
 
 func (b Backend) guest() (string, error) { return b.Guest, nil }
 
