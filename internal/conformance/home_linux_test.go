@@ -24,10 +24,10 @@ func TestHomeNeverShowsPaddocksState(t *testing.T) {
 	const find = "find ~ -name note 2>/dev/null"
 	w.hostStatus(find).shows(".local/state/paddock")
 	for _, flag := range []string{"--read", "--write"} {
-		w.sh(find, flag, "~").prints(w.path("~/.config/other/note") + "\n")
+		w.sh(find, append(w.guardEngine(), flag, "~")...).prints(w.path("~/.config/other/note") + "\n")
 		w.sh("true", flag, "~/.local/state/paddock").exits(125).says("no sandbox may see")
 	}
-	w.sh("mv ~/.local ~/old || mv ~/.config ~/old", "--write", "~").fails()
+	w.sh("mv ~/.local ~/old || mv ~/.config ~/old", append(w.guardEngine(), "--write", "~")...).fails()
 	w.lacks("~/old")
 }
 

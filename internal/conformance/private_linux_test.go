@@ -38,11 +38,11 @@ func TestPrivateWorkspaceUnderAGrant(t *testing.T) {
 	w.dir = w.path("~/src/group/tree")
 	w.sh(`set -e; touch ~/allowed new; test ! -e real
 		if cat ~/project/.git/config || touch ~/project/.git/hooks/x || touch ~/hooks/x || mv ~/src/group ~/src/moved; then exit 1; fi`,
-		cloned("--write", "~")...).ok()
+		cloned(append(w.guardEngine(), "--write", "~")...)...).ok()
 	w.holds("~/allowed", "")
 	w.lacks("~/src/group/tree/new")
 	w.sh("true", cloned("--write", "~/project/.git")...).exits(125).says("real git directory")
-	w.sh("cat ~/project/.git/HEAD; ! touch ~/project/.git/x", cloned("--write", "~", "--read", "~/project/.git")...).ok().shows("main")
+	w.sh("cat ~/project/.git/HEAD; ! touch ~/project/.git/x", cloned(append(w.guardEngine(), "--write", "~", "--read", "~/project/.git")...)...).ok().shows("main")
 	w.sh("test ! -e real", cloned("--read", "real")...).ok().says("does nothing")
 }
 
