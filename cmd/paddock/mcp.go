@@ -148,14 +148,8 @@ func (o *mcpOptions) start(signals <-chan os.Signal) (*supervisor.Supervisor, er
 	if err != nil {
 		return nil, err
 	}
-	var owner *supervisor.Supervisor
-	started := make(chan error, 1)
-	go func() {
-		var err error
-		owner, err = supervisor.Start(host, request)
-		started <- err
-	}()
-	if err := awaitStart(started, signals); err != nil {
+	owner, err := beginStart(host, request)(signals)
+	if err != nil {
 		if dir := request.Spec.Workspace; o.dir == "" && (dir == "/" || hostpath.Within(os.Getenv("HOME"), dir)) {
 			err = fmt.Errorf("%w\nif an MCP client started this in %s, add -C and the project's path to the server's arguments", err, text.Escape(dir))
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -74,15 +75,10 @@ func (o *runOptions) run(args []string) error {
 		return err
 	}
 
-	var box *supervisor.Supervisor
-	started := make(chan error, 1)
-	go func() {
-		var err error
-		box, err = supervisor.Start(host, request)
-		started <- err
-	}()
+	await := beginStart(host, request)
 	signals := foreground.Signals()
-	if err := awaitStart(started, signals); err != nil {
+	box, err := await(signals)
+	if err != nil {
 		return err
 	}
 	shed.Soon()
@@ -98,18 +94,32 @@ func (o *runOptions) run(args []string) error {
 	return err
 }
 
-// awaitStart lets a signal end a start that hangs, say on a network file system.
-// The guest ends with this process.
-func awaitStart(started <-chan error, signals <-chan os.Signal) error {
-	for {
-		select {
-		case err := <-started:
-			return err
-		case received := <-signals:
-			switch number, _ := received.(syscall.Signal); number {
-			case syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGPIPE:
-			default:
-				return exitStatus(128 + number)
+// beginStart starts a sandbox in the background. While await waits for it, a signal
+// ends a start that is slow, or hangs.
+func beginStart(host supervisor.Host, request supervisor.Request) (await func(<-chan os.Signal) (*supervisor.Supervisor, error)) {
+	ctx, interrupt := context.WithCancel(context.Background())
+	var box *supervisor.Supervisor
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		box, err = supervisor.StartUntil(ctx, host, request)
+		started <- err
+	}()
+	return func(signals <-chan os.Signal) (*supervisor.Supervisor, error) {
+		defer interrupt()
+		for {
+			select {
+			case err := <-started:
+				return box, err
+			case received := <-signals:
+				switch number, _ := received.(syscall.Signal); number {
+				case syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGPIPE:
+				default:
+					if interrupt(); <-started == nil {
+						box.Close()
+					}
+					return nil, exitStatus(128 + number)
+				}
 			}
 		}
 	}

@@ -3,6 +3,8 @@
 package backend
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -77,7 +79,20 @@ type Config struct {
 	Environ []string
 	// Notify takes messages for the user, and Progress news of long work. Neither is nil.
 	Notify, Progress func(string)
+	// Starting, if set, ends a pull or a boot. It has no hold on a sandbox that has started.
+	Starting context.Context
 }
+
+// Context is Starting, or one that never ends.
+func (c Config) Context() context.Context {
+	if c.Starting == nil {
+		return context.Background()
+	}
+	return c.Starting
+}
+
+// ErrNotWritten reports a sandbox that has ended because what it wrote could not be kept.
+var ErrNotWritten = errors.New("the writable layer could not be saved")
 
 // Check names the first rule that a back end cannot enforce.
 func Check(b Backend, p *policy.Policy) error {

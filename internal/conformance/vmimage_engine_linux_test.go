@@ -23,7 +23,7 @@ func TestImageForAVMComesFromAnEngine(t *testing.T) {
 		names = append(names, "file:~/oci.tar")
 	}
 	for _, name := range names {
-		got, err := image.Open(state.Dirs{Cache: t.TempDir()}).Get(image.Request{
+		got, err := image.Open(state.Dirs{Cache: t.TempDir()}).Get(t.Context(), image.Request{
 			Name: name, Pull: "never", Engine: current.name, Progress: func(string) {},
 			Host: hostcmd.Runner{Environ: w.env, Writable: func(string) bool { return false }},
 			Build: func(layers, disk *os.File) error {

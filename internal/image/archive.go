@@ -51,8 +51,9 @@ func (r Request) archive(written string) (file *os.File, key string, from source
 		from.stamp = fmt.Sprint(stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano())
 	}
 	from.open = func(dir string) (*contents, error) {
-		r.Progress("reading " + text.Escape(name))
-		return stage(file, digest, filepath.Join(dir, "archive"))
+		staged := filepath.Join(dir, "archive")
+		defer r.follow("reading "+text.Escape(name), staged)()
+		return stage(interruptible{r.ctx, file}, digest, staged)
 	}
 	return file, "file:" + name, from, nil
 }

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
@@ -114,12 +116,16 @@ type work struct {
 	lock           *os.File
 }
 
-func (c Cache) work(key string, waiting func()) (*work, error) {
+func (c Cache) work(ctx context.Context, key string, waiting func()) (*work, error) {
 	path := filepath.Join(c.dir, workDir, fileName(key))
 	held, err := lock(path+".lock", os.O_RDWR|os.O_CREATE, syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		waiting()
-		held, err = lock(path+".lock", os.O_RDWR, syscall.LOCK_EX)
+	}
+	// Nothing could interrupt a wait in the kernel.
+	for errors.Is(err, syscall.EWOULDBLOCK) && ctx.Err() == nil {
+		time.Sleep(50 * time.Millisecond)
+		held, err = lock(path+".lock", os.O_RDWR, syscall.LOCK_EX|syscall.LOCK_NB)
 	}
 	if err != nil {
 		return nil, err
@@ -147,14 +153,17 @@ func (c Cache) build(r Request, found *contents, w *work) (*Image, error) {
 			return nil, err
 		}
 	}
-	r.Progress("making a disk from " + text.Escape(r.Name))
 	layers, err := os.Create(filepath.Join(w.scratch, "layers"))
 	if err != nil {
 		return nil, err
 	}
 	defer layers.Close()
-	if err := found.writeLayers(layers); err != nil {
-		_ = os.RemoveAll(w.blobs) // they would fail again
+	stop := r.follow("checking the layers of "+text.Escape(r.Name), layers.Name())
+	err = found.writeLayers(r.ctx, layers)
+	if stop(); err != nil {
+		if r.ctx.Err() == nil {
+			_ = os.RemoveAll(w.blobs) // they would fail again
+		}
 		return nil, err
 	}
 	made := filepath.Join(w.scratch, "made")
@@ -166,6 +175,7 @@ func (c Cache) build(r Request, found *contents, w *work) (*Image, error) {
 		return nil, err
 	}
 	defer disk.Close()
+	defer r.follow("making a disk from "+text.Escape(r.Name), disk.Name())()
 	if err := r.Build(layers, disk); err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func (r Request) newClient(ref reference) *client {
 	if ref.host == dockerHub {
 		c.base.Host = "registry-1.docker.io"
 	}
-	c.login = sync.OnceValues(func() (login, error) { return findLogin(r.Host, ref) })
+	c.login = sync.OnceValues(func() (login, error) { return findLogin(r.ctx, r.Host, ref) })
 	getenv := state.Getenv(r.Host.Environ)
 	variable := func(names ...string) string {
 		for _, name := range names {

@@ -19,7 +19,7 @@ func (r Request) engine() (source, bool) {
 		engines = []string{r.Engine}
 	}
 	for _, engine := range engines {
-		ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+		ctx, cancel := context.WithTimeout(r.ctx, 20*time.Second)
 		out, err := r.Host.Output(ctx, []string{engine, "image", "inspect", "--format", "{{.Id}}", "--", r.Name}, nil)
 		cancel()
 		id := hexOf(strings.TrimSpace(string(out)))
@@ -33,7 +33,7 @@ func (r Request) engine() (source, bool) {
 func (r Request) save(engine, id, dir string) (*contents, error) {
 	r.Progress("copying " + text.Escape(r.Name) + " from " + engine)
 	path := filepath.Join(dir, "saved")
-	if _, err := r.Host.Output(context.Background(), []string{engine, "save", "--output", path, id}, nil); err != nil {
+	if _, err := r.Host.Output(r.ctx, []string{engine, "save", "--output", path, id}, nil); err != nil {
 		said := err.Error()
 		if failed, ok := errors.AsType[*hostcmd.Error](err); ok && failed.Stderr != "" {
 			said = strings.TrimSpace(failed.Stderr)

@@ -8,10 +8,13 @@
 package image
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/paddock/paddock/internal/hostcmd"
 	"github.com/paddock/paddock/internal/policy"
@@ -32,6 +35,10 @@ type Request struct {
 	// Build writes a file system to an empty disk. layers holds each layer's tar
 	// after its length, as 8 big-endian bytes, and ends with a length of 0.
 	Build func(layers, disk *os.File) error
+
+	ctx context.Context
+	// pace is the time between two reports of progress.
+	pace time.Duration
 }
 
 // Image is an image's disk, which stays in the cache at least until it is closed.
@@ -51,10 +58,13 @@ type source struct {
 	open func(dir string) (*contents, error)
 }
 
-// Get returns an image, and builds its disk unless the cache has it.
-func (c Cache) Get(r Request) (*Image, error) {
+// Get returns an image, and builds its disk unless the cache has it. When ctx ends,
+// it keeps only the layers that have arrived.
+func (c Cache) Get(ctx context.Context, r Request) (*Image, error) {
+	r.ctx, r.pace = ctx, cmp.Or(r.pace, 3*time.Second)
 	image, err := c.get(r)
 	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
 		if !strings.Contains(err.Error(), "\n") {
 			err = fmt.Errorf("%w\ntry again, or use another image", err)
 		}
@@ -85,16 +95,16 @@ func (c Cache) get(r Request) (*Image, error) {
 	if r.Pull == "always" && !ref.local() {
 		return c.fetch(r, key, r.registry(ref), true)
 	}
-	cached, stamp := c.lookUp(key)
-	if cached != nil && stamp == "" {
+	cached, pulled := c.known(r.Name, ref)
+	if pulled && !ref.short {
 		return cached, nil
 	}
-	// An image that came from an engine may have been built again since.
+	// An engine may have built the image since, or built it again.
 	engineFirst := cached != nil || ref.short || ref.local() || r.Pull == "never"
 	if engineFirst {
 		if from, ok := r.engine(); ok {
 			cached.Close()
-			return c.fetch(r, key, from, false)
+			return c.fetch(r, engineKey(r.Name), from, false)
 		}
 	}
 	switch {
@@ -109,10 +119,30 @@ func (c Cache) get(r Request) (*Image, error) {
 	image, err := c.fetch(r, key, r.registry(ref), false)
 	if !engineFirst && errors.Is(err, errNoSuchImage) {
 		if from, ok := r.engine(); ok {
-			return c.fetch(r, key, from, false)
+			return c.fetch(r, engineKey(r.Name), from, false)
 		}
 	}
 	return image, err
+}
+
+// engineKey holds the name as it was written, because each engine completes one in its own way.
+func engineKey(name string) string { return "engine:" + name }
+
+// known returns what the cache holds for a name, if anything, and whether a registry gave it.
+// For a short name an engine's copy comes first, so that an engine that is down does not turn
+// the user's own build into a stranger's image.
+func (c Cache) known(name string, ref reference) (image *Image, pulled bool) {
+	copied, _ := c.lookUp(engineKey(name))
+	if ref.local() || ref.short && copied != nil {
+		return copied, false
+	}
+	image, stamp := c.lookUp(ref.String())
+	if image == nil || stamp != "" {
+		image.Close()
+		return copied, false
+	}
+	copied.Close()
+	return image, true
 }
 
 // fetch brings the cache's entry for key up to date with a source. Unless again is
@@ -129,7 +159,7 @@ func (c Cache) fetch(r Request, key string, from source, again bool) (*Image, er
 	if image := current(); image != nil {
 		return image, nil
 	}
-	work, err := c.work(key, func() { r.Progress("waiting for another sandbox to get " + text.Escape(r.Name)) })
+	work, err := c.work(r.ctx, key, func() { r.Progress("waiting for another sandbox to get " + text.Escape(r.Name)) })
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 
 const (
 	keptDir   = "image"
+	draftDir  = "image.new"
 	layerName = "layer.ext4"
 )
 
@@ -60,7 +61,7 @@ func FindKept(sandbox string) (*Kept, error) {
 
 // Keep gives a sandbox its root, all at once. format makes the layer, at a path.
 func (i *Image) Keep(sandbox, name string, format func(path string) error) (*Kept, error) {
-	k := &Kept{Version: version, Name: name, ID: i.ID, Env: i.Env, dir: filepath.Join(sandbox, keptDir+".new")}
+	k := &Kept{Version: version, Name: name, ID: i.ID, Env: i.Env, dir: filepath.Join(sandbox, draftDir)}
 	if err := errors.Join(os.RemoveAll(k.dir), os.Mkdir(k.dir, 0o700)); err != nil {
 		return nil, err
 	}
@@ -86,6 +87,12 @@ func (i *Image) Keep(sandbox, name string, format func(path string) error) (*Kep
 	}
 	k.dir = filepath.Join(sandbox, keptDir)
 	return k, syncPath(sandbox)
+}
+
+// Discard takes a sandbox's root away, all at once.
+func Discard(sandbox string) error {
+	draft := filepath.Join(sandbox, draftDir)
+	return errors.Join(os.RemoveAll(draft), os.Rename(filepath.Join(sandbox, keptDir), draft), os.RemoveAll(draft))
 }
 
 // writeSparse makes a read-only file, with holes where it would hold only zeros.
@@ -127,14 +134,15 @@ func (c Cache) Superseded(k *Kept) bool {
 	if err != nil {
 		return false
 	}
-	current, _ := c.lookUp(ref.String())
+	current, _ := c.known(k.Name, ref)
 	defer current.Close()
 	return current != nil && current.ID != k.ID
 }
 
-// SameName reports whether two names are spellings of one.
+// SameName reports whether two names are spellings of one. A short name is not
+// the same as Docker Hub's, since an engine may have another image for it.
 func SameName(a, b string) bool {
 	refA, errA := parseReference(a)
 	refB, errB := parseReference(b)
-	return a == b || errA == nil && errB == nil && refA.String() == refB.String()
+	return a == b || errA == nil && errB == nil && refA == refB
 }

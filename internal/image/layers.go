@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -20,14 +21,14 @@ const (
 )
 
 // writeLayers writes what Request.Build reads, as a whole number of sectors.
-func (c *contents) writeLayers(to *os.File) error {
+func (c *contents) writeLayers(ctx context.Context, to *os.File) error {
 	var at int64
 	for i, sum := range c.sums {
 		packed, err := c.layer(i)
 		if err != nil {
 			return err
 		}
-		size, got, err := expand(io.NewOffsetWriter(to, at+lengthSize), packed, mostBytes-at)
+		size, got, err := expand(io.NewOffsetWriter(to, at+lengthSize), interruptible{ctx, packed}, mostBytes-at)
 		_ = packed.Close()
 		if err != nil {
 			return fmt.Errorf("layer %d: %w", i+1, err)

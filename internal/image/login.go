@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,7 +45,7 @@ func loginFiles(getenv func(string) string) []string {
 	}
 }
 
-func findLogin(host hostcmd.Runner, ref reference) (login, error) {
+func findLogin(ctx context.Context, host hostcmd.Runner, ref reference) (login, error) {
 	for _, path := range loginFiles(state.Getenv(host.Environ)) {
 		// Such a file could name a program to run.
 		if !filepath.IsAbs(path) || host.Writable(path) {
@@ -61,23 +63,24 @@ func findLogin(host hostcmd.Runner, ref reference) (login, error) {
 		if err != nil || strings.TrimSpace(string(data)) != "" && json.Unmarshal(data, &file) != nil {
 			return login{}, fmt.Errorf("%s is not a file of logins\nmend it, or move it away", text.Escape(path))
 		}
-		if found, err := file.find(host, ref); found != (login{}) || err != nil {
+		if found, err := file.find(ctx, host, ref); found != (login{}) || err != nil {
 			return found, err
 		}
 	}
 	return login{}, nil
 }
 
-func (f loginFile) find(host hostcmd.Runner, ref reference) (login, error) {
-	for key, helper := range f.CredHelpers {
+func (f loginFile) find(ctx context.Context, host hostcmd.Runner, ref reference) (login, error) {
+	for _, key := range keysOf(f.CredHelpers, ref.host) {
 		if scopeOf(key) == ref.host {
-			return askHelper(host, helper, ref.host)
+			return askHelper(ctx, host, f.CredHelpers[key], ref.host)
 		}
 	}
 	// Podman can log in to a part of a registry, and the longest match wins.
 	var best login
 	longest := 0
-	for key, entry := range f.Auths {
+	for _, key := range keysOf(f.Auths, ref.host) {
+		entry := f.Auths[key]
 		found := login{entry.Username, entry.Password, entry.IdentityToken}
 		if pair, err := base64.StdEncoding.DecodeString(entry.Auth); err == nil && len(pair) > 0 {
 			found.name, found.password, _ = strings.Cut(string(pair), ":")
@@ -91,8 +94,30 @@ func (f loginFile) find(host hostcmd.Runner, ref reference) (login, error) {
 		return best, nil
 	}
 	// A store for every registry must not stand in the way of a public image.
-	best, _ = askHelper(host, f.CredsStore, ref.host)
+	best, _ = askHelper(ctx, host, f.CredsStore, ref.host)
 	return best, nil
+}
+
+// keysOf puts first the key that docker login would write, so that it wins over other spellings.
+// It leaves out the tokens that a login through the browser keeps for Docker's own use.
+func keysOf[V any](entries map[string]V, registry string) []string {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(entries)), func(key string) bool {
+		return key == hubServer+"access-token" || key == hubServer+"refresh-token"
+	})
+	if at := slices.Index(keys, serverOf(registry)); at > 0 {
+		keys = slices.Concat(keys[at:at+1], keys[:at], keys[at+1:])
+	}
+	return keys
+}
+
+const hubServer = "https://index.docker.io/v1/"
+
+// serverOf is the name under which Docker keeps a registry's login.
+func serverOf(registry string) string {
+	if registry == dockerHub {
+		return hubServer
+	}
+	return registry
 }
 
 // scopeOf reads a key, which is a URL, a host, or a host and a path.
@@ -105,15 +130,11 @@ func scopeOf(key string) string {
 	return strings.TrimSuffix(canonicalHost(host)+"/"+path, "/")
 }
 
-func askHelper(host hostcmd.Runner, helper, registry string) (login, error) {
-	server := registry
-	if registry == dockerHub {
-		server = "https://index.docker.io/v1/"
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+func askHelper(ctx context.Context, host hostcmd.Runner, helper, registry string) (login, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	program := "docker-credential-" + helper
-	out, err := host.Output(ctx, []string{program, "get"}, []byte(server))
+	out, err := host.Output(ctx, []string{program, "get"}, []byte(serverOf(registry)))
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
 		return login{}, nil // that is how a helper says that it has none
 	}

@@ -25,15 +25,15 @@ func (r Request) registry(ref reference) source {
 }
 
 func (r Request) pull(c *client) (*contents, error) {
-	top, err := c.document("manifests", c.ref.version)
+	top, err := c.document(r.ctx, "manifests", c.ref.version)
 	if err != nil {
 		return nil, err
 	}
-	m, err := resolve(top, func(d descriptor) ([]byte, error) { return c.document("manifests", d.Digest) })
+	m, err := resolve(top, func(d descriptor) ([]byte, error) { return c.document(r.ctx, "manifests", d.Digest) })
 	if err != nil {
 		return nil, err
 	}
-	config, err := c.document("blobs", m.Config.Digest)
+	config, err := c.document(r.ctx, "blobs", m.Config.Digest)
 	if err != nil {
 		return nil, err
 	}
@@ -49,8 +49,8 @@ func (r Request) pull(c *client) (*contents, error) {
 }
 
 // document checks what is asked for by digest.
-func (c *client) document(kind, name string) ([]byte, error) {
-	body, err := c.get(context.Background(), kind, name)
+func (c *client) document(ctx context.Context, kind, name string) ([]byte, error) {
+	body, err := c.get(ctx, kind, name)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (r Request) download(c *client, layers []descriptor, dir string) error {
 		}
 	}
 	close(wanted)
-	ctx, fail := context.WithCancelCause(context.Background())
+	ctx, fail := context.WithCancelCause(r.ctx)
 	defer fail(nil)
 	var got counter
 	var workers sync.WaitGroup
@@ -97,7 +97,7 @@ func (r Request) download(c *client, layers []descriptor, dir string) error {
 		select {
 		case <-done:
 			return context.Cause(ctx)
-		case <-time.After(3 * time.Second):
+		case <-time.After(r.pace):
 		}
 	}
 }

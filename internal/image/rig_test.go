@@ -123,7 +123,7 @@ func (r *rig) push(tag string, image remote.Taggable) string {
 func (r *rig) get(name string) (*Image, error) {
 	request := r.Request
 	request.Name = name
-	return r.cache.Get(request)
+	return r.cache.Get(r.Context(), request)
 }
 
 // gives checks the first file of each layer.

@@ -93,9 +93,10 @@ func (c *command) Wait() (*link.Exited, error) {
 	return exited, err
 }
 
-// noteEnd makes the sandbox's Err tell of a guest that was killed for want of memory.
+// noteEnd makes the sandbox's Err tell of a guest that was killed for want of memory,
+// or could not save its layer.
 func (c *command) noteEnd(err error) {
-	if errors.Is(err, link.ErrClosed) && c.box.meter.on {
+	if errors.Is(err, link.ErrClosed) && (c.box.meter.on || c.box.config.Lasting) {
 		_ = c.box.Explain(err)
 	}
 }

@@ -131,6 +131,9 @@ func (s *Sandbox) raise(name string) string {
 // explainEnd asks the back end about an error of the link's, and so ends the sandbox.
 func (s *Sandbox) explainEnd(err error) error {
 	explained := s.instance.Explain(err)
+	if errors.Is(explained, backend.ErrNotWritten) {
+		s.fail(explained)
+	}
 	if !errors.Is(explained, backend.ErrOutOfMemory) {
 		return explained
 	}

@@ -17,5 +17,6 @@ func backendFor(host Host, entry registry.Entry, record registry.Record, loaded 
 	return choose.Backend(backend.Config{
 		Writable: writable, Guest: host.Guest, Policy: loaded.Policy, Name: entry.Name, Dir: entry.Dir, Lasting: record.Lasting,
 		Dirs: loaded.Dirs, Workspace: loaded.Workspace, Environ: host.Environ, Notify: host.Notify, Progress: host.Progress,
+		Starting: host.starting,
 	}, host.Spare)
 }

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -55,7 +54,7 @@ func Up(ctx context.Context, host Host, request Request) (started bool, err erro
 				return false, err
 			}
 			time.Sleep(10 * time.Millisecond) // it is starting, or ending
-		} else if err := spawn(host, request); !errors.Is(err, registry.ErrRunning) {
+		} else if err := spawn(ctx, host, request); !errors.Is(err, registry.ErrRunning) {
 			return err == nil, err
 		}
 	}
@@ -76,7 +75,7 @@ func checkSame(entry registry.Entry, request Request) error {
 	return nil
 }
 
-func spawn(host Host, request Request) error {
+func spawn(ctx context.Context, host Host, request Request) error {
 	input, err := json.Marshal(request)
 	if err != nil {
 		return err
@@ -88,13 +87,20 @@ func spawn(host Host, request Request) error {
 	defer read.Close()
 	closeInherited()
 	cmd := exec.Command(host.Guest, Role)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.ExtraFiles = "/", host.Environ, bytes.NewReader(input), []*os.File{write}
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = "/", host.Environ, []*os.File{write}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = cmd.Start()
+	// The start goes on only while this is open, so it ends however this process does.
+	wanted, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
 	_ = write.Close()
 	if err != nil {
 		return fmt.Errorf("cannot start the supervisor: %w\nrun paddock doctor", err)
 	}
+	defer wanted.Close()
+	defer context.AfterFunc(ctx, func() { _ = wanted.Close() })()
+	_, _ = wanted.Write(input) // if it fails, so does the read
 	for lines := json.NewDecoder(read); ; {
 		var n news
 		if lines.Decode(&n) != nil {
@@ -137,7 +143,7 @@ func Detached(guest string) error {
 	tell := func(n news) {
 		telling.Lock()
 		defer telling.Unlock()
-		_ = json.NewEncoder(pipe).Encode(n) // the start goes on if its caller has gone
+		_ = json.NewEncoder(pipe).Encode(n) // its caller may have gone
 	}
 	var request Request
 	if err := json.NewDecoder(io.LimitReader(os.Stdin, 64<<20)).Decode(&request); err != nil {
@@ -145,11 +151,22 @@ func Detached(guest string) error {
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	s, err := Start(Host{
+	running, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
+	go func() { stop(fmt.Errorf("%w by a signal (%s)", ErrStopped, <-signals)) }()
+	starting, giveUp := context.WithCancel(running)
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		giveUp()
+	}()
+	s, err := StartUntil(starting, Host{
 		Guest: guest, Environ: os.Environ(),
 		Notify:   func(message string) { tell(news{Notice: message}) },
 		Progress: func(message string) { tell(news{Progress: message}) },
 	}, request)
+	if errors.Is(err, ErrStopped) {
+		err = fmt.Errorf("%w before it was up\nrun paddock up again", err)
+	}
 	if err != nil {
 		tell(news{Error: err.Error(), Busy: errors.Is(err, registry.ErrRunning)})
 		return err
@@ -160,8 +177,8 @@ func Detached(guest string) error {
 	tell(news{Ready: true})
 	_ = pipe.Close()
 	select {
-	case received := <-signals:
-		s.Stop(fmt.Errorf("%w by a signal (%s)", ErrStopped, received))
+	case <-running.Done():
+		s.Stop(context.Cause(running))
 	case <-s.Done():
 	}
 	return nil

@@ -4,6 +4,7 @@ package supervisor
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/backend/native/clone"
 	"github.com/paddock/paddock/internal/control"
 	"github.com/paddock/paddock/internal/gateway"
+	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/sandbox"
@@ -34,6 +36,9 @@ type Host struct {
 	Environ []string
 	// Notify takes messages for the user, and Progress news of long work. Either may be nil.
 	Notify, Progress func(string)
+
+	// starting is set by StartUntil.
+	starting context.Context
 }
 
 // Request says what to start.
@@ -99,23 +104,29 @@ func Start(host Host, request Request) (*Supervisor, error) {
 	}
 	earlier, err := claim.Record()
 	fresh := errors.Is(err, fs.ErrNotExist)
+	hadRoot := image.IsKept(claim.Dir)
 	if err == nil || fresh {
 		err = s.start(request, earlier)
 	}
 	if err != nil {
-		s.abandon(err, fresh, earlier)
+		err = cmp.Or(host.interruption(), err)
+		s.abandon(err, fresh, hadRoot, earlier)
 		return nil, err
 	}
 	return s, nil
 }
 
 // abandon leaves a name as a failed start found it.
-func (s *Supervisor) abandon(failure error, fresh bool, earlier registry.Record) {
+func (s *Supervisor) abandon(failure error, fresh, hadRoot bool, earlier registry.Record) {
 	if s.Sandbox != nil {
 		s.Sandbox.Close()
 	}
 	if s.tools != nil {
 		s.tools.Close()
+	}
+	if !hadRoot {
+		// No command has run on it, and it would tie the name to this image and size.
+		_ = image.Discard(s.claim.Dir) // there may be none
 	}
 	switch {
 	case fresh && s.workspace != nil && s.workspace.Remove() != nil:
@@ -179,6 +190,9 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 		if s.tools, err = tools.Open(s.Sandbox, s.claim.Dir, s.activity.count); err != nil {
 			return err
 		}
+	}
+	if err := s.host.interruption(); err != nil {
+		return err
 	}
 	s.activity.touch()
 	s.control, err = control.Serve(s.claim.Dir, s.withTools(s.methods()))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -26,6 +27,9 @@ const (
 	diskFlags   = unix.MS_NOATIME | unix.MS_NODEV | unix.MS_NOSUID
 )
 
+// lastingLayer is open from the start, so that it hears of every write that fails.
+var lastingLayer atomic.Pointer[os.File]
+
 // mountImage runs in the init, as root, before the guest starts.
 func mountImage(boot *link.Boot) error {
 	if err := mount(baseDevice, baseDir, "ext4", diskFlags|unix.MS_RDONLY, diskOptions); err != nil {
@@ -35,6 +39,11 @@ func mountImage(boot *link.Boot) error {
 		return fmt.Errorf("mount the writable layer: %w", err)
 	}
 	if boot.Lasting {
+		dir, err := os.Open(layerDir)
+		if err != nil {
+			return err
+		}
+		lastingLayer.Store(dir)
 		if err := growLayer(); err != nil {
 			fmt.Fprintln(os.Stderr, "paddock: grow the writable layer:", err)
 		}
@@ -77,14 +86,25 @@ func growLayer() error {
 }
 
 // syncLayer comes before a command's end is reported, so that no crash can undo what it has done.
-func syncLayer(boot *link.Boot) {
-	if !boot.Lasting {
-		return
+// It reports a failure once.
+func syncLayer() error {
+	dir := lastingLayer.Load()
+	if dir == nil {
+		return nil
 	}
-	if dir, err := os.Open(layerDir); err == nil {
-		_ = unix.Syncfs(int(dir.Fd())) // the kernel reports a failure on the console
-		_ = dir.Close()
+	err := unix.Syncfs(int(dir.Fd()))
+	if errors.Is(err, unix.ENOSPC) {
+		err = nil // that is the layer's own limit: whatever the host refuses is EIO here
 	}
+	// A file system that has turned read-only after an error has nothing to write out.
+	var stat unix.Statfs_t
+	if err == nil && unix.Fstatfs(int(dir.Fd()), &stat) == nil && stat.Flags&unix.ST_RDONLY != 0 {
+		err = unix.EROFS
+	}
+	if err != nil {
+		lastingLayer.Store(nil)
+	}
+	return err
 }
 
 // serveUnpack is all that a VM does which makes an image's disk. It answers Boot at once, and Mount at the end.

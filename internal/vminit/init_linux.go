@@ -155,6 +155,9 @@ func powerOff() {
 		}
 	}
 	unix.Sync()
+	if err := syncLayer(); err != nil {
+		fmt.Fprintf(os.Stderr, "paddock: %s: %v\n", LayerNotWrittenAtStop, err)
+	}
 	_ = unix.IoctlSetInt(2, unix.TCSBRK, 1) // lets the console drain
 	// QEMU takes a restart for the end, and that needs no driver.
 	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART)

@@ -2,6 +2,7 @@ package vminit
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"syscall"
 	"time"
@@ -69,7 +70,9 @@ func (r *relay) outward() error {
 			}
 		}
 		if _, ok := frame.Message.(*link.Exited); ok {
-			syncLayer(r.boot)
+			if err := syncLayer(); err != nil {
+				return fmt.Errorf("%s: %w", LayerNotWritten, err)
+			}
 		}
 		if err := pass(r.host, frame); err != nil {
 			return err

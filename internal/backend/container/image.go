@@ -4,13 +4,13 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/text"
@@ -71,8 +71,9 @@ func (b Backend) fetch(e *engine, failed *notRun) error {
 // pull passes on the engine's own account of its progress.
 func (b Backend) pull(e *engine) error {
 	b.Progress(fmt.Sprintf("pulling %s with %s", text.Escape(b.Image), e.kind))
-	cmd := e.runner.Command(context.Background(), e.program, "pull", b.Image)
+	cmd := e.runner.Command(b.Context(), e.program, "pull", b.Image)
 	cmd.SysProcAttr = nil // so that Ctrl-C ends it too
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	output, err := cmd.StdoutPipe()
 	if err == nil {
 		cmd.Stderr = cmd.Stdout
@@ -89,8 +90,8 @@ func (b Backend) pull(e *engine) error {
 		_ = output.Close() // after a line that was too long
 		err = cmd.Wait()
 	}
-	if err == nil {
-		return nil
+	if err == nil || b.Context().Err() != nil {
+		return err
 	}
 	if err := e.ping(); err != nil {
 		return err

@@ -135,6 +135,7 @@ func (m *machine) buildBase(layers, base *os.File) error {
 	}
 	defer i.Stop()
 	i.markBoot()
+	defer context.AfterFunc(m.Context(), i.jail.Stop)()
 	defer time.AfterFunc(unpackPatience, i.Stop).Stop()
 	return i.explainUnpack(awaitDone(i))
 }

@@ -6,8 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/paddock/paddock/internal/hostcmd"
-	"github.com/paddock/paddock/internal/hostpath"
+	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/text"
@@ -46,16 +45,10 @@ func (m *machine) getImage() (*image.Image, error) {
 	if _, err := m.findMke2fs(); err != nil {
 		return nil, err
 	}
-	// Another sandbox can write the workspace even if this one has only a clone of it.
-	writable := func(path string) bool {
-		workspace, _ := filepath.EvalSymlinks(m.Workspace)
-		found, _ := new(hostpath.Resolver).Resolve(path)
-		return m.programs.Writable(path) || hostpath.Within(path, m.Workspace) || hostpath.Within(found.Path, workspace)
-	}
 	isolation := m.Policy.Isolation
-	return image.Open(m.Dirs).Get(image.Request{
+	return image.Open(m.Dirs).Get(m.Context(), image.Request{
 		Name: isolation.Image.Value, Pull: isolation.Container.Pull.Value, Engine: isolation.Container.Engine.Value,
-		Workspace: m.Workspace, Host: hostcmd.Runner{Environ: m.Environ, Writable: writable},
+		Workspace: m.Workspace, Host: m.programs,
 		Progress: m.Progress, Build: m.buildBase,
 	})
 }
@@ -104,6 +97,12 @@ func (m *machine) addKeptRoot() error {
 	}
 	m.disks, m.env = []disk{{path: kept.Base()}, {path: kept.Layer(), writable: true}}, kept.Env
 	return m.reuseLayer(kept.Layer())
+}
+
+// layerLost is for a layer that the host has refused writes to. The VM is not told why.
+func (m *machine) layerLost() error {
+	return fmt.Errorf("%w: the host's disk is full or failing, and the last changes to the image are lost\n"+
+		"make room in %s, run paddock up %s, and repeat them", backend.ErrNotWritten, text.Escape(m.Dir), m.Name)
 }
 
 // dropScratch runs once QEMU has opened the disks, so that not even a crash leaves one behind.

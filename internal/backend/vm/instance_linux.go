@@ -116,6 +116,9 @@ func (i *instance) Stop() {
 		}
 		i.jail.Stop()
 		<-i.console.ended
+		if bytes.Contains(i.console.tail, []byte(vminit.LayerNotWrittenAtStop)) {
+			i.machine.Notify(i.machine.layerLost().Error())
+		}
 		i.release()
 	})
 }
@@ -139,6 +142,8 @@ func (i *instance) Explain(err error) error {
 		}
 	case bytes.Contains(i.console.tail, []byte(vminit.GuestOutOfMemory)):
 		return backend.ErrOutOfMemory
+	case bytes.Contains(i.console.tail, []byte(vminit.LayerNotWritten)):
+		return i.machine.layerLost()
 	case isFailed:
 		err = errors.New(text.Escape(err.Error()))
 	case errors.Is(err, io.EOF):

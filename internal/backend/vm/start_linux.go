@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -97,6 +98,7 @@ func (m *machine) startWith(s share, kernel, initramfs string) (*instance, error
 	if err != nil {
 		return nil, err
 	}
+	defer context.AfterFunc(m.Context(), i.jail.Stop)()
 	boot := m.boot
 	if boot.Share = s.kind; s.kind == virtiofs {
 		boot.Inodes = boot.Files.Hard / 2
