@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/capture"
 	"github.com/paddock/paddock/internal/confine"
 	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/rootfs"
 	"github.com/paddock/paddock/internal/shed"
 )
@@ -27,8 +28,6 @@ type Place struct {
 	Prepare func(conn link.Conn, awaitNetwork func() error) error
 	// Confine gives up every privilege, as confine.Process does. That is the default.
 	Confine func(writable []string) (landlockABI int, err error)
-	// Handle, if set, is offered each frame after Setup, and reports whether it took it.
-	Handle func(link.Frame) bool
 }
 
 // guest is PID 1. When it returns, the kernel kills everything else inside, so
@@ -65,9 +64,6 @@ func Serve(conn link.Conn, place Place) error {
 		frame, err := conn.Receive()
 		if err != nil {
 			return err
-		}
-		if place.Handle != nil && place.Handle(frame) {
-			continue
 		}
 		err = g.handle(frame)
 		if _, kept := frame.Message.(*link.Discard); !kept {
@@ -114,18 +110,29 @@ func BuildRoot(conn link.Conn, awaitNetwork func() error) error {
 	// The user's umask is for commands. Mount points need their modes as given.
 	defer unix.Umask(unix.Umask(0))
 	root, err := rootfs.New()
+	p, receiveErr := ReceivePlan(conn)
+	if err = cmp.Or(receiveErr, err); err != nil {
+		return err
+	}
+	return EnterRoot(root, p, awaitNetwork)
+}
 
-	frame, receiveErr := conn.Receive()
-	if receiveErr != nil {
-		return receiveErr
+// ReceivePlan receives a link.Mount.
+func ReceivePlan(conn link.Conn) (plan.Plan, error) {
+	frame, err := conn.Receive()
+	if err != nil {
+		return plan.Plan{}, err
 	}
 	m, ok := frame.Message.(*link.Mount)
 	if !ok {
-		return unexpected(frame)
+		return plan.Plan{}, unexpected(frame)
 	}
-	if err == nil {
-		err = root.Fill(m.Plan)
-	}
+	return m.Plan, nil
+}
+
+// EnterRoot carries out a plan on a new root, and enters that. The umask is 0.
+func EnterRoot(root *rootfs.Root, p plan.Plan, awaitNetwork func() error) error {
+	err := root.Fill(p)
 	// The network's set-up writes to the host's /proc, which the pivot removes.
 	if networkErr := awaitNetwork(); err == nil {
 		err = networkErr
@@ -134,7 +141,7 @@ func BuildRoot(conn link.Conn, awaitNetwork func() error) error {
 		err = root.Enter()
 	}
 	if err == nil {
-		err = FindWorkspace(m.Plan.Workspace)
+		err = FindWorkspace(p.Workspace)
 	}
 	return err
 }

@@ -37,8 +37,6 @@ type Launch struct {
 	QEMU []string
 	// Servers are file servers. Each finds its listening socket on descriptor 3.
 	Servers [][]string
-	// Chroot lends them the capabilities that they need to confine themselves.
-	Chroot bool
 	// KVM shows /dev/kvm.
 	KVM bool
 	// Disk is as in Limit, for QEMU and the servers.
@@ -68,7 +66,6 @@ func (m *Clock) code(c *codec) { number(c, &m.UnixNano) }
 func (m *Launch) code(c *codec) {
 	list(c, &m.QEMU, text)
 	list(c, &m.Servers, func(c *codec, args *[]string) { list(c, args, text) })
-	boolean(c, &m.Chroot)
 	boolean(c, &m.KVM)
 	boolean(c, &m.Disk)
 	list(c, &m.Writable, text)

@@ -135,7 +135,7 @@ func (s *Sandbox) abort(err error) {
 	s.mu.Unlock()
 	// Not waited for: the caller may be something that Stop itself waits on.
 	if instance != nil {
-		go instance.Stop()
+		go backend.Kill(instance)
 	}
 }
 
@@ -152,11 +152,13 @@ func (s *Sandbox) limitTime() {
 	}
 	s.fail(s.timeUp())
 	close(s.expired)
+	// A VM gets a moment more to write out its files, but cannot draw that out.
+	defer time.AfterFunc(2*grace, func() { backend.Kill(s.instance) }).Stop()
 	select {
 	case <-s.closed:
 	case <-time.After(grace):
-		s.instance.Stop()
 	}
+	s.instance.Stop()
 }
 
 // Close ends every process and connection, and makes the guard's last check.

@@ -50,6 +50,9 @@ func startGuest(host link.Conn, boot *link.Boot) (*relay, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the guest: %w", err)
 	}
+	// Held open for good. Were the guest's mounts to end with it, virtiofs would have the
+	// host sync each file system that they show.
+	_, _ = unix.Open(fmt.Sprintf("/proc/%d/ns/mnt", pid), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	return &relay{host: host, guest: conn, boot: boot, pid: pid}, conn.Send(0, boot)
 }
 
@@ -79,29 +82,19 @@ func runGuest() error {
 // buildRoot receives a plan whose sources lie in the shares, and carries it out on a new root.
 func buildRoot(conn link.Conn, awaitNetwork func() error, newRoot func() (*rootfs.Root, error)) error {
 	defer unix.Umask(unix.Umask(0))
-	frame, err := conn.Receive()
-	m, ok := frame.Message.(*link.Mount)
-	if !ok {
-		return errors.Join(errors.New("the host side has sent no plan"), err)
+	p, err := guest.ReceivePlan(conn)
+	if err != nil {
+		return err
 	}
 	// virtiofs shows each of the host's mounts as one of its own, once it is entered.
-	for _, mount := range m.Plan.Mounts {
+	for _, mount := range p.Mounts {
 		if mount.Kind == plan.Bind {
 			_ = unix.Access(mount.Source+"/.", unix.F_OK)
 		}
 	}
 	root, err := newRoot()
-	if err == nil {
-		err = root.Fill(m.Plan)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = awaitNetwork()
-	}
-	if err == nil {
-		err = root.Enter()
-	}
-	if err == nil {
-		err = guest.FindWorkspace(m.Plan.Workspace)
-	}
-	return err
+	return guest.EnterRoot(root, p, awaitNetwork)
 }

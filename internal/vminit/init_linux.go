@@ -39,15 +39,17 @@ func runInit() error {
 	if os.Getpid() != 1 {
 		return errors.New("this runs only as a VM's init")
 	}
-	if err := serve(); err != nil && !errors.Is(err, io.EOF) {
+	syncAll := true
+	if err := serve(&syncAll); err != nil && !errors.Is(err, io.EOF) {
 		fmt.Fprintln(os.Stderr, "paddock:", err)
 	}
-	powerOff()
+	powerOff(syncAll)
 	return nil
 }
 
-// serve returns when the link closes or the guest ends.
-func serve() error {
+// serve returns when the link closes or the guest ends. It clears syncAll for a machine
+// whose files need no sync at the end.
+func serve(syncAll *bool) error {
 	if err := leaveInitramfs(); err != nil {
 		return fmt.Errorf("mount the kernel's file systems: %w", err)
 	}
@@ -69,6 +71,10 @@ func serve() error {
 	}
 	if boot.Unpack {
 		return serveUnpack(host)
+	}
+	if boot.Share == "virtiofs" {
+		// It writes a file out when that is unmapped, and a sync would wait for the host's whole disk.
+		*syncAll = false
 	}
 	r, err := prepare(host, boot)
 	if answerErr := link.Answer(host, frame.ID, err); answerErr != nil {
@@ -147,14 +153,16 @@ func openPort() (*os.File, error) {
 }
 
 // powerOff ends every process, writes out what they have written, and ends QEMU.
-func powerOff() {
+func powerOff(syncAll bool) {
 	_ = unix.Kill(-1, unix.SIGKILL)
 	for {
 		if _, err := unix.Wait4(-1, nil, unix.WALL, nil); errors.Is(err, unix.ECHILD) {
 			break
 		}
 	}
-	unix.Sync()
+	if syncAll {
+		unix.Sync()
+	}
 	if err := syncLayer(); err != nil {
 		fmt.Fprintf(os.Stderr, "paddock: %s: %v\n", LayerNotWrittenAtStop, err)
 	}

@@ -120,11 +120,6 @@ func start(m *link.Launch, machine, console *os.File) (map[int]string, error) {
 	}
 	// A server drops these itself, before it serves anything.
 	lent := []uintptr{unix.CAP_SYS_CHROOT, unix.CAP_SETPCAP}
-	if !m.Chroot {
-		if lent, err = nil, confine.DropCapabilities(0); err != nil {
-			return nil, err
-		}
-	}
 	names, forQEMU := map[int]string{}, []uintptr{machine.Fd()}
 	for _, args := range m.Servers {
 		listener, client, err := connectedListener()
@@ -139,10 +134,8 @@ func start(m *link.Launch, machine, console *os.File) (map[int]string, error) {
 		}
 		names[pid], forQEMU = filepath.Base(args[0]), append(forQEMU, client.Fd())
 	}
-	if m.Chroot {
-		if err := confine.DropCapabilities(0); err != nil {
-			return nil, err
-		}
+	if err := confine.DropCapabilities(0); err != nil {
+		return nil, err
 	}
 	pid, err := spawn(m.QEMU, nil, forQEMU...)
 	names[pid] = qemu

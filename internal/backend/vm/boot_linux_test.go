@@ -139,7 +139,7 @@ func TestBootThatHangsIsEnded(t *testing.T) {
 	m := plainMachine(t)
 	m.patience = 1
 	conn, theirs, err := link.Pair(link.FromGuest)
-	console, screen, consoleErr := openConsole("")
+	console, screen, consoleErr := openConsole("", false)
 	if err := errors.Join(err, consoleErr); err != nil {
 		t.Fatal(err)
 	}

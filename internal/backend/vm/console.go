@@ -29,7 +29,8 @@ type console struct {
 }
 
 // openConsole also returns the pipe to write to. It copies to a file in dir, unless that is "".
-func openConsole(dir string) (*console, *os.File, error) {
+// With again, it adds to what an earlier attempt has left there.
+func openConsole(dir string, again bool) (*console, *os.File, error) {
 	pipe, screen, err := os.Pipe()
 	if err != nil {
 		return nil, nil, fmt.Errorf("make the VM's console: %w", err)
@@ -37,8 +38,12 @@ func openConsole(dir string) (*console, *os.File, error) {
 	_ = screen.Fd() // makes it block, so that no writer drops anything
 	var file *os.File
 	if dir != "" {
+		flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+		if !again {
+			flags |= os.O_TRUNC
+		}
 		// Without the file, a failure is still explained.
-		file, _ = os.OpenFile(filepath.Join(dir, consoleFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+		file, _ = os.OpenFile(filepath.Join(dir, consoleFile), flags, 0o600)
 	}
 	c := &console{ended: make(chan struct{})}
 	go c.record(pipe, file)

@@ -40,16 +40,13 @@ func newInstance(m *machine, jail backend.Instance, conn link.Conn, console *con
 	return i
 }
 
-func (m *machine) grace(s share) time.Duration {
+func (m *machine) grace() time.Duration {
 	for _, disk := range m.disks {
 		if disk.writable && !disk.scratch {
 			return 30 * time.Second
 		}
 	}
-	if s.kind == ninep {
-		return 2 * time.Second // recent kernels hold writes back until a file is closed
-	}
-	return 0
+	return 2 * time.Second // for stores to mapped files, and writes that 9p holds back
 }
 
 // limitBoot counts ticks, so that time for which this process was stopped does not count.
@@ -103,7 +100,15 @@ func (i *instance) Link() link.Conn { return i }
 
 func (i *instance) ImageEnv() []string { return i.machine.env }
 
-func (i *instance) Restore(covers []plan.Cover) error { return i.jail.Restore(sharedCovers(covers)) }
+func (i *instance) Restore(covers []plan.Cover) error {
+	return i.jail.Restore(i.machine.outerCovers(covers))
+}
+
+// Kill also cuts short a Stop that is waiting for the VM.
+func (i *instance) Kill() {
+	i.jail.Stop()
+	i.Stop()
+}
 
 func (i *instance) Stop() {
 	i.stopping.Do(func() {

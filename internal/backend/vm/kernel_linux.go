@@ -87,11 +87,24 @@ func hostKernel() (string, error) {
 	var name unix.Utsname
 	_ = unix.Uname(&name)
 	release := unix.ByteSliceToString(name.Release[:])
-	places := []string{"/boot/vmlinuz-" + release, "/lib/modules/" + release + "/vmlinuz"}
+	return firstKernel("/boot/vmlinuz-"+release, "/lib/modules/"+release+"/vmlinuz")
+}
+
+// firstKernel returns the first file that opens, or else the first that may be there, so
+// that the error is about that one.
+func firstKernel(places ...string) (string, error) {
+	var unreadable string
 	for _, path := range places {
-		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-			return path, nil
+		file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+		if err == nil {
+			return path, file.Close()
 		}
+		if unreadable == "" && !errors.Is(err, fs.ErrNotExist) {
+			unreadable = path
+		}
+	}
+	if unreadable != "" {
+		return unreadable, nil
 	}
 	return "", fmt.Errorf("the host's kernel is not at %s\nset vm.kernel to a Linux kernel for x86-64", strings.Join(places, " or "))
 }

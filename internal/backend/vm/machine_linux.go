@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/hostcmd"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
 )
@@ -43,6 +44,10 @@ type machine struct {
 	memory   uint64
 	// patience is how many seconds the boot may take.
 	patience int
+	// system is what the outer sandbox shows for QEMU and the file servers to run.
+	system hostpath.Tree[bool]
+	// launched says that a boot has been tried.
+	launched bool
 
 	// disks appear in order, as /dev/vda and on.
 	disks []disk

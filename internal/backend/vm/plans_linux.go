@@ -24,6 +24,12 @@ func diskPath(index int) string { return fmt.Sprint("/vm/disk", index) }
 // outerPlan is what QEMU and the file servers see.
 func (m *machine) outerPlan(s share, kernel, initramfs string) (plan.Plan, error) {
 	p := plan.Plan{Mounts: m.systemMounts(m.qemu, s.server)}
+	m.system = hostpath.Tree[bool]{}
+	for _, mount := range p.Mounts {
+		if mount.Kind == plan.Bind {
+			m.system[mount.Path] = true
+		}
+	}
 	p.Mounts = append(p.Mounts,
 		plan.Mount{Kind: plan.Bind, Path: kernelPath, Source: kernel},
 		plan.Mount{Kind: plan.Bind, Path: initramfsPath, Source: initramfs})
@@ -42,16 +48,36 @@ func (m *machine) outerPlan(s share, kernel, initramfs string) (plan.Plan, error
 		p.Mounts = append(p.Mounts, mount)
 	}
 	sockets, err := native.SocketCovers(p)
-	p.Covers = append(sharedCovers(m.plan.Covers), sockets...)
+	p.Covers = append(m.outerCovers(m.plan.Covers), sockets...)
 	return p, err
 }
 
-func sharedCovers(covers []plan.Cover) []plan.Cover {
-	covers = slices.Clone(covers)
-	for i := range covers {
-		covers[i].Path = sharedDir + covers[i].Path
+// outerCovers moves covers to the shared directory. What one hides there, it also hides
+// among the system's directories, which may hold the workspace.
+func (m *machine) outerCovers(covers []plan.Cover) (outer []plan.Cover) {
+	sources := hostpath.Tree[string]{}
+	for _, mount := range m.plan.Mounts {
+		if mount.Kind == plan.Bind {
+			sources[mount.Path] = mount.Source
+		}
 	}
-	return covers
+	for _, cover := range covers {
+		outer = append(outer, plan.Cover{Kind: cover.Kind, Path: sharedDir + cover.Path, Data: cover.Data})
+		at, source, ok := sources.Nearest(cover.Path)
+		if !ok || cover.Kind != plan.Hide && cover.Kind != plan.Replace {
+			continue
+		}
+		// The two differ for a mount that is shown elsewhere, and for a clone and its original.
+		for _, path := range slices.Compact([]string{cover.Path, filepath.Join(source, cover.Path[len(at):])}) {
+			if !m.system.Holds(path) {
+				continue
+			}
+			if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+				outer = append(outer, plan.Cover{Kind: cover.Kind, Path: filepath.Join(dir, filepath.Base(path)), Data: cover.Data})
+			}
+		}
+	}
+	return outer
 }
 
 // systemMounts shows what the programs need to run: of /etc, only where the libraries are.

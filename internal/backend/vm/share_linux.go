@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/vminit"
 )
 
@@ -22,8 +23,6 @@ type share struct {
 	// server is virtiofsd, and inC says that it is the one that came with QEMU before version 8.
 	server string
 	inC    bool
-	// asRoot says that the caller appears as root in the outer sandbox.
-	asRoot bool
 }
 
 // kinds lists the ways to try, best first.
@@ -44,8 +43,27 @@ func (m *machine) newShare(kind string) (share, error) {
 	}
 	// Its help text tells, and this way it never runs outside a sandbox.
 	program, err := os.ReadFile(server)
+	if err != nil {
+		return share{}, err
+	}
 	inC := bytes.Contains(program, []byte("-o sandbox=namespace|chroot"))
-	return share{kind: kind, server: server, inC: inC, asRoot: m.boot.UID == 0}, err
+	// Unconfined, it would show the VM's kernel all of the outer sandbox, and its own memory.
+	if !inC && m.boot.UID != 0 {
+		return share{}, errors.New("this virtiofsd confines itself to the shared files only for root")
+	}
+	return share{kind: kind, server: server, inC: inC}, nil
+}
+
+// describe adds to boot what depends on the share.
+func (s share) describe(boot link.Boot) *link.Boot {
+	if boot.Share = s.kind; s.kind == virtiofs {
+		boot.Inodes = boot.Files.Hard / 2
+		if !s.inC {
+			// From Linux 6.3 on, it would try to join the group for each new file, and may not.
+			boot.Groups = nil
+		}
+	}
+	return &boot
 }
 
 func (s share) modules() []string {
@@ -55,11 +73,8 @@ func (s share) modules() []string {
 	return []string{"virtiofs"}
 }
 
-// chroots reports whether the servers confine themselves to the shared directory. The one in
-// Rust does that only as root. Otherwise it is the outer sandbox alone that confines it.
-func (s share) chroots() bool { return s.kind == virtiofs && (s.inC || s.asRoot) }
-
-// servers returns a command line for the live share, and one for the cached.
+// servers returns a command line for the live share, and one for the cached. Each
+// server makes the shared directory its root, or ends.
 func (s share) servers() [][]string {
 	// They keep no capability: DAC_OVERRIDE would open what a cover hides.
 	const none = "modcaps=-chown:-dac_override:-fowner:-fsetid:-setgid:-setuid:-mknod:-setfcap"
@@ -73,13 +88,9 @@ func (s share) servers() [][]string {
 		}
 		return [][]string{serve("cache=auto,timeout=0"), serve("cache=always,timeout=60")}
 	}
-	sandbox := "none"
-	if s.chroots() {
-		sandbox = "chroot"
-	}
 	serve := func(cache string) []string {
 		return []string{
-			s.server, "--fd=3", "--shared-dir=" + sharedDir, "--sandbox=" + sandbox, "--" + none, "--rlimit-nofile=0",
+			s.server, "--fd=3", "--shared-dir=" + sharedDir, "--sandbox=chroot", "--" + none, "--rlimit-nofile=0",
 			"--log-level=warn", "--announce-submounts", "--no-readdirplus", "--inode-file-handles=never", "--cache=" + cache,
 		}
 	}

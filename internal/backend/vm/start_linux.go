@@ -69,21 +69,43 @@ func (m *machine) start() (*instance, error) {
 		if missing, ok := errors.AsType[*missingModule](err); ok {
 			reasons = append(reasons, missing.Error())
 			continue
-		} else if err != nil {
-			return nil, err
 		}
-		i, err := m.startWith(s, kernel, initramfs)
-		failure, ok := errors.AsType[unusable](err)
-		if !ok {
+		var i *instance
+		if err == nil {
+			i, err = m.startWith(s, kernel, initramfs)
+		}
+		failure, tryNext := errors.AsType[unusable](err)
+		if tryNext {
+			err = failure.error
+		}
+		switch {
+		case failedBoot != nil && err == nil:
+			m.Notify(fmt.Sprintf("the VM shares files by 9p, because virtiofs has failed: %s\nset vm.share = \"9p\" to save that attempt", withoutAdvice(failedBoot)))
+			return i, nil
+		case failedBoot != nil:
+			return nil, fmt.Errorf("with virtiofs: %s\nwith 9p: %w", withoutAdvice(failedBoot), err)
+		case !tryNext:
 			return i, err
 		}
-		failedBoot = failure.error
+		failedBoot = err
 	}
 	if failedBoot != nil {
+		if len(reasons) > 0 {
+			failedBoot = fmt.Errorf("%w\nthere is no other way to share files: %s", failedBoot, reasons[0])
+		}
 		return nil, failedBoot
 	}
 	return nil, fmt.Errorf("cannot start a VM that shares files by %s: %s\ninstall what is missing, or check vm.kernel, vm.modules and vm.share",
 		strings.Join(m.kinds(), " or "), strings.Join(reasons, ", and "))
+}
+
+// withoutAdvice returns an error's message but for its last line.
+func withoutAdvice(err error) string {
+	message := err.Error()
+	if end := strings.LastIndexByte(message, '\n'); end >= 0 {
+		return message[:end]
+	}
+	return message
 }
 
 func (m *machine) startWith(s share, kernel, initramfs string) (*instance, error) {
@@ -92,25 +114,21 @@ func (m *machine) startWith(s share, kernel, initramfs string) (*instance, error
 		return nil, err
 	}
 	i, err := m.launch(outer, &link.Launch{
-		QEMU: m.command(s), Servers: s.servers(), Chroot: s.chroots(), KVM: !m.emulated, Writable: writablePaths(outer),
+		QEMU: m.command(s), Servers: s.servers(), KVM: !m.emulated, Writable: writablePaths(outer),
 		Disk: m.Policy.Limits.Disk.Value > 0,
 	})
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(m.Context(), i.jail.Stop)()
-	boot := m.boot
-	if boot.Share = s.kind; s.kind == virtiofs {
-		boot.Inodes = boot.Files.Hard / 2
-	}
-	if err := i.boot(&boot, m.innerPlan()); err != nil {
+	if err := i.boot(s.describe(m.boot), m.innerPlan()); err != nil {
 		err = i.Explain(fmt.Errorf("cannot boot the VM: %w", err))
 		if !i.hung.Load() {
 			err = unusable{err}
 		}
 		return nil, err
 	}
-	i.grace = m.grace(s)
+	i.grace = m.grace()
 	return i, nil
 }
 
@@ -122,7 +140,8 @@ func (m *machine) launch(outer plan.Plan, launch *link.Launch) (*instance, error
 	}
 	ours, theirs := os.NewFile(uintptr(fds[0]), "link"), os.NewFile(uintptr(fds[1]), "link")
 	defer theirs.Close()
-	console, screen, err := openConsole(m.Dir)
+	console, screen, err := openConsole(m.Dir, m.launched)
+	m.launched = true
 	if err != nil {
 		return nil, errors.Join(err, ours.Close())
 	}

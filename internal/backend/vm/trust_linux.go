@@ -2,10 +2,11 @@ package vm
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/paddock/paddock/internal/hostcmd"
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/state"
@@ -34,15 +35,12 @@ func writableIn(p plan.Plan, workspace string) func(string) bool {
 // findProgram returns the real path of a program on PATH, or else in one of the other
 // directories, that the sandbox cannot change.
 func (m *machine) findProgram(name string, otherDirs ...string) (string, error) {
-	dirs := filepath.SplitList(state.Getenv(m.Environ)("PATH"))
-	for _, dir := range slices.Concat(dirs, []string{"/usr/bin"}, otherDirs) {
-		path := filepath.Join(dir, name)
-		info, err := os.Stat(path)
-		if err == nil && filepath.IsAbs(dir) && info.Mode().IsRegular() && info.Mode()&0o111 != 0 && !m.programs.Writable(path) {
-			return filepath.EvalSymlinks(path)
-		}
+	dirs := append([]string{state.Getenv(m.Environ)("PATH"), "/usr/bin"}, otherDirs...)
+	path, err := hostcmd.Runner{Environ: []string{"PATH=" + strings.Join(dirs, ":")}, Writable: m.programs.Writable}.Find(name)
+	if err != nil {
+		return "", err
 	}
-	return "", fmt.Errorf("%s is not on PATH, outside what the sandbox can write", name)
+	return filepath.EvalSymlinks(path)
 }
 
 // trust refuses a file that one run could change for the next.
