@@ -87,13 +87,24 @@ func TestVMShowsTheConsoleOfAFailedBoot(t *testing.T) {
 func TestVMTakesItsProgramsFromTrustedPlacesAndFallsBackTo9p(t *testing.T) {
 	w := newWorld(t).only("vm-9p")
 	w.configure("[vm]\nshare = \"auto\"")
-	w.standIn("virtiofsd", "echo this one is broken; exit 1")
+	const inC = "# -o sandbox=namespace|chroot\n"
+	w.standIn("virtiofsd", inC+"echo this one is broken; exit 1")
 	w.write("bin/qemu-system-x86_64", "#!/usr/bin/env bash\nexit 1\n")
 	w.setenv("PATH", w.path("bin")+":"+w.getenv("PATH"))
-	w.sh("grep ' /usr ' /proc/mounts").ok().shows(" 9p ")
+	w.run("--name", "box", "--", "grep", " /usr ", "/proc/mounts").ok().shows(" 9p ").says("virtiofs has failed", "this one is broken")
+	w.cli("logs", "box", "--console").ok().shows("this one is broken")
 
 	w.configure("[vm]\nshare = \"virtiofs\"")
 	w.run("--", "true").exits(125).says("this one is broken")
+
+	w.configure("[vm]\nshare = \"auto\"")
+	w.standIn("qemu-system-x86_64", `[[ $* = *virtio-9p* ]] && echo no 9p here || sleep 100; exit 1`)
+	w.run("--", "true").exits(125).says("with virtiofs", "this one is broken", "with 9p", "no 9p here")
+
+	// The one in Rust cannot confine itself for an ordinary user.
+	w.configure("[vm]\nshare = \"virtiofs\"")
+	w.standIn("virtiofsd", "exit 1")
+	w.run("--", "true").exits(125).says("only for root")
 }
 
 func TestVMClockFollowsTheHost(t *testing.T) {

@@ -95,3 +95,22 @@ func TestVMReadsMoreFilesThanItsServerHasDescriptors(t *testing.T) {
 	const count = "find many -type f -empty | wc -l; find /usr/share -type f -size +0 | head -n 2500 | wc -l"
 	w.sh(count).ok().prints(w.host(count)).silent()
 }
+
+func TestVMKeepsTheStoresOfAProcessThatItEnds(t *testing.T) {
+	w := newWorld(t).only("vm")
+	w.need("python3")
+	w.write("mapped", "-----")
+	w.write("store.py", `
+import mmap, os, time
+done, tell = os.pipe()
+if os.fork() == 0:
+    os.setsid(); os.closerange(0, 3)
+    m = mmap.mmap(os.open("mapped", os.O_RDWR), 5)
+    m[:] = b"hello"
+    os.write(tell, b".")
+    time.sleep(1000)
+os.read(done, 1)
+`)
+	w.sh("python3 -S store.py").ok()
+	w.holds("mapped", "hello")
+}
