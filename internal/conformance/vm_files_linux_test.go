@@ -58,6 +58,8 @@ func TestVMSharesFilesAsTheyAreOnTheHost(t *testing.T) {
 	w.in("box", "echo own > /tmp/own; echo /sys/class/net/* /dev/* /proc/*/comm; cat /proc/*/comm").ok().
 		shows("/sys/class/net/lo /dev/fd").omits("vport", "ttyS", "console", "kmsg", "kthreadd")
 
+	w.in("box", "cat /proc/self/timerslack_ns").ok().prints("50000\n")
+
 	// What the VM's root could reach is what the servers see.
 	machine := w.machineOf("box")
 	servers := append(machine["virt"], machine["qemu"]...)

@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/rootfs"
+	"github.com/paddock/paddock/internal/vminit/slack"
 )
 
 const guestLinkFD = 3
@@ -57,6 +58,7 @@ func startGuest(host link.Conn, boot *link.Boot) (*relay, error) {
 }
 
 func runGuest() error {
+	slack.Restore()
 	unix.CloseOnExec(guestLinkFD)
 	conn, err := link.Open(os.NewFile(guestLinkFD, "link"), link.FromHost)
 	if err != nil {

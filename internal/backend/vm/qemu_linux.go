@@ -9,6 +9,7 @@ import (
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/vminit"
+	"github.com/paddock/paddock/internal/vminit/slack"
 )
 
 // QEMU's descriptors, as link.Launch gives them.
@@ -75,6 +76,7 @@ func (m *machine) kernelOptions() []string {
 		// What this machine has no use for.
 		"pci=off", "i8042.noaux", "i8042.nokbd", "8250.nr_uarts=1", "no_timer_check", "cryptomgr.notests", "audit=0",
 		"lsm=landlock,yama", "rcupdate.rcu_expedited=1",
+		"rootfstype=ramfs", // quicker to fill than a tmpfs
 		"initcall_blacklist=trace_eval_init,tracer_init_tracefs,init_kprobe_trace,init_blk_tracer,slab_sysfs_init," +
 			"crypto_kdf108_init,blake2s_mod_init,pci_arch_init," +
 			// The first of these would parse the description of every type in the kernel, for BPF.
@@ -85,6 +87,9 @@ func (m *machine) kernelOptions() []string {
 		options = append(options, fmt.Sprint("tsc_early_khz=", counterKHz()), "tsc=reliable")
 		// The kernel's defences of itself cost most here, and an emulator is no safe boundary anyway.
 		options = append(options, "mitigations=off", "init_on_alloc=0", "rodata=off")
+		if m.cpus == 1 {
+			options = append(options, slack.Variable+"=1")
+		}
 	}
 	return append(options, "--", vminit.RoleInit)
 }
