@@ -24,6 +24,7 @@ const outputSchema = `{
 		"denials": {"type": "array", "items": {"type": "object", "properties": {
 			"target": {"type": "string"}, "count": {"type": "integer"}, "reason": {"type": "string"}, "fix": {"type": "string"}
 		}}},
+		"limits": {"type": "array", "items": {"type": "string"}},
 		"job": {"type": "string"},
 		"notices": {"type": "array", "items": {"type": "string"}},
 		"unrecorded": {"type": "string"}
