@@ -50,6 +50,8 @@ type Features struct {
 	HostPaths bool
 	// Covers is hiding such files, and keeping some read-only.
 	Covers bool
+	// FixedMounts says that covers are made only at the start, and never on a symbolic link.
+	FixedMounts bool
 	// Image says that the root is an image, and not the host's system directories.
 	Image bool
 	// Root is running commands as the root of a system that is the sandbox's own.

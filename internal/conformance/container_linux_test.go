@@ -149,18 +149,25 @@ func TestLinksLeadToTheSameGuardsInAnImage(t *testing.T) {
 	}
 }
 
-func TestGuardedLinkIsRefusedByName(t *testing.T) {
+func TestGuardedLinkIsPutBack(t *testing.T) {
 	w := newWorld(t).only("container")
-	w.write("shared/envrc", "")
-	must(t, os.Symlink("shared/envrc", w.path(".envrc")))
-	w.sh("rm .envrc").exits(125).says(w.path(".envrc"), "symbolic link", "--unprotect", "--workspace git")
-	w.host("git init -q && git add -A && git commit -q -m first")
-	w.sh("rm .envrc", "--workspace", "git").ok()
-	if !w.exists(".envrc") {
-		t.Fatal("the link has gone")
-	}
-	w.sh("rm .envrc", "--unprotect", w.path(".envrc")).ok()
+	w.host(`git init -q; mkdir real; echo secret >real/env; echo rc >real/rc; mv .git/hooks real
+		ln -s real/env .env; ln -s real/rc .envrc; ln -s ../real/hooks .git/hooks`)
+	p := w.start(`cat .env .envrc; echo x >.envrc || echo x >.git/hooks/pre-commit || mv real old || echo held
+		echo x >new; mv new .envrc; read _; rm .git/hooks; read _; cat .envrc; ln -sfn /tmp .env`)
+	p.expect("put back the link .envrc").send("\n").expect("put back the link .git/hooks").send("\n")
+	p.wait().ok().prints("rc\nheld\nrc\n").says("quarantined .envrc", "quarantined .env:")
+	w.hostStatus("readlink .env .envrc .git/hooks; cat .env .envrc").prints("real/env\nreal/rc\n../real/hooks\nsecret\nrc\n")
+	w.sh("rm .envrc", "--unprotect", ".envrc").ok()
 	w.lacks(".envrc")
+}
+
+func TestLinkToThePolicyIsRefusedByName(t *testing.T) {
+	w := newWorld(t).only("container")
+	w.write("real/rules.toml", "")
+	must(t, os.Symlink("real", w.path("conf")))
+	w.sh("true", "--policy", "conf/rules.toml").exits(125).says(w.path("conf"), "symbolic link", "real path")
+	w.sh("true", "--policy", "real/rules.toml").ok()
 }
 
 func TestMountBeneathAReadOnlyOneIsReadOnly(t *testing.T) {

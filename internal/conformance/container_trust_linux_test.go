@@ -107,9 +107,11 @@ func TestOrdinaryWorkDoesNotEndAContainer(t *testing.T) {
 	w.sh(`set -e; git clone -q . sub2; git worktree add -q tree2; git -C tree2 commit -q --allow-empty -m second
 		git worktree remove tree2; mkdir .claude` + settle).ok().prints("done\n")
 
-	// Nothing tells this from a secret that the user has just put there.
-	w.sh("cp .env.example .env; sleep 1000").exits(125).says("your files are kept", "--unprotect "+w.path(".env"))
-	w.holds(".env", "A=1\n")
+	// A copy has nothing to hide until it is changed.
+	p := w.start("cp .env.example .env; touch .env.local" + settle + "; cat .env; read _; cat .env").expect("A=1")
+	w.host("echo TOKEN=secret >>.env")
+	p.wait().exits(125).prints("done\nA=1\n").says("your files are kept", "--unprotect "+w.path(".env"))
+	w.holds(".env", "A=1\nTOKEN=secret\n")
 	w.sh("cat .env").ok().prints("")
 	w.sh("rm .env; cp .env.example .env; cat .env"+settle, "--unprotect", w.path(".env")).ok().prints("A=1\ndone\n")
 }

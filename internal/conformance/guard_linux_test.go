@@ -53,7 +53,7 @@ func TestGuardKeepsThePolicyReadOnly(t *testing.T) {
 }
 
 func TestGuardCoversLinkAndTarget(t *testing.T) {
-	w := newWorld(t, detail).except("an engine cannot mount on a link, so the start is refused", "container")
+	w := newWorld(t, detail).except("an engine cannot mount on a link, so it is put back instead", "container")
 	w.host("mkdir real; echo secret | tee real/env real/key; echo rc >real/rc; ln -s real/env .env; ln -s real/rc .envrc; ln -s real/key key")
 	for _, name := range []string{".env", ".envrc", "key", "real/env", "real/rc", "real/key"} {
 		w.sh(fmt.Sprintf("cat %[1]s; echo x >%[1]s || rm %[1]s || ln -sfn x %[1]s || mv real old", name), "--hide", "key").fails().omits("secret")
@@ -63,7 +63,7 @@ func TestGuardCoversLinkAndTarget(t *testing.T) {
 }
 
 func TestGuardCoversADanglingLink(t *testing.T) {
-	w := newWorld(t, detail).except("an engine cannot mount on a link, so the start is refused", "container")
+	w := newWorld(t, detail).except("an engine cannot mount on a link, so it is put back instead", "container")
 	w.host("ln -s later .envrc; ln -s loop .mcp.json; ln -s .mcp.json loop; ln -s nowhere .env")
 	w.sh("rm .envrc || rm .mcp.json").fails()
 	w.sh("echo x >.envrc").ok().says("quarantined later")

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -36,9 +37,9 @@ type envFiles struct {
 	waiting map[string]time.Time
 }
 
-func isTemplate(name string) bool {
-	return slices.Contains([]string{".example", ".sample", ".template", ".dist", ".defaults"}, filepath.Ext(name))
-}
+var templateEndings = []string{".example", ".sample", ".template", ".dist", ".defaults"}
+
+func isTemplate(name string) bool { return slices.Contains(templateEndings, filepath.Ext(name)) }
 
 func isEnvName(name string) bool {
 	return (name == ".env" || strings.HasPrefix(name, ".env.")) && !isTemplate(name) && !strings.Contains(name, "/")
@@ -106,16 +107,41 @@ func (p *pass) decideEnv(name, path string, index map[string]gitrepo.IndexEntry)
 	if p.phase == running && p.awaitCheckout(name) {
 		return
 	}
-	p.env.masked[name] = true
 	if !remembered {
 		p.rememberEnv(name)
 	}
+	// A mask would cost the run, so the verdict waits until there is something to hide.
+	if p.phase == running && p.cfg.FixedMounts && p.copiesTemplate(path) {
+		p.watchWrites(path)
+		return
+	}
+	p.env.masked[name] = true
 	if p.phase == running {
 		p.newlyMasked = append(p.newlyMasked, name)
 	} else if tracked {
 		p.say("%s is staged, but stays hidden: it was hidden before, and git does not hold its content\n"+
 			"unstage it with git rm --cached %[2]s, or show it with --unprotect %[2]s", p.show(path), text.Shell(name))
 	}
+}
+
+// copiesTemplate reports whether a file is empty, or holds only the start of a template
+// that the sandbox can read, as it does while it is being copied.
+func (p *pass) copiesTemplate(path string) bool {
+	content, err := gitrepo.ReadFile(path, maxContent)
+	if err != nil || !p.look(path).isRegular() {
+		return false
+	}
+	for _, ending := range templateEndings {
+		for _, template := range []string{path + ending, gitrepo.Join(p.cfg.Workspace, ".env"+ending)} {
+			if h := p.wanted[template]; h != nil && h.kind != plan.ReadOnly || !p.look(template).isRegular() {
+				continue
+			}
+			if whole, err := gitrepo.ReadFile(template, maxContent); err == nil && bytes.HasPrefix(whole, content) {
+				return true
+			}
+		}
+	}
+	return len(content) == 0
 }
 
 // awaitCheckout reports whether to wait for git, which writes a tracked file

@@ -50,6 +50,8 @@ type Config struct {
 	// Fixed are the caller's own covers. They are restored like any other, and
 	// their paths are never quarantined.
 	Fixed []plan.Cover
+	// FixedMounts says that the back end mounts only at the start, and never on a link.
+	FixedMounts bool
 	// Private is set for a private workspace. Only Fixed covers apply in it.
 	Private Private
 	// Anchor, if set, is a directory of the host's that a mount keeps out of sight.
@@ -78,6 +80,7 @@ type Guard struct {
 	// absent has the real paths, on the way to a guarded one, that a sandbox could create.
 	absent map[string]bool
 	covers []plan.Cover
+	loose  map[string]looseLink
 	// traps are the guarded paths that were missing at the last pass.
 	traps []string
 
@@ -166,6 +169,7 @@ func newGuard(cfg Config) *Guard {
 		grace:   500 * time.Millisecond,
 		held:    map[string]*holding{},
 		absent:  make(map[string]bool, 48),
+		loose:   map[string]looseLink{},
 		gitDirs: map[string]*gitDir{},
 		sites:   map[string]bool{},
 		stamps:  map[string]string{},

@@ -76,6 +76,7 @@ func (g *Guard) newPass(phase phase) *pass {
 // date. touched has the paths that were created, removed or renamed since the last pass.
 func (g *Guard) reconcile(phase phase, touched map[string]bool) *pass {
 	p := g.newPass(phase)
+	p.keepLooseLinks(touched)
 	p.guardRules()
 	p.guardProjectFiles()
 	p.guardGit()
@@ -147,6 +148,10 @@ func (p *pass) settle(touched map[string]bool) {
 		}
 	}
 	p.covers = orderCovers(p.wanted)
+	if p.phase == starting && p.cfg.FixedMounts {
+		p.findLooseLinks()
+	}
+	p.covers = slices.DeleteFunc(p.covers, p.isLoose)
 	p.traps = slices.DeleteFunc(p.missing, p.sealed)
 	slices.Sort(p.traps)
 }

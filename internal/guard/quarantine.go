@@ -19,15 +19,23 @@ const (
 	maxMoved   = 100
 )
 
-// quarantine moves a real path out of the checkout, and tells the user.
-func (p *pass) quarantine(path, why string) {
-	// The rest of the pass takes it for missing. If it is not, another pass follows.
-	p.nodes[path] = node{}
+// strike counts one more change to undo, and reports whether the run may go on.
+func (p *pass) strike(path string) bool {
 	p.strikes[path]++
 	p.moved++
 	if p.phase == running && (p.strikes[path] > maxStrikes || p.moved > maxMoved) {
 		p.fail(fmt.Errorf("guarded paths keep being created, last of all %s\nif that is intended, run with --unprotect %s",
 			p.show(path), text.Shell(p.short(path))))
+		return false
+	}
+	return true
+}
+
+// quarantine moves a real path out of the checkout, and tells the user.
+func (p *pass) quarantine(path, why string) {
+	// The rest of the pass takes it for missing. If it is not, another pass follows.
+	p.nodes[path] = node{}
+	if !p.strike(path) {
 		return
 	}
 	moved, err := p.moveOut(path)

@@ -142,6 +142,10 @@ func (g *Guard) snapshot() []byte {
 			f["sealed"] = append(f["sealed"], cover.Path)
 		}
 	}
+	for _, path := range slices.Sorted(maps.Keys(g.loose)) {
+		f["loose"] = append(f["loose"], path, g.loose[path].target)
+		f["link"] = append(f["link"], path)
+	}
 	for _, l := range g.lifts {
 		f["lift"] = append(f["lift"], l.paths...)
 	}
@@ -193,7 +197,7 @@ func recoverRun(cfg Config, path string) error {
 		return stateFailure(cfg.StateDir, err)
 	}
 	f, ok := decodeFields(data)
-	if !ok || len(f["gitdir"])%3 != 0 || len(f["stamp"])%2 != 0 {
+	if !ok || len(f["gitdir"])%3 != 0 || len(f["stamp"])%2 != 0 || len(f["loose"])%2 != 0 {
 		return fmt.Errorf("an earlier run did not end cleanly, and its record is damaged or from another version\n"+
 			"check the workspace for files that you did not make, then: rm %s", text.Shell(path))
 	}
@@ -229,7 +233,11 @@ func finishRun(cfg Config, f fields) error {
 	for _, name := range f["visible"] {
 		g.env.masked[name] = false
 	}
+	for item := range slices.Chunk(f["loose"], 2) {
+		g.loose[item[0]] = looseLink{item[1], node{format: unix.S_IFLNK}}
+	}
 	p := g.newPass(ending)
+	p.keepLooseLinks(nil)
 	for _, trap := range f["trap"] {
 		// It only narrows until the user trusts it, so moving it could only drop their rules.
 		if filepath.Base(trap) == "paddock.toml" {

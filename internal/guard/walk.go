@@ -139,7 +139,7 @@ func (p *pass) resolve(path string) []step {
 			at = next
 			continue
 		}
-		target, err := os.Readlink(next.path)
+		target, err := p.readlink(next.path)
 		if links++; err != nil || links > maxLinks {
 			p.again = p.again || err != nil
 			return steps

@@ -36,6 +36,7 @@ func Start(b backend.Backend, config Config) (*Sandbox, error) {
 	if err := backend.Check(b, config.Policy); err != nil {
 		return nil, err
 	}
+	config.FixedMounts = b.Features().FixedMounts
 	s := &Sandbox{config: config, expired: make(chan struct{}), closed: make(chan struct{})}
 	if err := s.start(b); err != nil {
 		s.fail(err)

@@ -34,7 +34,8 @@ func (b *builder) startGuard() (err error) {
 		Notify:    b.Notify,
 		Log:       b.Log,
 
-		Diversions: b.diversions,
+		Diversions:  b.diversions,
+		FixedMounts: b.FixedMounts,
 	}
 	if b.Private.Source != "" {
 		if err := b.guardAroundPrivate(&config); err != nil {

@@ -38,6 +38,8 @@ type Config struct {
 	AllowHome bool
 	// Trusted are the files that the next run relies on: the policy and the binary.
 	Trusted []string
+	// FixedMounts is the back end's feature of that name.
+	FixedMounts bool
 	// Notify, if set, receives notices for the user.
 	Notify func(message string)
 	// Log, if set, receives notices for the audit log alone.

@@ -31,7 +31,7 @@ func (Backend) Name() string { return policy.BackendContainer }
 // Features declares the limits too. One that the engine does not apply stops the start.
 func (b Backend) Features() backend.Features {
 	return backend.Features{
-		HostPaths: true, Covers: true, Image: b.Image != policy.HostImage,
+		HostPaths: true, Covers: true, FixedMounts: true, Image: b.Image != policy.HostImage,
 		Limits: backend.Limits{CPUs: true, Memory: true, Pids: true, Disk: true},
 	}
 }

@@ -113,12 +113,12 @@ func (l *layout) conceal(c plan.Cover, isDir bool) (err error) {
 }
 
 // coverLink does without a mount on a link, which an engine would follow. Where the
-// link cannot be changed it needs none, since its target has a cover of its own.
+// link cannot be changed it needs none, since its target has a cover of its own. The
+// guard asks for one on a link that can only where it would be too late to put it back.
 func (l *layout) coverLink(c plan.Cover, in mount) error {
 	if in.writable {
 		return fmt.Errorf("cannot guard %s: it is a symbolic link, and a container engine cannot keep a link from being replaced\n"+
-			"put the file itself in its place, or use --workspace git or the native back end; if the guard is a built-in one, --unprotect %s opens it to the sandbox",
-			text.Escape(c.Path), text.Shell(c.Path))
+			"put the file itself in its place, name it by its real path, or use the native back end", text.Escape(c.Path))
 	}
 	if c.Kind != plan.Replace {
 		return nil
