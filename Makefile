@@ -16,7 +16,7 @@ export CGO_ENABLED = 0
 BUILD = $(GO) build -trimpath -ldflags '-X main.release=$(VERSION)'
 TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=40m $(TESTFLAGS)
 
-.PHONY: build guests install test test-backends test-old-kernel race lint fuzz bench clean
+.PHONY: build guests install test test-backends test-old-kernel race lint lint-pi fuzz bench clean
 
 build:
 	$(BUILD) -o bin/paddock ./cmd/paddock
@@ -50,6 +50,10 @@ race:
 
 lint:
 	$(GOLANGCI_LINT) run ./...
+
+# tsc and Biome on the pi package. BIOMEFLAGS=--write also formats it.
+lint-pi:
+	bash .ci/lint-pi $(BIOMEFLAGS)
 
 # Go fuzzes one target at a time.
 fuzz:
