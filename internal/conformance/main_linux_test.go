@@ -153,6 +153,9 @@ func build(dir string) error {
 			return err
 		}
 	}
+	if err := copyPiTree(filepath.Join(dir, "tree")); err != nil {
+		return err
+	}
 	// Whatever the umask, the unprivileged pass must be able to run them.
 	return filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
 		return errors.Join(err, os.Chmod(path, 0o755))

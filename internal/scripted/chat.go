@@ -1,0 +1,258 @@
+package scripted
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Chat is a model that speaks OpenAI's chat completions. It takes each reply from
+// the conversation alone: the latest Script in a user's message, and the number of
+// replies since. So any number of agents can share one, and resume their sessions.
+type Chat struct {
+	// URL is the base URL for plain HTTP on loopback.
+	URL string
+	// Proxy is the value for HTTPS_PROXY under which https://HOST/v1 is this model
+	// for every HOST, and Root the certificate to trust, as PEM.
+	Proxy, Root string
+
+	plain  http.Server
+	secure *Server
+
+	mu    sync.Mutex
+	seen  []ChatRequest
+	gates map[string]*gate
+}
+
+type gate struct {
+	open    chan struct{}
+	waiting int
+}
+
+// ChatRequest is what an agent sent to the model.
+type ChatRequest struct {
+	Host, Model, Effort, Credential string
+	Header                          http.Header
+	// System is the system prompt, and Tools the names of the tools on offer.
+	System   string
+	Tools    []string
+	Messages []Message
+	// Script is the one being followed, or "". Body is the whole request.
+	Script, Body string
+}
+
+// Message is one of a conversation.
+type Message struct {
+	Role, Text string
+	// Images counts the pictures in it.
+	Images int
+	// resultOf is the id of the call that it answers, and calls are its own, as JSON.
+	resultOf, calls string
+}
+
+// StartChat serves on loopback.
+func StartChat() (*Chat, error) {
+	c := &Chat{gates: map[string]*gate{}}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	if c.secure, err = Start("", c.serve); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	c.URL, c.Proxy, c.Root = "http://"+listener.Addr().String()+"/v1", c.secure.Proxy, c.secure.Root
+	c.plain = http.Server{Handler: http.HandlerFunc(c.serve), ReadHeaderTimeout: time.Minute}
+	go c.plain.Serve(listener) //nolint:errcheck // it ends with Close
+	return c, nil
+}
+
+// Close ends every connection.
+func (c *Chat) Close() error { return errors.Join(c.plain.Close(), c.secure.Close()) }
+
+// Seen returns the requests so far.
+func (c *Chat) Seen() []ChatRequest {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.seen)
+}
+
+// Last returns the latest request that followed a script, if there was one.
+func (c *Chat) Last(script string) (ChatRequest, bool) {
+	_, word := findScript(script)
+	for _, request := range slices.Backward(c.Seen()) {
+		if request.Script == word {
+			return request, true
+		}
+	}
+	return ChatRequest{}, false
+}
+
+// Results returns the text of each result so far, in the order of the script's calls.
+func (r ChatRequest) Results() (results []string) {
+	for _, id := range CallIDs(r.Script) {
+		for _, message := range slices.Backward(r.Messages) {
+			if message.resultOf == id {
+				results = append(results, message.Text)
+				break
+			}
+		}
+	}
+	return results
+}
+
+// Open lets every reply pass a gate, from now on.
+func (c *Chat) Open(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	select {
+	case <-c.gate(name).open:
+	default:
+		close(c.gate(name).open)
+	}
+}
+
+// Waiting counts the requests that a gate holds back now.
+func (c *Chat) Waiting(name string) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.gate(name).waiting
+}
+
+func (c *Chat) gate(name string) *gate {
+	if c.gates[name] == nil {
+		c.gates[name] = &gate{open: make(chan struct{})}
+	}
+	return c.gates[name]
+}
+
+func (c *Chat) pass(name string, gone <-chan struct{}) {
+	c.mu.Lock()
+	g := c.gate(name)
+	g.waiting++
+	c.mu.Unlock()
+	select {
+	case <-g.open:
+	case <-gone:
+	}
+	c.mu.Lock()
+	g.waiting--
+	c.mu.Unlock()
+}
+
+func (c *Chat) serve(out http.ResponseWriter, r *http.Request) {
+	if !strings.HasSuffix(r.URL.Path, "/chat/completions") {
+		http.NotFound(out, r)
+		return
+	}
+	request, err := readChat(r)
+	if err != nil {
+		http.Error(out, err.Error(), http.StatusBadRequest)
+		return
+	}
+	s, word, replies := place(request.Messages)
+	request.Script = word
+	c.mu.Lock()
+	c.seen = append(c.seen, request)
+	c.mu.Unlock()
+
+	step := Say(Answer)
+	if replies < len(s.Steps) {
+		step = s.Steps[replies]
+	}
+	for _, name := range step.Gates {
+		c.pass(name, r.Context().Done())
+	}
+	if step.Status != 0 {
+		http.Error(out, `{"error": {"message": "the script refuses"}}`, step.Status)
+		return
+	}
+	earlier := recall{messages: request.Messages}
+	delta, reason := object{"role": "assistant", "content": earlier.text(step.Text)}, "stop"
+	var calls []object
+	for i, call := range step.Calls {
+		function := object{"name": call.Tool, "arguments": encode(earlier.value(call.Args))}
+		calls = append(calls, object{"index": i, "id": s.callID(replies, i), "type": "function", "function": function})
+	}
+	if earlier.missing != nil {
+		delta["content"] = fmt.Sprintf("The script stops: nothing earlier matches %q.", earlier.missing)
+	} else if calls != nil {
+		delta["tool_calls"], reason = calls, "tool_calls"
+	}
+	stream(out,
+		object{"id": "chat", "choices": []object{{"index": 0, "delta": delta}}},
+		object{
+			"id": "chat", "choices": []object{{"index": 0, "delta": object{}, "finish_reason": reason}},
+			"usage": object{"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
+		},
+	)
+	_, _ = io.WriteString(out, "data: [DONE]\n\n")
+}
+
+// place finds the script to follow, and counts the replies since. One that the
+// model has itself passed to a tool is another agent's, quoted in a report.
+func place(messages []Message) (s script, word string, replies int) {
+	var passedOn string
+	for _, message := range messages {
+		switch message.Role {
+		case "assistant":
+			replies++
+			passedOn += message.calls
+		case "user":
+			if found, text := findScript(message.Text); text != "" && !strings.Contains(passedOn, text) {
+				s, word, replies = found, text, 0
+			}
+		}
+	}
+	return s, word, replies
+}
+
+func readChat(r *http.Request) (ChatRequest, error) {
+	var body struct {
+		Model    string
+		Effort   string `json:"reasoning_effort"`
+		Tools    []struct{ Function struct{ Name string } }
+		Messages []struct {
+			Role     string
+			Content  json.RawMessage
+			Calls    json.RawMessage `json:"tool_calls"`
+			ResultOf string          `json:"tool_call_id"`
+		}
+	}
+	data, err := io.ReadAll(r.Body)
+	if err := errors.Join(err, json.Unmarshal(data, &body)); err != nil {
+		return ChatRequest{}, err
+	}
+	request := ChatRequest{
+		Host: r.Host, Model: body.Model, Effort: body.Effort, Header: r.Header, Body: string(data),
+		Credential: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "),
+	}
+	for _, tool := range body.Tools {
+		request.Tools = append(request.Tools, tool.Function.Name)
+	}
+	for _, sent := range body.Messages {
+		message := Message{Role: sent.Role, resultOf: sent.ResultOf, calls: string(sent.Calls)}
+		// The content is a string, a list of parts, or absent.
+		var parts []struct{ Type, Text string }
+		if json.Unmarshal(sent.Content, &parts) != nil {
+			_ = json.Unmarshal(sent.Content, &message.Text)
+		}
+		for _, part := range parts {
+			message.Text += part.Text
+			if part.Type == "image_url" {
+				message.Images++
+			}
+		}
+		if sent.Role == "system" || sent.Role == "developer" {
+			request.System += message.Text
+		}
+		request.Messages = append(request.Messages, message)
+	}
+	return request, nil
+}
