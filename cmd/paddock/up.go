@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/control"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/supervisor"
@@ -16,6 +17,7 @@ import (
 
 func newUp() *cobra.Command {
 	var flags startFlags
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "up NAME [flags]",
 		Short: "Start a sandbox that outlives one command",
@@ -36,15 +38,16 @@ flags, they replace the ones that it had, and its workspace stays.`,
 			if err != nil {
 				return err
 			}
-			return up(cmd.Context(), request)
+			return up(cmd.Context(), request, asJSON)
 		},
 	}
 	flags.register(cmd)
 	flags.registerKey(cmd, "idle", "limits.idle", "stop the sandbox when nothing has used it for `DURATION`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the sandbox's workspace and control socket as JSON")
 	return cmd
 }
 
-func up(ctx context.Context, request supervisor.Request) error {
+func up(ctx context.Context, request supervisor.Request, asJSON bool) error {
 	host, err := newHost()
 	if err != nil {
 		return err
@@ -72,6 +75,11 @@ func up(ctx context.Context, request supervisor.Request) error {
 		state = "is up"
 	} else if request.Checkpoint {
 		return fmt.Errorf("%s is already up, so no checkpoint was taken\ntake one with paddock checkpoint %[1]s", entry.Name)
+	}
+	if asJSON {
+		return showJSON(map[string]any{
+			"version": 1, "name": entry.Name, "started": started, "workspace": record.Workspace, "mode": record.Mode, "socket": control.SocketPath(entry.Dir),
+		})
 	}
 	_, err = fmt.Printf("%s %s in %s\n", entry.Name, state, text.Escape(record.Workspace))
 	return err
@@ -116,7 +124,7 @@ func restart(ctx context.Context, name string) error {
 	if err := remote.Stop(ctx, entry); err != nil {
 		return err
 	}
-	return up(ctx, supervisor.Request{Name: name, Spec: registry.Spec{Workspace: record.Workspace}})
+	return up(ctx, supervisor.Request{Name: name, Spec: registry.Spec{Workspace: record.Workspace}}, false)
 }
 
 func newSupervise() *cobra.Command {

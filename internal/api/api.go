@@ -27,6 +27,13 @@ const (
 	Watch = "approvals.watch"
 	// Answer takes an AnswerParams.
 	Answer = "approvals.answer"
+	// EndTurn withdraws the answers that were for a turn.
+	EndTurn = "approvals.end_turn"
+	// RecordHost takes a HostCommand, and only logs it.
+	RecordHost = "approvals.record_host"
+	// Hold takes a HoldParams. A Notice line follows for each notice, and the sandbox
+	// stops when the last such connection has closed.
+	Hold = "hold"
 )
 
 // SandboxStatus describes a running sandbox.
@@ -37,6 +44,8 @@ type SandboxStatus struct {
 	Commands int `json:"commands"`
 	// Published holds "host address->port" for each published port.
 	Published []string `json:"published"`
+	// Profiles are those that apply, weakest first.
+	Profiles []string `json:"profiles"`
 }
 
 // Session names an attachment that is open.
@@ -80,4 +89,23 @@ type AnswerParams struct {
 	Answer approval.Answer `json:"answer"`
 	// By says who answered, for the audit log.
 	By string `json:"by,omitempty"`
+}
+
+// HostCommand is the outcome of an agent's request to run a command outside the sandbox.
+type HostCommand struct {
+	Command string `json:"command"`
+	Allowed bool   `json:"allowed"`
+	// By says who answered, or why nobody did.
+	By string `json:"by"`
+}
+
+// HoldParams ties a sandbox to a client.
+type HoldParams struct {
+	// Forget leaves only the log, unless the sandbox ends with work or live changes.
+	Forget bool `json:"forget"`
+}
+
+// Notice is a message for the user.
+type Notice struct {
+	Notice string `json:"notice"`
 }

@@ -37,6 +37,12 @@ type LiveValue struct {
 	Waits bool `json:"waits"`
 }
 
+// LiveSetting is one ActionSet.
+type LiveSetting struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
 // SetResult says what a change did.
 type SetResult struct {
 	Running bool        `json:"running"`
@@ -52,6 +58,8 @@ type SandboxPolicy struct {
 	Policy  *policy.Policy `json:"policy"`
 	// Waiting are the changes that Policy does not have yet.
 	Waiting []LiveValue `json:"waiting"`
+	// Live are the changes that the next start gets, as Set has taken them.
+	Live []LiveSetting `json:"live"`
 	// Ignored and Sources are as in layers.Result.
 	Ignored   []policy.Entry `json:"ignored"`
 	Sources   []string       `json:"sources"`

@@ -32,6 +32,9 @@ type ToolCall struct {
 	Args json.RawMessage `json:"args,omitempty"`
 	// InOrder makes the call wait for the earlier such calls that it depends on.
 	InOrder bool `json:"in_order,omitempty"`
+	// Stream has the output of a plain bash or exec sent as it comes. The result's text
+	// then holds only what neither the output nor the result's other fields tell.
+	Stream bool `json:"stream,omitempty"`
 }
 
 // ToolStarted gives the ID under which a call was recorded, or 0 if it was not.
@@ -42,6 +45,7 @@ type ToolStarted struct {
 // ToolEvent holds one of its fields.
 type ToolEvent struct {
 	Progress *ToolProgress `json:"progress,omitempty"`
+	Output   string        `json:"output,omitempty"`
 	Result   *spec.Result  `json:"result,omitempty"`
 }
 

@@ -17,6 +17,8 @@ type Answer string
 const (
 	// Once allows the connections that are waiting, or else the next one.
 	Once Answer = "once"
+	// Turn allows the host until EndTurn, which the client of an agent calls.
+	Turn Answer = "turn"
 	// Sandbox allows the host until the sandbox ends.
 	Sandbox Answer = "sandbox"
 	// Always also saves the host to the user's policy for the project.
@@ -25,10 +27,10 @@ const (
 	Deny Answer = "deny"
 )
 
-// Check refuses anything but the four answers.
+// Check refuses anything but the answers above.
 func (a Answer) Check() error {
 	switch a {
-	case Once, Sandbox, Always, Deny:
+	case Once, Turn, Sandbox, Always, Deny:
 		return nil
 	}
 	return fmt.Errorf("%q is not an answer\nuse once, sandbox, always or deny", string(a))
@@ -36,7 +38,7 @@ func (a Answer) Check() error {
 
 // Meaning words an answer for a person.
 func (a Answer) Meaning() string {
-	return map[Answer]string{Once: "allowed once", Sandbox: "allowed", Always: "allowed and saved", Deny: "denied"}[a]
+	return map[Answer]string{Once: "allowed once", Turn: "allowed for this turn", Sandbox: "allowed", Always: "allowed and saved", Deny: "denied"}[a]
 }
 
 // State is how far a question has come.

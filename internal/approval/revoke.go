@@ -9,3 +9,16 @@ func (b *Broker) Revoke(ended func(rule string) bool) {
 	defer b.mu.Unlock()
 	maps.DeleteFunc(b.grants, func(rule string, _ Outcome) bool { return ended(rule) })
 }
+
+// EndTurn forgets the grants that were for a turn, and returns their rules.
+func (b *Broker) EndTurn() (rules []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for rule, grant := range b.grants {
+		if grant.Answer == Turn {
+			rules = append(rules, rule)
+			delete(b.grants, rule)
+		}
+	}
+	return rules
+}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"maps"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -54,11 +55,30 @@ func (w *watch) note(add func(*grounds)) bool {
 	if w.cut || now == w.began || w.stands(now) {
 		return false
 	}
+	w.end()
+	return true
+}
+
+// end is called with mu held.
+func (w *watch) end() {
 	w.cut = true
 	for _, e := range w.ends {
 		e.close()
 	}
-	return true
+}
+
+// EndApproved closes the connections that rest on an approval which has lapsed.
+func (g *Gateway) EndApproved(lapsed func(host string, port uint16) bool) {
+	g.mu.Lock()
+	open := slices.Collect(maps.Keys(g.open))
+	g.mu.Unlock()
+	for _, w := range open {
+		w.mu.Lock()
+		if w.asked && !w.cut && lapsed(w.host, w.port) {
+			w.end()
+		}
+		w.mu.Unlock()
+	}
 }
 
 func (w *watch) hold(e *end) {

@@ -22,6 +22,8 @@ const (
 	lockName = "lock"
 	// generated starts the name of a run that the user has not named.
 	generated = "run-"
+	// piSession starts the names that the pi package makes up.
+	piSession = "pi-"
 	removed   = ".removed-"
 	// keptRuns is how many ended, unnamed runs keep their logs at the least.
 	keptRuns = 50
@@ -190,6 +192,11 @@ func (r Registry) Sweep() {
 	}
 }
 
+func isGenerated(name, prefix string, digits int) bool {
+	suffix, ok := strings.CutPrefix(name, prefix)
+	return ok && len(suffix) == digits && strings.Trim(suffix, "0123456789abcdef") == ""
+}
+
 // TrimSometimes is Trim for the end of a run, so that few runs pay for it.
 func (r Registry) TrimSometimes() {
 	if rand.N(keptRuns/2) == 0 {
@@ -202,8 +209,7 @@ func (r Registry) TrimSometimes() {
 func (r Registry) Trim() {
 	entries, _ := r.List()
 	entries = slices.DeleteFunc(entries, func(e Entry) bool {
-		suffix, ok := strings.CutPrefix(e.Name, generated)
-		return !ok || len(suffix) != 8 || strings.Trim(suffix, "0123456789abcdef") != ""
+		return !isGenerated(e.Name, generated, 8) && !isGenerated(e.Name, piSession, 12)
 	})
 	if len(entries) <= 2*keptRuns {
 		return

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/approval"
@@ -73,6 +74,26 @@ func (s *Sandbox) newBroker(program string) *approval.Broker {
 		config.Program = approval.Program(hostcmd.Runner{Environ: s.config.Environ, Writable: s.view.Writable}, []string{program})
 	}
 	return approval.New(config)
+}
+
+// EndTurn withdraws the approvals that were for a turn, with their connections.
+func (s *Sandbox) EndTurn() {
+	rules := s.broker.EndTurn()
+	s.gateway.EndApproved(func(host string, port uint16) bool {
+		return slices.Contains(rules, approval.Question{Host: host, Port: port}.Rule())
+	})
+	for _, rule := range rules {
+		s.RecordChange("withdraw the approval of "+rule, "its turn has ended")
+	}
+}
+
+// RecordHostCommand logs a person's answer on a command that was to run outside the sandbox.
+func (s *Sandbox) RecordHostCommand(command string, allowed bool, by string) {
+	event := audit.Event{Kind: audit.Approval, Result: audit.Denied, Target: "on the host: " + command, Reason: by}
+	if allowed {
+		event.Result = audit.Allowed
+	}
+	s.record(event)
 }
 
 func answered(outcome approval.Outcome) string {

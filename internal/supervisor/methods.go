@@ -33,6 +33,15 @@ func (s *Supervisor) methods() map[string]control.Handler {
 		api.Policy:    control.Method(s.policyInForce),
 		api.Questions: control.Method(func(nothing) ([]approval.Question, error) { return s.Broker().Questions(), nil }),
 		api.Watch:     control.Method(s.watchQuestions),
+		api.Hold:      control.Method(s.hold),
+		api.EndTurn: control.Method(func(nothing) (nothing, error) {
+			s.EndTurn()
+			return nothing{}, nil
+		}),
+		api.RecordHost: control.Method(func(p api.HostCommand) (nothing, error) {
+			s.RecordHostCommand(p.Command, p.Allowed, p.By)
+			return nothing{}, s.Err() // set if the line could not be written
+		}),
 		api.Answer: control.Method(func(p api.AnswerParams) (nothing, error) {
 			return nothing{}, s.Broker().Answer(p.ID, p.Answer, cmp.Or(p.By, "the control API"))
 		}),
@@ -46,6 +55,10 @@ func (s *Supervisor) status(nothing) (api.SandboxStatus, error) {
 		return api.SandboxStatus{}, err // it is on its way out
 	}
 	status := api.SandboxStatus{PID: os.Getpid(), Started: s.record.Started, Commands: s.activity.commands(), Published: []string{}}
+	status.Profiles = []string{}
+	for _, profile := range s.Policy().Extends {
+		status.Profiles = append(status.Profiles, profile.Value)
+	}
 	for _, rule := range s.Policy().Network.Publish {
 		status.Published = append(status.Published, fmt.Sprintf("%s->%d", rule.Value.Host, rule.Value.Port))
 	}

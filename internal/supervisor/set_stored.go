@@ -77,8 +77,12 @@ func callOr(ctx context.Context, entry registry.Entry, method string, params, re
 }
 
 func describePolicy(record registry.Record, loaded *layers.Result) api.SandboxPolicy {
+	live := []api.LiveSetting{}
+	for _, setting := range record.Live {
+		live = append(live, api.LiveSetting{Key: setting.Key, Value: setting.Value})
+	}
 	return api.SandboxPolicy{
-		Policy: loaded.Policy, Waiting: []api.LiveValue{}, Ignored: loaded.Ignored, Sources: loaded.Sources,
+		Policy: loaded.Policy, Live: live, Waiting: []api.LiveValue{}, Ignored: loaded.Ignored, Sources: loaded.Sources,
 		Workspace: loaded.Workspace, Home: loaded.Home, AllowHome: record.AllowHome,
 	}
 }

@@ -66,6 +66,7 @@ type Supervisor struct {
 	tools     *tools.Set // nil in a plain run
 	activity  activity
 	live      live
+	holders   holders
 	// detached sends notices to the sandbox's directory.
 	detached atomic.Bool
 	ending   atomic.Bool
@@ -96,10 +97,10 @@ func Start(host Host, request Request) (*Supervisor, error) {
 	}
 	s := &Supervisor{host: host, claim: claim, done: make(chan struct{}), tallies: map[api.Session]*gateway.Tally{}}
 	s.host.Notify = func(message string) {
-		if s.detached.Load() || host.Notify == nil {
-			claim.AddNotice(message)
-		} else {
+		if !s.detached.Load() && host.Notify != nil {
 			host.Notify(message)
+		} else if !s.holders.tell(message) {
+			claim.AddNotice(message)
 		}
 	}
 	earlier, err := claim.Record()
@@ -289,6 +290,7 @@ func (s *Supervisor) finish(end func()) {
 		if err := s.workspace.Release(); err != nil {
 			s.host.Notify(err.Error())
 		}
+		s.forgetIfBare()
 		// Last, because a socket that is left marks a crash.
 		s.control.Close()
 		s.claim.Release()

@@ -66,16 +66,21 @@ func (s *Supervisor) jobOutput(p api.JobParams) (page api.JobPage, err error) {
 }
 
 func (s *Supervisor) callTool(p api.ToolCall) (control.Stream, error) {
-	started, call := time.Now(), s.tools.Start(p.Tool, p.Args, p.InOrder)
+	started, call := time.Now(), s.tools.Start(p)
 	return control.Stream{Result: api.ToolStarted{ID: call.ID()}, Run: func(conn *net.UnixConn) {
 		defer call.Release()
 		go awaitCancel(conn, call)
 		tick := time.NewTicker(progressEvery)
 		defer tick.Stop()
 		// A write fails only if the client has gone, which awaitCancel sees.
-		for lines := json.NewEncoder(conn); ; {
+		lines := json.NewEncoder(conn)
+		feed := newOutputFeed(call, lines, p.Stream)
+		for {
 			select {
+			case <-feed.due():
+				feed.send(false)
 			case <-call.Done():
+				feed.send(true)
 				_ = lines.Encode(api.ToolEvent{Result: new(call.Result())})
 				return
 			case <-tick.C:

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock/paddock/internal/api"
+	"github.com/paddock/paddock/internal/tools/files"
 	"github.com/paddock/paddock/internal/tools/journal"
 	"github.com/paddock/paddock/internal/tools/output"
 	"github.com/paddock/paddock/internal/tools/spec"
@@ -22,6 +24,8 @@ type Call struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	entered bool
+	// streamed says that the client reads a command's output with Output.
+	streamed bool
 	// earlier has the ends of the calls that this one waits for.
 	earlier []<-chan struct{}
 	// watched is the output that Progress tells of.
@@ -31,9 +35,9 @@ type Call struct {
 }
 
 // Start records a call, and runs it in the background. The caller releases it.
-// With inOrder, it first waits for the earlier such calls that it depends on.
-func (s *Set) Start(tool string, args json.RawMessage, inOrder bool) *Call {
-	c := &Call{Set: s, done: make(chan struct{})}
+func (s *Set) Start(request api.ToolCall) *Call {
+	tool, args := request.Tool, request.Args
+	c := &Call{Set: s, done: make(chan struct{}), streamed: request.Stream}
 	c.ctx, c.cancel = context.WithCancelCause(s.ctx)
 	var err error
 	if c.entered = s.enter(); !c.entered {
@@ -41,7 +45,7 @@ func (s *Set) Start(tool string, args json.RawMessage, inOrder bool) *Call {
 	} else if c.record, err = s.journal.Begin(s.summary(tool), s.summary(string(args))); err != nil {
 		c.result = unrecorded("call", err)
 	} else {
-		if inOrder {
+		if request.InOrder {
 			c.earlier = s.order.join(tool, args, c.done)
 		}
 		go c.run(tool, args)
@@ -93,6 +97,14 @@ func (c *Call) Progress() (int64, string) {
 		return out.Progress()
 	}
 	return 0, ""
+}
+
+// Output returns what has been printed from a byte on, or the first part of that.
+func (c *Call) Output(offset int64) output.Page {
+	if out := c.watched.Load(); out != nil {
+		return out.Page(offset, api.JobPageChars)
+	}
+	return output.Page{}
 }
 
 // Release says that the result has been passed on, or never will be.
@@ -152,7 +164,7 @@ func (c *Call) dispatch(tool string, args json.RawMessage) spec.Result {
 	for _, known := range List() {
 		names = append(names, known.Name)
 	}
-	if slices.Contains(names, tool) {
+	if slices.Contains(names, tool) || tool == files.ReadBytes || tool == files.WriteBytes {
 		return c.fileTool(tool, args)
 	}
 	return rejected("there is no tool called %q\nuse one of %s", shorten(tool, 64), strings.Join(names, ", "))

@@ -114,7 +114,11 @@ func (c *Call) command(args []string, p placement, notStarted func(error) spec.R
 	ctx, cancel := limitTime(c.ctx, p.timeout(defaultTimeout))
 	defer cancel()
 	result := process.finish(ctx)
-	addOutput(&result, out)
+	if c.streamed {
+		leaveOutOutput(&result, out)
+	} else {
+		addOutput(&result, out)
+	}
 	addNetwork(&result, tally)
 	return result
 }
@@ -128,4 +132,13 @@ func addOutput(result *spec.Result, out *output.Capture) {
 		printed += "\n"
 	}
 	result.Text = printed + result.Text
+}
+
+// leaveOutOutput is addOutput for a client that has had the output, and words the end itself.
+func leaveOutOutput(result *spec.Result, out *output.Capture) {
+	out.Close()
+	_, _, result.OutputFile = out.Text()
+	if slices.Contains([]spec.State{spec.ExitNonzero, spec.Timeout, spec.Cancelled}, result.State) {
+		_, result.Text, _ = strings.Cut(result.Text, "\n")
+	}
 }

@@ -59,7 +59,7 @@ func (c *Call) fileTool(tool string, args json.RawMessage) spec.Result {
 	if json.Unmarshal(answer.data.Bytes(), &reply) != nil || !sound(reply) {
 		return failed("the %s tool gave an answer that is too large or not understood\nask for less", tool)
 	}
-	result = spec.Result{State: reply.State, Text: reply.Text, Image: reply.Image, CutChars: reply.CutChars, NextOffset: reply.NextOffset}
+	result = spec.Result{State: reply.State, Text: reply.Text, Image: reply.Image, Data: reply.Data, CutChars: reply.CutChars, NextOffset: reply.NextOffset}
 	if over := utf8.RuneCountInString(reply.Text) - l.chars(); over > noteRoom {
 		result.Text, result.CutChars = string(output.First([]byte(reply.Text), l.chars())), reply.CutChars+int64(over)
 		note(&result, "%d characters cut", over)

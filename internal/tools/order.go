@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+
+	"github.com/paddock/paddock/internal/tools/files"
 )
 
 // lane is the state that a call shares with others.
@@ -35,9 +37,9 @@ func laneOf(tool string, args json.RawMessage) (in lane, waits, holds bool) {
 		}
 	case "repl":
 		return replLane, true, true
-	case "write", "edit":
+	case "write", "edit", files.WriteBytes:
 		return fileLane, true, true
-	case "read", "glob", "grep", "ls":
+	case "read", "glob", "grep", "ls", files.ReadBytes:
 		return fileLane, true, false
 	}
 	return noLane, false, false

@@ -12,9 +12,9 @@ import (
 // arguments holds those of every tool. A tool's parameters say which it takes.
 type arguments struct {
 	path, content, oldText, newText  string
-	pattern, glob, mode              string
+	pattern, glob, mode, digest      string
 	offset, limit, context, maxChars int
-	replaceAll, ignoreCase           bool
+	replaceAll, ignoreCase, all      bool
 }
 
 // parameter is the one description from which both the schema and the check come.

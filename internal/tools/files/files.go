@@ -39,6 +39,7 @@ type Reply struct {
 	State spec.State
 	Text  string
 	Image *spec.Image
+	Data  []byte
 	// CutChars counts what was cut from the lines shown. NextOffset is the offset of
 	// the next page, if there is one.
 	CutChars, NextOffset int64
@@ -88,7 +89,7 @@ func serve(request Request, workspace string) Reply {
 }
 
 func run(request Request, workspace string) (Reply, error) {
-	all := tools()
+	all := append(tools(), byteTools()...)
 	i := slices.IndexFunc(all, func(t tool) bool { return t.name == request.Tool })
 	if i < 0 {
 		return Reply{}, rejected("there is no file tool %.80q\nuse one of the listed tools", request.Tool)

@@ -3,6 +3,7 @@ package files
 import (
 	"io/fs"
 	"os"
+	"slices"
 )
 
 const listEntries = 500
@@ -14,6 +15,10 @@ func (c *call) ls() (Reply, error) {
 	}
 	p := c.newPage(listEntries)
 	w := walker{call: c, depth: 1, visit: func(d *directory) bool {
+		if c.all {
+			d.entries, d.ignored = append(d.entries, d.ignored...), nil
+			slices.SortFunc(d.entries, byName)
+		}
 		for _, e := range d.entries {
 			if !p.skips() && !p.add(describeEntry(d, e), 0) {
 				break

@@ -81,7 +81,8 @@ func tools() []tool {
 		about: "List one directory by name. A directory ends with /, and a link shows its target. " + walkRules,
 		parameters: func(a *arguments) []parameter {
 			return append(paging(a, "entries", listEntries, unbounded),
-				parameter{name: "path", into: &a.path, about: "The directory. The default is the workspace."})
+				parameter{name: "path", into: &a.path, about: "The directory. The default is the workspace."},
+				parameter{name: "include_ignored", into: &a.all, about: "Also list what git ignores."})
 		},
 	}}
 }

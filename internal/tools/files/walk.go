@@ -52,7 +52,7 @@ func (w *walker) enter(parent int, name string, d *directory, rules *ignore.Rule
 	if d.entries, err = file.ReadDir(-1); err != nil {
 		return err
 	}
-	slices.SortFunc(d.entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	slices.SortFunc(d.entries, byName)
 	if d.rel != "" && d.has(".git") {
 		rules = w.repositoryRules(d.path)
 	}
@@ -83,6 +83,8 @@ func (w *walker) enter(parent int, name string, d *directory, rules *ignore.Rule
 	}
 	return nil
 }
+
+func byName(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) }
 
 func (d *directory) has(name string) bool {
 	_, found := slices.BinarySearchFunc(d.entries, name, func(e fs.DirEntry, name string) int { return strings.Compare(e.Name(), name) })

@@ -31,6 +31,8 @@ type Result struct {
 	// what was denied. It is valid UTF-8.
 	Text  string `json:"text"`
 	Image *Image `json:"image,omitempty"`
+	// Data is what read_bytes has read.
+	Data []byte `json:"data,omitempty"`
 	// ExitCode is set if a command exited, and Signal, such as "SIGKILL", if one was ended.
 	ExitCode *int   `json:"exit_code,omitempty"`
 	Signal   string `json:"signal,omitempty"`
