@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -50,7 +51,7 @@ type info struct {
 // use keeps Prune away until the file is closed.
 func (c Cache) use() (held *os.File, err error) {
 	if err = os.MkdirAll(c.dir, 0o700); err == nil {
-		held, err = lock(filepath.Join(c.dir, cacheLock), os.O_RDWR|os.O_CREATE, syscall.LOCK_SH)
+		held, err = hostpath.Lock(filepath.Join(c.dir, cacheLock), os.O_RDWR|os.O_CREATE, syscall.LOCK_SH)
 	}
 	for _, dir := range []string{namesDir, disksDir, workDir} {
 		if err == nil {
@@ -62,21 +63,6 @@ func (c Cache) use() (held *os.File, err error) {
 		return nil, fmt.Errorf("%w\nmake room, or set XDG_CACHE_HOME to a directory that you can write", err)
 	}
 	return held, nil
-}
-
-func lock(path string, flags, how int) (*os.File, error) {
-	file, err := os.OpenFile(path, flags, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(file.Fd()), how)
-	}
-	if err != nil {
-		_ = file.Close()
-		return nil, err
-	}
-	return file, nil
 }
 
 func fileName(key string) string { return hexOf(digestOf([]byte(key))) }
@@ -101,7 +87,7 @@ func (c Cache) open(id string) *Image {
 	if !readJSON(filepath.Join(dir, infoName), &about) || about.Version != version {
 		return nil
 	}
-	disk, err := lock(filepath.Join(dir, diskName), os.O_RDONLY, syscall.LOCK_SH)
+	disk, err := hostpath.Lock(filepath.Join(dir, diskName), os.O_RDONLY, syscall.LOCK_SH)
 	if err != nil {
 		return nil
 	}
@@ -118,14 +104,14 @@ type work struct {
 
 func (c Cache) work(ctx context.Context, key string, waiting func()) (*work, error) {
 	path := filepath.Join(c.dir, workDir, fileName(key))
-	held, err := lock(path+".lock", os.O_RDWR|os.O_CREATE, syscall.LOCK_EX|syscall.LOCK_NB)
+	held, err := hostpath.Lock(path+".lock", os.O_RDWR|os.O_CREATE, syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		waiting()
 	}
 	// Nothing could interrupt a wait in the kernel.
 	for errors.Is(err, syscall.EWOULDBLOCK) && ctx.Err() == nil {
 		time.Sleep(50 * time.Millisecond)
-		held, err = lock(path+".lock", os.O_RDWR, syscall.LOCK_EX|syscall.LOCK_NB)
+		held, err = hostpath.Lock(path+".lock", os.O_RDWR, syscall.LOCK_EX|syscall.LOCK_NB)
 	}
 	if err != nil {
 		return nil, err
@@ -187,7 +173,7 @@ func (c Cache) build(r Request, found *contents, w *work) (*Image, error) {
 
 func (c Cache) publish(made, id string) (*Image, error) {
 	// The same image may be on its way under another name.
-	alone, err := lock(filepath.Join(c.dir, disksDir), os.O_RDONLY, syscall.LOCK_EX)
+	alone, err := hostpath.Lock(filepath.Join(c.dir, disksDir), os.O_RDONLY, syscall.LOCK_EX)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 // Prune removes what interrupted pulls have left, and the disks that no name stands
@@ -13,7 +15,7 @@ import (
 // or that a sandbox has linked to, and returns the names, or IDs, of those removed.
 // While an image is being fetched it does nothing.
 func (c Cache) Prune(all bool) (removed []string, err error) {
-	alone, err := lock(filepath.Join(c.dir, cacheLock), os.O_RDWR, syscall.LOCK_EX|syscall.LOCK_NB)
+	alone, err := hostpath.Lock(filepath.Join(c.dir, cacheLock), os.O_RDWR, syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, nil
 	}
@@ -52,7 +54,7 @@ func (c Cache) Prune(all bool) (removed []string, err error) {
 }
 
 func inUse(path string) bool {
-	disk, err := lock(path, os.O_RDONLY, syscall.LOCK_EX|syscall.LOCK_NB)
+	disk, err := hostpath.Lock(path, os.O_RDONLY, syscall.LOCK_EX|syscall.LOCK_NB)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}

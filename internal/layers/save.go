@@ -1,13 +1,13 @@
 package layers
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
@@ -72,17 +72,5 @@ func lockDir(path string) (*os.File, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	for {
-		switch err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); {
-		case err == nil:
-			return dir, nil
-		case !errors.Is(err, syscall.EINTR):
-			_ = dir.Close()
-			return nil, err
-		}
-	}
+	return hostpath.Lock(path, os.O_RDONLY, syscall.LOCK_EX)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
@@ -80,22 +81,16 @@ func (v Volume) Use() (release func(), err error) {
 // lock fails with fs.ErrNotExist if the volume was removed before it got the lock.
 func (v Volume) lock(how int) (*os.File, error) {
 	path := v.dir + "/lock"
-	lock, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	lock, err := hostpath.Lock(path, os.O_RDWR|os.O_CREATE, how)
 	if err != nil {
 		return nil, err
 	}
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(lock.Fd()), how)
-	}
-	if err == nil {
-		held, _ := lock.Stat()
-		if named, err := os.Stat(path); err == nil && os.SameFile(held, named) {
-			return lock, nil
-		}
-		err = fs.ErrNotExist
+	held, _ := lock.Stat()
+	if named, err := os.Stat(path); err == nil && os.SameFile(held, named) {
+		return lock, nil
 	}
 	_ = lock.Close()
-	return nil, err
+	return nil, fs.ErrNotExist
 }
 
 // InUse reports whether a sandbox has the volume mounted.

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -76,19 +75,9 @@ func (w *Workspace) use(what string, run func(*operation) error) error {
 
 func (w *Workspace) lock(path string) (*os.File, error) {
 	defer w.progress("waiting for another command that is using " + text.Escape(path))()
-	failure := func(err error) error {
-		return fmt.Errorf("cannot lock %s: %s\ncheck that it exists and can be read", text.Escape(path), text.Escape(err.Error()))
-	}
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	dir, err := hostpath.Lock(path, os.O_RDONLY|unix.O_DIRECTORY, unix.LOCK_EX)
 	if err != nil {
-		return nil, failure(err)
-	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(dir.Fd()), unix.LOCK_EX)
-	}
-	if err != nil {
-		_ = dir.Close()
-		return nil, failure(err)
+		return nil, fmt.Errorf("cannot lock %s: %s\ncheck that it exists and can be read", text.Escape(path), text.Escape(err.Error()))
 	}
 	return dir, nil
 }

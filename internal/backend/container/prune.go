@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/hostcmd"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -45,7 +46,7 @@ func abandoned(dirs state.Dirs) (stages []*stage) {
 	if err != nil {
 		return nil
 	}
-	gate, err := lockDir(parent, unix.LOCK_EX)
+	gate, err := hostpath.Lock(parent, os.O_RDONLY, unix.LOCK_EX)
 	if err != nil {
 		return nil
 	}
@@ -53,7 +54,7 @@ func abandoned(dirs state.Dirs) (stages []*stage) {
 	names, _ := gate.Readdirnames(0) // the next prune tries again
 	for _, name := range names {
 		s := &stage{path: filepath.Join(parent, name)}
-		if s.lock, err = lockDir(s.path, unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		if s.lock, err = hostpath.Lock(s.path, os.O_RDONLY, unix.LOCK_EX|unix.LOCK_NB); err == nil {
 			stages = append(stages, s)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -72,7 +73,7 @@ func makeStage(parent string, r record) (*stage, error) {
 		return nil, err
 	}
 	// Prune must not find a stage that is not locked yet.
-	gate, err := lockDir(parent, unix.LOCK_SH)
+	gate, err := hostpath.Lock(parent, os.O_RDONLY, unix.LOCK_SH)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +84,7 @@ func makeStage(parent string, r record) (*stage, error) {
 	}
 	data, err := json.Marshal(r)
 	if err == nil {
-		s.lock, err = lockDir(s.path, unix.LOCK_EX)
+		s.lock, err = hostpath.Lock(s.path, os.O_RDONLY, unix.LOCK_EX)
 	}
 	if err == nil {
 		err = os.WriteFile(filepath.Join(s.path, recordName), data, 0o600)
@@ -92,21 +93,6 @@ func makeStage(parent string, r record) (*stage, error) {
 		return nil, errors.Join(err, s.remove())
 	}
 	return s, nil
-}
-
-func lockDir(path string, how int) (*os.File, error) {
-	dir, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(dir.Fd()), how)
-	}
-	if err != nil {
-		_ = dir.Close()
-		return nil, err
-	}
-	return dir, nil
 }
 
 func (s *stage) id() string { return filepath.Base(s.path) }
