@@ -1,0 +1,74 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname } from "node:path";
+import {
+	type ExtensionAPI,
+	type ExtensionContext,
+	getAgentDir,
+	getDocsPath,
+	getExamplesPath,
+	getReadmePath,
+} from "@earendil-works/pi-coding-agent";
+import { fromUser, packageDir, real, within } from "./paths.ts";
+import type { Settings } from "./settings.ts";
+
+const described = {
+	profile: "Give the sandbox these Paddock profiles, separated by commas",
+	policy: "Give the sandbox this Paddock policy file",
+	workspace: "The sandbox's workspace: direct, git or none",
+	backend: "The sandbox's back end: native, container or vm",
+	image: "The image of the sandbox's container or VM",
+};
+
+export function registerFlags(pi: ExtensionAPI): void {
+	for (const [name, description] of Object.entries(described)) pi.registerFlag(`paddock-${name}`, { type: "string", description });
+}
+
+/** The --paddock-* flags on pi's command line. */
+export function givenFlags(pi: ExtensionAPI): Record<string, string> {
+	const given: Record<string, string> = {};
+	for (const name of Object.keys(described)) {
+		const value = pi.getFlag(`paddock-${name}`);
+		if (typeof value === "string") given[name] = name === "policy" && value ? fromUser(value, process.cwd()) : value;
+	}
+	return given;
+}
+
+/** The user's part of the flags of paddock up. Lists add up, and a later value wins. */
+export function policyFlags(settings: Settings, given: Record<string, string>): string[] {
+	const { workspace, backend, image } = settings;
+	return [
+		...settings.profiles.map((profile) => `--profile=${profile}`),
+		...settings.policy.map((file) => `--policy=${file}`),
+		...Object.entries({ workspace, backend, image, ...given }).flatMap(([name, value]) =>
+			value === undefined ? [] : `--${name}=${value}`,
+		),
+	];
+}
+
+/** What pi's system prompt tells the model to read, and the workspace does not hold: skills, and pi's manual. */
+export function readablePaths(pi: ExtensionAPI, workspace: string): string[] {
+	const skills = pi.getCommands().flatMap(({ source, sourceInfo: { path } }) => {
+		if (source !== "skill") return [];
+		// A skill that is a lone file, or lies at the top of much else, does not bring its neighbours.
+		const dir = real(dirname(path));
+		const own = basename(path) === "SKILL.md" && ![workspace, real(homedir()), real(getAgentDir())].some((other) => within(other, dir));
+		return own ? [dirname(path), ...(within(real(path), dir) ? [] : [path])] : [path];
+	});
+	const manual = [getReadmePath(), getDocsPath(), getExamplesPath()];
+	const outside = (path: string) => existsSync(path) && !ancestry(path).some((step) => within(real(step), workspace));
+	return [...new Set([...skills, ...manual])].filter(outside).sort();
+}
+
+/** A path with each directory above it. A link at any of these decides where it leads. */
+function ancestry(path: string): string[] {
+	return dirname(path) === path ? [] : [path, ...ancestry(dirname(path))];
+}
+
+/** Guards what the next pi on the host would obey, where the workspace holds it. */
+export function guardFlags(ctx: ExtensionContext, workspace: string): string[] {
+	const inside = (path: string) => path !== workspace && within(path, workspace) && existsSync(path);
+	const sessionDir = ctx.sessionManager.getSessionDir();
+	const hidden = [getAgentDir(), ...(sessionDir ? [sessionDir] : [])].map(real).filter(inside);
+	return [...hidden.map((path) => `--hide=${path}`), ...[packageDir].filter(inside).map((path) => `--readonly=${path}`)];
+}
