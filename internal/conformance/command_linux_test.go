@@ -20,6 +20,13 @@ func (w *world) command(args ...string) *exec.Cmd {
 	w.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.dir, w.env, 10*time.Second
+	cmd.Cancel = func() error {
+		// A test that does not look at the status would otherwise pass, only slowly.
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			w.t.Errorf("still running after %v: %.300q", patience, args)
+		}
+		return cmd.Process.Kill()
+	}
 	// A session of its own keeps it off the terminal of whoever runs the tests.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd

@@ -149,9 +149,15 @@ func TestGitSparesWorktreesThatItCannotSee(t *testing.T) {
 	w := newWorld(t, detail).checkout()
 	w.host("git worktree add -q ../tree; cd ../tree; echo x >staged; git add staged; touch -d 2001-01-01 ../project/.git/worktrees/tree/*")
 	w.sh("git gc -q").ok().silent()
-	p := w.start("echo ready; read _; while ! grep -q worktrees/tree/index /proc/self/mountinfo; do sleep 0.01; done; git worktree prune").expect("ready")
+	p := w.start(`echo ready; read go; [ "$go" ] || exit 0
+		while ! grep -q worktrees/tree/index /proc/self/mountinfo; do sleep 0.01; done; git worktree prune`).expect("ready")
 	w.host("cd ../tree; git commit -qm there; echo y >staged; git add staged")
-	p.send("\n").wait().omits("quarantined")
+	if w.restoresCovers() {
+		p.send("go\n").wait().omits("quarantined")
+	} else {
+		p.expect("commands can now remove it").send("\n").wait().ok()
+		w.sh("git worktree prune").omits("quarantined")
+	}
 	w.hostStatus("cd ../tree; git status --porcelain; git log -1 --format=%s").ok().prints("M  staged\nthere\n")
 	w.sh("git worktree prune", "--unprotect", ".git/worktrees").ok()
 	w.lacks(".git/worktrees/tree")

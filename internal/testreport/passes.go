@@ -48,7 +48,9 @@ func (r *report) followPasses(pkg, line string) bool {
 	took, ok := strings.CutPrefix(line, endPrefix)
 	if ok {
 		r.failUnfinished(pkg)
-		r.currentPass(pkg).took = took
+		p := r.currentPass(pkg)
+		p.took = took
+		r.printf("     %s took %s\n", p.title, took)
 	}
 	return ok
 }
