@@ -30,7 +30,7 @@ func TestForbiddenImports(t *testing.T) {
 			why:   "test code does not ship",
 		},
 		{
-			from:  []string{internal + "guest", internal + "link", internal + "rootfs", internal + "confine", internal + "capture"},
+			from:  []string{internal + "guest", internal + "link", internal + "rootfs", internal + "confine", internal + "capture", internal + "tmux"},
 			never: hostSide,
 			why:   "the guest is untrusted, so decisions stay on the host side",
 		},

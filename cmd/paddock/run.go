@@ -15,12 +15,14 @@ import (
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/shed"
 	"github.com/paddock/paddock/internal/supervisor"
+	"github.com/paddock/paddock/internal/tmux"
 )
 
 type runOptions struct {
 	startFlags
 	name  string
 	quiet bool
+	tmux  bool
 }
 
 func newRun() *cobra.Command {
@@ -42,24 +44,29 @@ Flags that add to a list may be repeated.`,
   # An agent, with its profile and without its real key
   paddock run -p claude -- claude
 
+  # The same in tmux. After a detach, this line attaches again
+  paddock run --tmux --name work -p claude -- claude
+
   # A dev server that the host can open, and that uses the host's database
   paddock run --publish 3000 --host-port 5432 -- npm run dev
 
   # Tests, with a directory hidden and a time limit
   paddock run --hide secrets --time 10m -- make test`,
 		DisableFlagsInUseLine: true,
-		RunE:                  func(_ *cobra.Command, args []string) error { return options.run(args) },
+		RunE:                  func(cmd *cobra.Command, args []string) error { return options.run(cmd.Context(), args) },
 	}
 	options.register(cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // what follows the command's name is the command's
 	flags.StringVar(&options.name, "name", "", "call the sandbox `NAME`, for paddock logs, diff and undo")
+	flags.BoolVar(&options.tmux, "tmux", false, "run it in a tmux server inside; with --name, you can detach and come back")
 	flags.BoolVarP(&options.quiet, "quiet", "q", false, "print no hints after a command fails")
 	return cmd
 }
 
-func (o *runOptions) run(args []string) error {
-	if len(args) == 0 {
+func (o *runOptions) run(ctx context.Context, args []string) error {
+	detachable := o.tmux && o.name != ""
+	if len(args) == 0 && !detachable {
 		return errors.New("there is no command to run\nname one after the flags: paddock run -- COMMAND")
 	}
 	request, err := o.request(cmp.Or(o.name, registry.NewName()))
@@ -69,10 +76,22 @@ func (o *runOptions) run(args []string) error {
 	if err := registry.CheckName(request.Name); err != nil {
 		return fmt.Errorf("--name: %w", err)
 	}
-	request.Program, request.NoTools = args[0], true
+	if request.NoTools = true; len(args) > 0 {
+		request.Program = args[0]
+	}
 	host, err := newHost()
 	if err != nil {
 		return err
+	}
+	if o.tmux {
+		if err := checkTmuxTerminal(); err != nil {
+			return err
+		}
+		if detachable {
+			return o.runDetachable(ctx, host, request, args)
+		}
+		request = request.InTmux(args)
+		args = tmux.Session(request.Tmux.Session).Command(tmux.Stay)
 	}
 
 	await := beginStart(host, request)

@@ -63,7 +63,7 @@ func (c *commands) start(id uint32, m *link.Exec, attached []*os.File) error {
 	if slices.Contains(m.Streams[:], link.Terminal) {
 		cmd.pid, cmd.leader, err = startLeader(m, streams)
 	} else {
-		cmd.pid, err = spawn(m, streams, &syscall.SysProcAttr{Setsid: true})
+		cmd.pid, err = Spawn(m, streams, &syscall.SysProcAttr{Setsid: true})
 	}
 	if err != nil {
 		return link.Answer(c.conn, id, err)

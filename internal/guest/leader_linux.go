@@ -24,7 +24,7 @@ func startLeader(m *link.Exec, streams []*os.File) (int, link.Conn, error) {
 		return 0, nil, err
 	}
 	defer theirs.Close()
-	pid, err := spawn(
+	pid, err := Spawn(
 		&link.Exec{Args: []string{plan.Binary, RoleLeader}, Dir: "/"},
 		append(slices.Clip(streams), theirs),
 		&syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: slices.Index(m.Streams[:], link.Terminal)},
@@ -53,7 +53,7 @@ func runLeader(conn link.Conn) error {
 		return unexpected(frame)
 	}
 	terminal := slices.Index(m.Streams[:], link.Terminal)
-	pid, err := spawn(m, []*os.File{os.Stdin, os.Stdout, os.Stderr}, &syscall.SysProcAttr{Foreground: true, Ctty: terminal})
+	pid, err := Spawn(m, []*os.File{os.Stdin, os.Stdout, os.Stderr}, &syscall.SysProcAttr{Foreground: true, Ctty: terminal})
 	if err != nil {
 		return link.Answer(conn, 0, err)
 	}

@@ -22,8 +22,8 @@ const (
 	statusSignalled = 128
 )
 
-// spawn starts a command as a shell would, and fails with a shell's status.
-func spawn(m *link.Exec, streams []*os.File, sys *syscall.SysProcAttr) (int, error) {
+// Spawn starts a command as a shell would, and fails with a shell's status.
+func Spawn(m *link.Exec, streams []*os.File, sys *syscall.SysProcAttr) (int, error) {
 	if len(m.Args) == 0 {
 		return 0, errors.New("there is no command to run")
 	}

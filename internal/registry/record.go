@@ -59,6 +59,15 @@ type Record struct {
 	PID int `json:"pid"`
 	// Container is set if the last start was on that back end.
 	Container *Container `json:"container,omitempty"`
+	// Tmux is set for a run whose command is in a tmux session.
+	Tmux *Tmux `json:"tmux,omitempty"`
+}
+
+// Tmux is what it takes to attach to a run again.
+type Tmux struct {
+	Session string `json:"session"`
+	// Digest stands for the command line, which may hold what must not be kept.
+	Digest string `json:"digest"`
 }
 
 // Container is what it takes to run git in a container once the policy no longer loads.

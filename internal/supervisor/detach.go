@@ -31,7 +31,7 @@ type news struct {
 	Busy, Ready bool
 }
 
-// Up starts a lasting sandbox in a process of its own, unless it already runs,
+// Up starts a lasting sandbox, or a tmux session, in a process of its own, unless it already runs,
 // and returns when it takes commands. It reports whether it was the one to start it.
 func Up(ctx context.Context, host Host, request Request) (started bool, err error) {
 	_, dirs, err := view.Locate(host.Environ)
@@ -66,6 +66,8 @@ func checkSame(entry registry.Entry, request Request) error {
 	switch {
 	case err != nil:
 		return err
+	case request.Tmux != nil:
+		return checkSameTmux(entry.Name, record, request.Tmux)
 	case !record.Lasting:
 		return fmt.Errorf("%s is a paddock run that has not ended\nchoose another name", entry.Name)
 	case !request.Spec.Bare() && !keepingMode(request.Spec, record.Spec).Equal(record.Spec):
@@ -174,6 +176,9 @@ func Detached(guest string) error {
 	s.Detach()
 	shed.Soon()
 	go s.Watch()
+	if request.Tmux != nil {
+		go s.followTmux()
+	}
 	tell(news{Ready: true})
 	_ = pipe.Close()
 	select {

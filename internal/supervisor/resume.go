@@ -17,6 +17,9 @@ import (
 // recordFor joins a request with what an earlier start has left under its name.
 func (s *Supervisor) recordFor(request Request, earlier registry.Record) (registry.Record, error) {
 	record := registry.Record{Lasting: request.Lasting, Spec: request.Spec, Started: time.Now().UTC(), PID: os.Getpid()}
+	if request.Tmux != nil {
+		record.Tmux = &request.Tmux.Tmux
+	}
 	name := request.Name
 	if earlier.Lasting && !request.Lasting {
 		return record, fmt.Errorf("%s is a sandbox made by paddock up\nuse paddock up %[1]s and paddock exec, or choose another name", name)

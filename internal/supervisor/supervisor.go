@@ -54,6 +54,8 @@ type Request struct {
 	Program string
 	// NoTools spares a plain run the cost of setting up the agent's tools.
 	NoTools bool
+	// Tmux is set by InTmux.
+	Tmux *TmuxRequest
 }
 
 // Supervisor is a running sandbox.
@@ -192,6 +194,11 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 			return err
 		}
 	}
+	if request.Tmux != nil {
+		if err := s.startTmux(request.Tmux); err != nil {
+			return err
+		}
+	}
 	if err := s.host.interruption(); err != nil {
 		return err
 	}
@@ -252,14 +259,17 @@ func (s *Supervisor) Entry() registry.Entry { return s.claim.Entry }
 func (s *Supervisor) Registry() registry.Registry { return registry.Open(s.loaded.Dirs) }
 
 // Kept tells the user what a run has left them, if it has left anything.
-func (s *Supervisor) Kept() string {
+func (s *Supervisor) Kept() string { return Kept(s.claim.Entry, s.record.Mode) }
+
+// Kept is the same for a run that another process has supervised.
+func Kept(entry registry.Entry, mode string) string {
 	switch {
-	case !workspace.Kept(s.claim.WorkDir()):
+	case !workspace.Kept(entry.WorkDir()):
 		return ""
-	case s.record.Mode == string(workspace.Git):
-		return fmt.Sprintf("the private workspace is kept as %s\nsee it with paddock diff %[1]s, take it with paddock apply %[1]s, or paddock rm %[1]s", s.claim.Name)
+	case mode == string(workspace.Git):
+		return fmt.Sprintf("the private workspace is kept as %s\nsee it with paddock diff %[1]s, take it with paddock apply %[1]s, or paddock rm %[1]s", entry.Name)
 	}
-	return fmt.Sprintf("a checkpoint is kept as %s\nsee what changed with paddock diff %[1]s, go back with paddock undo %[1]s, or paddock rm %[1]s", s.claim.Name)
+	return fmt.Sprintf("a checkpoint is kept as %s\nsee what changed with paddock diff %[1]s, go back with paddock undo %[1]s, or paddock rm %[1]s", entry.Name)
 }
 
 // Detach keeps later notices for the user's next command.
