@@ -65,7 +65,7 @@ type piRig struct {
 	model *scripted.Chat
 	// piSettings and providers are written to settings.json and models.json by save.
 	piSettings, providers map[string]any
-	// under, if set, is a command line that pi is run under, such as paddock run.
+	// under, if set, is a command line that pi is run under, such as binDir/paddock run.
 	under []string
 }
 

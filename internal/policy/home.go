@@ -39,6 +39,8 @@ type HomeCopy struct {
 	// saves there go to this copy instead.
 	Divert string
 	Carry  []string
+	// Paths name keys whose values are paths to show, read-only.
+	Paths []string
 }
 
 func (c HomeCopy) String() string { return c.Path }
@@ -54,9 +56,9 @@ func (p *Policy) homeFields() []field {
 
 func beginHomeCopy() ([]field, func() (HomeCopy, error)) {
 	var (
-		file, set, divert                  Setting[string]
-		keep, drop, tokens, details, carry []Setting[string]
-		secrets                            map[string]Setting[[]HostRule]
+		file, set, divert                         Setting[string]
+		keep, drop, tokens, details, carry, paths []Setting[string]
+		secrets                                   map[string]Setting[[]HostRule]
 	)
 	kept := listOf(&keep, parseKeyPattern)
 	kept.needsValue = true
@@ -70,6 +72,7 @@ func beginHomeCopy() ([]field, func() (HomeCopy, error)) {
 		{"home.copy.details", stringType, `["oauth.scopes"]`, listOf(&details, parseKeyPattern)},
 		{"home.copy.divert", stringType, `".claude/settings.local.json"`, scalarOf(&divert, parseWorkspacePath)},
 		{"home.copy.carry", stringType, `["permissions"]`, listOf(&carry, parseKeyPattern)},
+		{"home.copy.paths", stringType, `["packages"]`, listOf(&paths, parseKeyPattern)},
 	}
 	return fields, func() (HomeCopy, error) {
 		switch {
@@ -84,7 +87,7 @@ func beginHomeCopy() ([]field, func() (HomeCopy, error)) {
 		}
 		return HomeCopy{
 			Path: file.Value, Keep: values(keep), Drop: values(drop), Set: set.Value, Secrets: secrets,
-			Tokens: values(tokens), Details: values(details), Divert: divert.Value, Carry: values(carry),
+			Tokens: values(tokens), Details: values(details), Divert: divert.Value, Carry: values(carry), Paths: values(paths),
 		}, nil
 	}
 }

@@ -116,4 +116,6 @@ type Env struct {
 	Pass  []Setting[string]
 	Set   map[string]Setting[string]
 	Files []Setting[string]
+	// Defaults are for variables that nothing else gives a value.
+	Defaults map[string]Setting[string]
 }

@@ -73,6 +73,7 @@ func (p *Policy) fields() []field {
 		{"network.hosts", stringType, `{ "db.test" = "127.0.0.1" }`, tableOf(&network.Hosts, parsePinName, parsePinAddr)},
 		{"env.pass", stringType, `["NODE_ENV"]`, listOf(&env.Pass, parseEnvPattern)},
 		{"env.set", stringType, `{ CI = "1" }`, tableOf(&env.Set, parseEnvName, parseEnvValue)},
+		{"env.defaults", stringType, `{ PI_OFFLINE = "1" }`, tableOf(&env.Defaults, parseEnvName, parseEnvValue)},
 		{"env.files", stringType, `[".env.test"]`, listOf(&env.Files, parsePath)},
 		{"limits.time", stringType, `"30m"`, scalarOf(&p.Limits.Time, parseDuration)},
 		{"limits.idle", stringType, `"1h"`, scalarOf(&p.Limits.Idle, parseDuration)},

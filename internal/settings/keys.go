@@ -106,3 +106,34 @@ func Except(doc Doc, patterns []Pattern) Doc {
 	}
 	return rest
 }
+
+// MapAt replaces, in place, the strings that match. A list on the way, or at the
+// end, stands for each of its items.
+func MapAt(doc Doc, patterns []Pattern, change func(string) string) {
+	for _, pattern := range patterns {
+		mapAt(doc, pattern, change)
+	}
+}
+
+func mapAt(value any, pattern Pattern, change func(string) string) any {
+	switch value := value.(type) {
+	case string:
+		if len(pattern) == 0 {
+			return change(value)
+		}
+	case []any:
+		// Clones of a document share their lists.
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = mapAt(clone(item), pattern, change)
+		}
+		return list
+	case Doc:
+		if len(pattern) > 0 {
+			for _, key := range find(value, pattern[:1], nil) {
+				value[key[0]] = mapAt(value[key[0]], pattern[1:], change)
+			}
+		}
+	}
+	return value
+}

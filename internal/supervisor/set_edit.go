@@ -123,7 +123,7 @@ func (e edit) String() string {
 	value := e.Value
 	if one := alone(e.setting()); len(one.Secrets) > 0 {
 		value = one.Secrets[0].Value.Env
-	} else if e.Key == "env.set" {
+	} else if e.Key == "env.set" || e.Key == "env.defaults" {
 		value, _, _ = strings.Cut(value, "=")
 	}
 	return strings.TrimSpace(e.Action + " " + e.Key + " " + value)

@@ -17,6 +17,11 @@ const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 // buildEnv lays the sources of variables over each other, weakest first.
 func (b *builder) buildEnv() error {
 	env := b.defaultEnv()
+	for name, setting := range b.Policy.Env.Defaults {
+		if _, given := env[name]; !given {
+			env[name] = setting.Value
+		}
+	}
 	for _, setting := range b.Policy.Env.Files {
 		err := b.readFiles(rule{"env.files", setting}, func(path string, data []byte) error {
 			values, err := policy.ParseDotenv(data, path)

@@ -44,6 +44,7 @@ func (b *builder) addHomeFiles() error {
 		b.unlinkAbove(setting.Value)
 	}
 	for _, setting := range b.Policy.Home.Copy {
+		b.showNamedPaths(setting.Value)
 		b.unlinkAbove(setting.Value.Path)
 	}
 	return nil

@@ -2,6 +2,7 @@ package view
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -137,11 +138,13 @@ func (b *builder) copyFilter(r rule, spec policy.HomeCopy, source string) (func(
 	}
 	keep, drop, tokens := b.patterns(spec.Keep), b.patterns(spec.Drop), b.patterns(spec.Tokens)
 	keys, vault := b.patterns(slices.Collect(maps.Keys(spec.Secrets))), b.vault()
+	paths, moved := b.patterns(spec.Paths), b.movedPaths(spec.Path)
 	return func(doc settings.Doc) settings.Doc {
 		if len(keep) > 0 {
 			doc = settings.Only(doc, keep)
 		}
 		doc = settings.Except(doc, drop)
+		settings.MapAt(doc, paths, func(value string) string { return cmp.Or(moved[value], value) })
 		for _, key := range settings.Find(doc, keys) {
 			// A key that is saved during the run has no placeholder until the next.
 			if value, ok := literalKey(doc, key); ok && placeholders[value] == "" {

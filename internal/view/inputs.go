@@ -54,6 +54,9 @@ func (b *builder) guardHomeFiles() {
 			}
 		}
 	}
+	for _, named := range b.named {
+		b.guardUserFile(named.onHost)
+	}
 	for _, setting := range b.Policy.Home.Copy {
 		// A login that is used in place must stay writable, or a renewal would be lost.
 		if spec := setting.Value; len(spec.Tokens) == 0 || !b.writable.Holds(b.hostHome+spec.Path[1:]) {

@@ -132,6 +132,7 @@ type builder struct {
 	extras                    []extra
 	// userFiles are the user's own settings that a command could reach. They are not resolved.
 	userFiles []string
+	named     []namedPath
 	// userGit is the user's git configuration, once gitSettings has read it.
 	userGit *gitrepo.Config
 	// provided holds the variables that point at what Paddock has set up.
