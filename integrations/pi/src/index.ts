@@ -9,7 +9,7 @@ import { registerTurns } from "./turns.ts";
 
 export default function paddock(pi: ExtensionAPI): void {
 	const session = new Session(pi);
-	pi.on("session_start", (_event, ctx) => session.open(ctx));
+	pi.on("session_start", ({ reason }, ctx) => session.open(ctx, reason === "reload"));
 	registerGate(pi, session);
 	registerAwareness(pi, session);
 	registerCommand(pi, session);

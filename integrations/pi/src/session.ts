@@ -84,7 +84,7 @@ export class Session {
 	}
 
 	/** Returns at once: the tools wait for the start, and the user need not. */
-	open(ctx: ExtensionContext): void {
+	open(ctx: ExtensionContext, reloaded: boolean): void {
 		this.#ctx = ctx;
 		this.workspace = real(ctx.cwd);
 		this.name = `pi-${createHash("sha256").update(`${ctx.sessionManager.getSessionId()}\0${this.workspace}`).digest("hex").slice(0, 12)}`;
@@ -95,6 +95,8 @@ export class Session {
 			}
 			if (process.env.PADDOCK_DISABLE === "1") return { kind: "off", why: "PADDOCK_DISABLE=1" };
 			this.#restore(ctx);
+			// Whoever gives the sandbox flags expects one.
+			if (!reloaded && Object.keys(givenFlags(this.#pi)).length > 0) this.choose({ off: false });
 			return this.choices.off ? { kind: "off", why: "/paddock off, earlier in this session" } : this.#start(ctx);
 		});
 	}

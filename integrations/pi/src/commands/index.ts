@@ -12,7 +12,7 @@ export function registerCommand(pi: ExtensionAPI, session: Session): void {
 	pi.registerCommand("paddock", {
 		description: "See and steer the sandbox",
 		getArgumentCompletions(prefix) {
-			const found = [...actions].filter(([name]) => name.startsWith(prefix));
+			const found = [...actions].filter(([name]) => name.startsWith(prefix) && name !== prefix);
 			return found.length > 0 ? found.map(([name, { about }]) => ({ value: name, label: name, description: about })) : null;
 		},
 		async handler(line, ctx) {

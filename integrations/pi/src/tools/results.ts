@@ -16,7 +16,7 @@ const commands: Record<string, string> = {
 export function forPi(text: string): string {
 	return text
 		.replace(/(--network \w+) (?=--allow )/g, "$1 and ")
-		.replace(/(?<=(?:with|and|or|profile:) )(--[a-z-]+|-p)(?= )/g, (flag) => commands[flag] ?? flag)
+		.replace(/(?<= )(--[a-z-]+|-p)(?= )/g, (flag) => commands[flag] ?? flag)
 		.replace("look for the file with glob", "look for the file with find");
 }
 
