@@ -1,0 +1,65 @@
+// Package api serves the Managed Agents API over HTTP.
+package api
+
+import (
+	"context"
+	"net/http"
+)
+
+// Role is what a key may do. Each includes those before it.
+type Role int
+
+// The roles.
+const (
+	ReadOnly Role = iota + 1
+	Member
+	Admin
+)
+
+// Caller is whoever holds a request's key.
+type Caller struct {
+	KeyID, Workspace string
+	Role             Role
+}
+
+// Authenticator knows the keys.
+type Authenticator interface {
+	// Authenticate returns a key's holder, or a wire.Unauthenticated.
+	Authenticate(ctx context.Context, key string) (Caller, error)
+	// WhileValid returns a context that also ends when the key is revoked.
+	WhileValid(ctx context.Context, keyID string) (context.Context, context.CancelFunc)
+}
+
+// Route is one operation. The router, the OpenAPI description and the tests of every route all come from it.
+type Route struct {
+	// Path is a pattern of http.ServeMux, with the SDK's names, such as /v1/agents/{agent_id}.
+	Method, Path, Summary string
+	// Role is the least that is needed. The default is ReadOnly for a GET, and Member otherwise.
+	Role Role
+	// Query lists the parameters that it takes. Any other is a 400. A list may also be sent as name[].
+	Query []string
+	// In and Out are values of the types of the two bodies, for the description.
+	In, Out any
+	// MostBytes bounds the body. The default is DefaultMostBytes.
+	MostBytes int64
+	// Handle returns what to send as JSON, or a Raw.
+	Handle func(*Request) (any, error)
+}
+
+// DefaultMostBytes bounds a request's body.
+const DefaultMostBytes = 4 << 20
+
+// Raw is a result that writes its own response, such as a download or a stream. ctx
+// ends when the client goes, its key is revoked or the server stops.
+type Raw func(ctx context.Context, out http.ResponseWriter) error
+
+// Needs returns the least role that may use the route.
+func (r Route) Needs() Role {
+	switch {
+	case r.Role != 0:
+		return r.Role
+	case r.Method == http.MethodGet:
+		return ReadOnly
+	}
+	return Member
+}

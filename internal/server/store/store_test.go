@@ -1,0 +1,107 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+type note struct {
+	ID, Parent string
+	Archived   bool
+}
+
+var notes = Kind[note]{"note", func(n *note) Index { return Index{n.ID, n.Parent, time.Unix(1, 0), n.Archived} }}
+
+func openForTest(t *testing.T, path string) *DB {
+	t.Helper()
+	db, err := OpenSQLite(path)
+	check(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// listNotes follows every page.
+func listNotes(t *testing.T, db *DB, workspace string, q Query) (ids []string) {
+	t.Helper()
+	for first := true; first || q.After != 0; first = false {
+		check(t, db.Read(t.Context(), workspace, func(tx *Tx) error {
+			page, next, err := notes.List(tx, q)
+			for _, n := range page {
+				ids = append(ids, n.ID)
+			}
+			q.After = next
+			return err
+		}))
+	}
+	return ids
+}
+
+func TestObjectsStayInTheirWorkspaceAndInOrder(t *testing.T) {
+	db := openForTest(t, t.TempDir()+"/odd ?#% name.db")
+	for _, n := range []note{{ID: "a"}, {ID: "b", Parent: "p"}, {ID: "c", Parent: "p"}, {ID: "d"}, {ID: "b", Parent: "p", Archived: true}} {
+		check(t, db.Write(t.Context(), "ours", func(tx *Tx) error { return notes.Put(tx, &n) }))
+	}
+	check(t, db.Write(t.Context(), "theirs", func(tx *Tx) error {
+		if _, err := notes.Get(tx, "a"); err == nil || notes.Delete(tx, "a") == nil {
+			t.Error("another workspace has reached an object")
+		}
+		return errors.Join(notes.DeleteAll(tx, "p"), notes.Put(tx, &note{ID: "d", Archived: true}))
+	}))
+	for want, q := range map[string]Query{
+		"dca": {Limit: 2}, "abcd": {Limit: 1, OldestFirst: true, Archived: true}, "cb": {Parent: "p", Archived: true}, "": {From: time.Unix(1, 1)},
+	} {
+		if got := strings.Join(listNotes(t, db, "ours", q), ""); got != want {
+			t.Errorf("%+v: got %q, want %q", q, got, want)
+		}
+	}
+}
+
+func TestAFailedWriteTakesNoOtherWithIt(t *testing.T) {
+	path := t.TempDir() + "/db"
+	db := openForTest(t, path)
+	var committed []string
+	var writing sync.WaitGroup
+	for i := range 300 {
+		writing.Go(func() {
+			err := db.Write(t.Context(), "ours", func(tx *Tx) error {
+				tx.AfterCommit(func() { committed = append(committed, fmt.Sprint(i)) })
+				err := notes.Put(tx, &note{ID: fmt.Sprint(i)})
+				if i%3 == 2 {
+					panic("a bug")
+				}
+				return errors.Join(err, []error{nil, errors.New("refused")}[i%3])
+			})
+			if (err == nil) != (i%3 == 0) {
+				t.Errorf("write %d: got %v", i, err)
+			}
+		})
+	}
+	writing.Wait()
+	check(t, db.Close())
+	if stored := listNotes(t, openForTest(t, path), "ours", Query{OldestFirst: true}); len(stored) != 100 || !slices.Equal(stored, committed) {
+		t.Errorf("stored %v\nbut told of %v", stored, committed)
+	}
+}
+
+func TestALaterFormatIsRefused(t *testing.T) {
+	path := t.TempDir() + "/db"
+	check(t, openForTest(t, path).Write(t.Context(), "", func(tx *Tx) error {
+		_, err := tx.exec("INSERT INTO migrations (number) VALUES (9999)")
+		return err
+	}))
+	if _, err := OpenSQLite(path); err == nil || !strings.Contains(err.Error(), "upgrade paddockd") {
+		t.Errorf("got %v", err)
+	}
+}
