@@ -1,6 +1,7 @@
 package scripted
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,12 +14,12 @@ import (
 	"time"
 )
 
-// Chat is a model that speaks OpenAI's chat completions. It takes each reply from
+// Chat is a model that speaks OpenAI's chat completions and Anthropic's Messages. It takes each reply from
 // the conversation alone: the latest Script in a user's message, and the number of
 // replies since. So any number of agents can share one, and resume their sessions.
 type Chat struct {
-	// URL is the base URL for plain HTTP on loopback.
-	URL string
+	// URL is the base URL for plain HTTP on loopback, and AnthropicURL the same for Anthropic's SDKs.
+	URL, AnthropicURL string
 	// Proxy is the value for HTTPS_PROXY under which https://HOST/v1 is this model
 	// for every HOST, and Root the certificate to trust, as PEM.
 	Proxy, Root string
@@ -29,6 +30,8 @@ type Chat struct {
 	mu    sync.Mutex
 	seen  []ChatRequest
 	gates map[string]*gate
+	// attempts counts the requests for each step that has Failures.
+	attempts map[string]int
 }
 
 type gate struct {
@@ -46,6 +49,9 @@ type ChatRequest struct {
 	Messages []Message
 	// Script is the one being followed, or "". Body is the whole request.
 	Script, Body string
+	// Summary is set if the request forbids calls, and Refused says why the Messages API would not take it.
+	Summary bool
+	Refused string
 }
 
 // Message is one of a conversation.
@@ -53,13 +59,15 @@ type Message struct {
 	Role, Text string
 	// Images counts the pictures in it.
 	Images int
+	// IsError marks a failed tool's result, in the Messages API.
+	IsError bool
 	// resultOf is the id of the call that it answers, and calls are its own, as JSON.
 	resultOf, calls string
 }
 
 // StartChat serves on loopback.
 func StartChat() (*Chat, error) {
-	c := &Chat{gates: map[string]*gate{}}
+	c := &Chat{gates: map[string]*gate{}, attempts: map[string]int{}}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -68,6 +76,7 @@ func StartChat() (*Chat, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	c.URL, c.Proxy, c.Root = "http://"+listener.Addr().String()+"/v1", c.secure.Proxy, c.secure.Root
+	c.AnthropicURL = "http://" + listener.Addr().String()
 	c.plain = http.Server{Handler: http.HandlerFunc(c.serve), ReadHeaderTimeout: time.Minute}
 	go c.plain.Serve(listener) //nolint:errcheck // it ends with Close
 	return c, nil
@@ -146,53 +155,111 @@ func (c *Chat) pass(name string, gone <-chan struct{}) {
 	c.mu.Unlock()
 }
 
+// dialect is a provider's API.
+type dialect struct {
+	read   func(*http.Request) (ChatRequest, error)
+	events func(reply) (first, rest []object)
+	last   string
+}
+
+// reply is a step as it is sent.
+type reply struct {
+	Step
+	ids []string
+}
+
 func (c *Chat) serve(out http.ResponseWriter, r *http.Request) {
-	if !strings.HasSuffix(r.URL.Path, "/chat/completions") {
+	speak := dialect{readChat, chatEvents, "data: [DONE]\n\n"}
+	if strings.HasSuffix(r.URL.Path, "/v1/messages") {
+		speak = dialect{readMessages, messagesEvents, ""}
+	} else if !strings.HasSuffix(r.URL.Path, "/chat/completions") {
 		http.NotFound(out, r)
 		return
 	}
-	request, err := readChat(r)
+	request, err := speak.read(r)
 	if err != nil {
-		http.Error(out, err.Error(), http.StatusBadRequest)
+		request.Refused = err.Error()
+	}
+	next, failure := c.choose(request)
+	if err != nil {
+		Failure{Status: http.StatusBadRequest, Message: err.Error()}.write(out)
 		return
 	}
+	for _, name := range next.Gates {
+		c.pass(name, r.Context().Done())
+	}
+	if failure.Status != 0 {
+		failure.write(out)
+		return
+	}
+	first, rest := speak.events(next)
+	stream(out, first...)
+	if failure.Break || next.Manner.Pause != "" {
+		_ = http.NewResponseController(out).Flush()
+	}
+	if failure.Break {
+		panic(http.ErrAbortHandler)
+	}
+	if next.Manner.Pause != "" {
+		c.pass(next.Manner.Pause, r.Context().Done())
+	}
+	stream(out, rest...)
+	_, _ = io.WriteString(out, speak.last)
+}
+
+// choose records a request, and finds its reply or how it fails.
+func (c *Chat) choose(request ChatRequest) (next reply, failure Failure) {
 	s, word, replies := place(request.Messages)
 	request.Script = word
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.seen = append(c.seen, request)
-	c.mu.Unlock()
-
-	step := Say(Answer)
-	if replies < len(s.Steps) {
-		step = s.Steps[replies]
+	switch {
+	case request.Summary:
+		return reply{Step: Say(fmt.Sprintf("%s %s+%d", Summary, word, replies))}, failure
+	case replies >= len(s.Steps):
+		return reply{Step: Say(Answer)}, failure
 	}
-	for _, name := range step.Gates {
-		c.pass(name, r.Context().Done())
-	}
-	if step.Status != 0 {
-		http.Error(out, `{"error": {"message": "the script refuses"}}`, step.Status)
-		return
+	next.Step, failure.Status = s.Steps[replies], s.Steps[replies].Status
+	if key := s.callID(replies, 0); c.attempts[key] < len(next.Manner.Failures) {
+		failure = next.Manner.Failures[c.attempts[key]]
+		c.attempts[key]++
 	}
 	earlier := recall{messages: request.Messages}
-	delta, reason := object{"role": "assistant", "content": earlier.text(step.Text)}, "stop"
-	var calls []object
-	for i, call := range step.Calls {
-		function := object{"name": call.Tool, "arguments": encode(earlier.value(call.Args))}
-		calls = append(calls, object{"index": i, "id": s.callID(replies, i), "type": "function", "function": function})
+	next.Text = earlier.text(next.Text)
+	for i, call := range next.Calls {
+		earlier.value(call.Args)
+		next.ids = append(next.ids, s.callID(replies, i))
 	}
 	if earlier.missing != nil {
-		delta["content"] = fmt.Sprintf("The script stops: nothing earlier matches %q.", earlier.missing)
-	} else if calls != nil {
+		next.Text, next.Calls = fmt.Sprintf("The script stops: nothing earlier matches %q.", earlier.missing), nil
+	}
+	return next, failure
+}
+
+func chatEvents(r reply) (first, rest []object) {
+	delta, reason := object{"role": "assistant", "content": r.Text}, "stop"
+	var calls []object
+	for i, call := range r.Calls {
+		function := object{"name": call.Tool, "arguments": encode(call.Args)}
+		calls = append(calls, object{"index": i, "id": r.ids[i], "type": "function", "function": function})
+	}
+	if calls != nil {
 		delta["tool_calls"], reason = calls, "tool_calls"
 	}
-	stream(out,
-		object{"id": "chat", "choices": []object{{"index": 0, "delta": delta}}},
-		object{
-			"id": "chat", "choices": []object{{"index": 0, "delta": object{}, "finish_reason": reason}},
-			"usage": object{"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
+	if r.Manner.Thinking != "" {
+		delta["reasoning_content"] = r.Manner.Thinking
+	}
+	reason = cmp.Or(map[string]string{"max_tokens": "length", "refusal": "content_filter"}[r.Manner.Stop], reason)
+	n := r.Manner.tokens()
+	prompt := n.Input + n.CacheRead + n.CacheWrite
+	return []object{{"id": "chat", "choices": []object{{"index": 0, "delta": delta}}}}, []object{{
+		"id": "chat", "choices": []object{{"index": 0, "delta": object{}, "finish_reason": reason}},
+		"usage": object{
+			"prompt_tokens": prompt, "completion_tokens": n.Output, "total_tokens": prompt + n.Output,
+			"prompt_tokens_details": object{"cached_tokens": n.CacheRead},
 		},
-	)
-	_, _ = io.WriteString(out, "data: [DONE]\n\n")
+	}}
 }
 
 // place finds the script to follow, and counts the replies since. One that the
@@ -207,6 +274,8 @@ func place(messages []Message) (s script, word string, replies int) {
 		case "user":
 			if found, text := findScript(message.Text); text != "" && !strings.Contains(passedOn, text) {
 				s, word, replies = found, text, 0
+				_, after, _ := strings.Cut(message.Text, text)
+				_, _ = fmt.Sscanf(after, "+%d", &replies) // a Summary says how far the script has come
 			}
 		}
 	}
@@ -217,6 +286,7 @@ func readChat(r *http.Request) (ChatRequest, error) {
 	var body struct {
 		Model    string
 		Effort   string `json:"reasoning_effort"`
+		Choice   any    `json:"tool_choice"`
 		Tools    []struct{ Function struct{ Name string } }
 		Messages []struct {
 			Role     string
@@ -230,7 +300,7 @@ func readChat(r *http.Request) (ChatRequest, error) {
 		return ChatRequest{}, err
 	}
 	request := ChatRequest{
-		Host: r.Host, Model: body.Model, Effort: body.Effort, Header: r.Header, Body: string(data),
+		Host: r.Host, Model: body.Model, Effort: body.Effort, Header: r.Header, Body: string(data), Summary: body.Choice == "none",
 		Credential: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "),
 	}
 	for _, tool := range body.Tools {

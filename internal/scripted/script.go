@@ -18,6 +18,9 @@ type Step struct {
 	Text   string     `json:",omitempty"`
 	Gates  []string   `json:",omitempty"`
 	Status int        `json:",omitempty"`
+	Manner Manner     `json:",omitzero"`
+	// ahead marks what Script adds to the next step.
+	ahead bool
 }
 
 // ToolCall is one call in a Step.
@@ -32,10 +35,11 @@ func Call(tool string, args Args) Step { return Step{Calls: []ToolCall{{tool, ar
 // Bash calls the tool bash.
 func Bash(command string) Step { return Call("bash", Args{"command": command}) }
 
-// Together makes the calls of several steps in one reply.
+// Together makes the calls of several steps, after their texts, in one reply.
 func Together(steps ...Step) (all Step) {
 	for _, step := range steps {
 		all.Calls = append(all.Calls, step.Calls...)
+		all.Text += step.Text
 	}
 	return all
 }
@@ -47,7 +51,7 @@ func Say(text string) Step { return Step{Text: text} }
 func Refuse(status int) Step { return Step{Status: status} }
 
 // Wait holds back the next reply until the test calls Chat.Open.
-func Wait(gate string) Step { return Step{Gates: []string{gate}} }
+func Wait(gate string) Step { return Step{Gates: []string{gate}, ahead: true} }
 
 // Earlier stands, anywhere in a string argument or a text, for a match in the
 // latest tool result or user message that has one: its first group, or else all of it.
@@ -63,13 +67,14 @@ type script struct {
 // another script. No two are equal.
 func Script(steps ...Step) string {
 	s := script{ID: rand.Text()[:8]}
-	var gates []string
+	var ahead Step
 	for _, step := range append(slices.Clone(steps), Say(Answer)) {
-		if step.Gates != nil {
-			gates = append(gates, step.Gates...)
+		if step.ahead {
+			ahead.Gates = append(ahead.Gates, step.Gates...)
+			ahead.Manner.add(step.Manner)
 			continue
 		}
-		step.Gates, gates = gates, nil
+		step.Gates, step.Manner, ahead = ahead.Gates, ahead.Manner, Step{}
 		s.Steps = append(s.Steps, step)
 	}
 	return "script:" + base64.RawURLEncoding.EncodeToString([]byte(encode(s))) + ":end"
