@@ -1,0 +1,93 @@
+// Package config reads the server's configuration file.
+package config
+
+import (
+	"cmp"
+	"time"
+)
+
+// Config is the whole file. Paths are absolute once it is loaded.
+type Config struct {
+	Listen string `toml:"listen"`
+	// Data is the data directory.
+	Data      Path      `toml:"data"`
+	TLS       TLS       `toml:"tls"`
+	Log       Log       `toml:"log"`
+	Sandbox   Sandbox   `toml:"sandbox"`
+	Retention Retention `toml:"retention"`
+	Vault     Vault     `toml:"vault"`
+	Limits    Limits    `toml:"limits"`
+	// Defaults and Workspaces are read through the method Workspace.
+	Defaults   Workspace            `toml:"defaults"`
+	Workspaces map[string]Workspace `toml:"workspaces"`
+}
+
+// TLS says who ends TLS. Without it the server listens only on loopback.
+type TLS struct {
+	CertFile     Path `toml:"cert_file"`
+	KeyFile      Path `toml:"key_file"`
+	EndedByProxy bool `toml:"ended_by_proxy"`
+}
+
+// Log shapes the log.
+type Log struct {
+	// Level is debug, info, warn or error.
+	Level string `toml:"level"`
+}
+
+// Sandbox says what sessions run in.
+type Sandbox struct {
+	Backend string `toml:"backend"`
+	Image   string `toml:"image"`
+}
+
+// Retention says how long things are kept. 0 is for ever.
+type Retention struct {
+	// Sessions counts from a session's last activity.
+	Sessions Duration `toml:"sessions"`
+}
+
+// Vault says how credentials are encrypted.
+type Vault struct {
+	// KeyFile holds the master key. If it is empty, the key is datadir.MasterKey, which is made when it is first needed.
+	KeyFile Path `toml:"key_file"`
+}
+
+// Limits bound the whole server. Each is at least 1.
+type Limits struct {
+	// Requests bounds those in flight, apart from streams and downloads.
+	Requests int `toml:"requests"`
+	// Shutdown bounds how long running turns may take to settle.
+	Shutdown Duration `toml:"shutdown"`
+}
+
+// Workspace is what one tenant may use.
+type Workspace struct {
+	// Policy is a Paddock policy file, or "": the ceiling of the workspace's sandboxes.
+	Policy Path `toml:"policy"`
+	// Concurrency bounds the sessions that run at once.
+	Concurrency int `toml:"concurrency"`
+	// SpendingCapUSD bounds what its models may cost in a calendar month, in UTC. nil is no cap, and 0 allows nothing.
+	SpendingCapUSD *float64 `toml:"spending_cap_usd"`
+}
+
+// Default returns what holds without a file. Its Data is empty.
+func Default() *Config {
+	return &Config{
+		Listen:   "127.0.0.1:7420",
+		Log:      Log{Level: "info"},
+		Sandbox:  Sandbox{Backend: "native"},
+		Limits:   Limits{Requests: 1024, Shutdown: Duration(20 * time.Second)},
+		Defaults: Workspace{Concurrency: 256},
+	}
+}
+
+// Workspace returns a workspace's own values, and the defaults where it has none.
+func (c *Config) Workspace(name string) Workspace {
+	own := c.Workspaces[name]
+	return Workspace{
+		Policy:         cmp.Or(own.Policy, c.Defaults.Policy),
+		Concurrency:    cmp.Or(own.Concurrency, c.Defaults.Concurrency),
+		SpendingCapUSD: cmp.Or(own.SpendingCapUSD, c.Defaults.SpendingCapUSD),
+	}
+}

@@ -1,0 +1,75 @@
+// Package datadir lays out the server's data directory, and keeps it to one server.
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/view"
+)
+
+// What a data directory holds.
+const (
+	Database  = "paddockd.db"
+	MasterKey = "master.key"
+	LockFile  = "lock"
+)
+
+// ErrInUse is returned by Lock.
+var ErrInUse = errors.New("another paddockd is using it")
+
+// Dir is a data directory's absolute path.
+type Dir string
+
+// Locate returns the directory that is named, or else the usual one, which no sandbox of this user's sees.
+func Locate(path string) (Dir, error) {
+	if path == "" {
+		_, dirs, err := view.Locate(os.Environ())
+		if err != nil {
+			return "", fmt.Errorf("%w\nor name a data directory with --data", err)
+		}
+		path = filepath.Join(dirs.State, "server")
+	}
+	path, err := filepath.Abs(path)
+	return Dir(path), err
+}
+
+// Join returns the path of something inside.
+func (d Dir) Join(parts ...string) string { return filepath.Join(string(d), filepath.Join(parts...)) }
+
+// Make makes the directory if it is missing.
+func (d Dir) Make() error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return fmt.Errorf("cannot make the data directory: %w\nname another with --data", err)
+	}
+	return nil
+}
+
+// Check refuses a directory that has never been used.
+func (d Dir) Check() error {
+	_, err := os.Stat(d.Join(Database))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s holds no data of paddockd's\nname the server's directory with --data, or its file with --config", d)
+	}
+	return err
+}
+
+// Lock holds the directory until the file is closed or this process ends.
+func (d Dir) Lock() (*os.File, error) {
+	file, err := os.OpenFile(d.Join(LockFile), os.O_CREATE|os.O_RDWR, 0o600)
+	if err == nil {
+		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			return file, nil
+		}
+		_ = file.Close() // nothing was written
+	}
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		err = ErrInUse
+	}
+	return nil, fmt.Errorf("cannot use the data directory %s: %w", d, err)
+}

@@ -1,0 +1,138 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/paddock/paddock/internal/server/api"
+	"github.com/paddock/paddock/internal/server/config"
+	"github.com/paddock/paddock/internal/server/datadir"
+	"github.com/paddock/paddock/internal/server/keys"
+	"github.com/paddock/paddock/internal/server/store"
+)
+
+// lastRequests is how long requests may take to end, once the parts have settled.
+const lastRequests = 5 * time.Second
+
+// Server holds a data directory and an address.
+type Server struct {
+	// URL is where it listens.
+	URL string
+
+	config  *config.Config
+	dir     datadir.Dir
+	version string
+	db      *store.DB
+	log     *slog.Logger
+	// metrics are shown to anyone, so none is labelled with what belongs to a workspace.
+	metrics *prometheus.Registry
+
+	listener net.Listener
+	routes   []api.Route
+	settlers []func(context.Context)
+	closers  []func() error
+	stopping atomic.Bool
+}
+
+func (s *Server) route(routes []api.Route) { s.routes = append(s.routes, routes...) }
+
+// onSettle adds a step of the shutdown. Its context ends after limits.shutdown.
+func (s *Server) onSettle(settle func(context.Context)) { s.settlers = append(s.settlers, settle) }
+
+// onClose adds a step of Close. The last one added runs first.
+func (s *Server) onClose(free func() error) { s.closers = append(s.closers, free) }
+
+// Open takes the directory and the address. Nothing is answered before Serve.
+func Open(c *config.Config, dir datadir.Dir, version string, log *slog.Logger) (*Server, error) {
+	s := &Server{config: c, dir: dir, version: version, log: log, metrics: prometheus.NewRegistry()}
+	if err := s.open(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) open() error {
+	if err := s.dir.Make(); err != nil {
+		return err
+	}
+	lock, err := s.dir.Lock()
+	if errors.Is(err, datadir.ErrInUse) {
+		return fmt.Errorf("%w\nstop that one, or name another directory with --data", err)
+	} else if err != nil {
+		return err
+	}
+	s.onClose(lock.Close)
+	if err := s.listen(); err != nil {
+		return err
+	}
+	if s.db, err = store.OpenSQLite(s.dir.Join(datadir.Database)); err != nil {
+		return err
+	}
+	s.onClose(s.db.Close)
+	ctx, cancel := context.WithCancel(context.Background())
+	s.onClose(func() error { cancel(); return nil })
+	return s.wire(ctx)
+}
+
+// FirstKey makes an admin's key if there has never been a key, and otherwise returns "".
+func (s *Server) FirstKey(ctx context.Context) (string, error) { return keys.First(ctx, s.db) }
+
+// Serve answers until ctx ends. It then refuses new work, lets the parts settle, and ends the streams.
+func (s *Server) Serve(ctx context.Context) error {
+	streaming, endStreams := context.WithCancel(context.Background())
+	defer endStreams()
+	handler, err := s.handler(streaming)
+	if err != nil {
+		return err
+	}
+	// Bodies and answers have deadlines that move as long as bytes do. api's pace.go sets them.
+	web := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(s.listener) }()
+	s.log.Info("listening", "url", s.URL, "data", s.dir, "version", s.version)
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+
+	s.stopping.Store(true)
+	s.log.Info("stopping")
+	s.settle()
+	endStreams()
+	last, cancel := context.WithTimeout(context.Background(), lastRequests)
+	defer cancel()
+	if web.Shutdown(last) != nil {
+		_ = web.Close() // the listener is closed already
+	}
+	return err
+}
+
+func (s *Server) settle() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(s.config.Limits.Shutdown))
+	defer cancel()
+	for _, settle := range slices.Backward(s.settlers) {
+		settle(ctx)
+	}
+	s.settlers = nil
+}
+
+// Close frees the parts, then the store, and then the directory.
+func (s *Server) Close() (err error) {
+	s.settle() // if it has never served
+	for _, free := range slices.Backward(s.closers) {
+		err = errors.Join(err, free())
+	}
+	return err
+}

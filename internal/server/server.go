@@ -1,0 +1,19 @@
+// Package server puts paddockd together.
+package server
+
+import (
+	"context"
+
+	"github.com/paddock/paddock/internal/server/api"
+)
+
+// wire makes the server's parts, each after those that it needs. It has s.config, s.dir, s.db, s.log and
+// s.metrics to make them from. ctx lasts until the last part has closed.
+//
+// A part adds its routes with s.route. One that works in the background gives s.onSettle a function
+// that brings that to rest while streams are still open, and s.onClose what frees it after the last request.
+func (s *Server) wire(ctx context.Context) error {
+	s.route(api.Keys())
+
+	return ctx.Err()
+}
