@@ -1,0 +1,217 @@
+package mcpclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/paddock/paddock/internal/server/outbound"
+	"github.com/paddock/paddock/internal/server/wire"
+)
+
+// server is one of an agent's.
+type server struct {
+	wire.MCPServer
+	courier  *courier
+	patience time.Duration
+	// connecting is held by the one operation that connects.
+	connecting chan struct{}
+
+	mu       sync.Mutex
+	current  *connection
+	failures int
+	closed   bool
+	// callFailed says how the last call went.
+	callFailed bool
+}
+
+type connection struct {
+	session *mcp.ClientSession
+	// tools is nil until they have been listed. The server's mu guards it.
+	tools []Tool
+}
+
+func newServer(s wire.MCPServer, route outbound.Route, tokens Tokens) *server {
+	return &server{MCPServer: s, courier: newCourier(s.URL, route, tokens), patience: operationTime, connecting: make(chan struct{}, 1)}
+}
+
+func (s *server) stopped() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failures >= mostFailures
+}
+
+func (s *server) connection(ctx context.Context) (*connection, error) {
+	select {
+	case s.connecting <- struct{}{}:
+		defer func() { <-s.connecting }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	s.mu.Lock()
+	c := s.current
+	s.mu.Unlock()
+	if c != nil {
+		return c, nil
+	}
+	session, err := s.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c = &connection{session: session}
+	s.mu.Lock()
+	s.current = c
+	closed := s.closed
+	s.mu.Unlock()
+	go func() {
+		if !closed {
+			_ = session.Wait() // the next operation connects again, and tells of a failure
+		}
+		s.drop(c)
+	}()
+	return c, nil
+}
+
+// connect tries streamable HTTP, and then SSE if the server has refused that as an old one would.
+func (s *server) connect(ctx context.Context) (*mcp.ClientSession, error) {
+	client := mcp.NewClient(&mcp.Implementation{Name: "paddockd", Version: "1"}, &mcp.ClientOptions{Capabilities: new(mcp.ClientCapabilities)})
+	web := &http.Client{Transport: s.courier}
+	session, err := client.Connect(ctx, &mcp.StreamableClientTransport{
+		Endpoint: s.URL, HTTPClient: web, DisableStandaloneSSE: true, MaxRetries: 2, MaxEventSize: mostMessage,
+	}, nil)
+	first := s.courier.trouble()
+	if err != nil && first.response != nil && slices.Contains([]int{400, 404, 405, 415}, first.response.StatusCode) {
+		_ = s.courier.note(trouble{})
+		session, err = client.Connect(ctx, &mcp.SSEClientTransport{Endpoint: s.URL, HTTPClient: web, MaxEventSize: mostMessage},
+			&mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
+	}
+	if err == nil {
+		_ = s.courier.note(trouble{}) // an older server refuses the first request
+	}
+	return session, err
+}
+
+func (s *server) drop(c *connection) {
+	s.mu.Lock()
+	if s.current == c {
+		s.current = nil
+	}
+	s.mu.Unlock()
+	go func() {
+		_ = c.session.Close() // it may wait for the server
+		s.courier.plain.CloseIdleConnections()
+		s.courier.confidential.CloseIdleConnections()
+	}()
+}
+
+func (s *server) close() {
+	s.mu.Lock()
+	c := s.current
+	s.closed = true
+	s.mu.Unlock()
+	if c != nil {
+		s.drop(c)
+	}
+}
+
+// operate runs f on a connection, within the time for one operation. It returns nil, and no failure, if ctx has ended.
+func (s *server) operate(ctx context.Context, f func(context.Context, *connection) error) *Failure {
+	bounded, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	var err error
+	// A server that has forgotten the session has not acted on the request.
+	for try := 0; try == 0 || try == 1 && errors.Is(err, mcp.ErrSessionMissing); try++ {
+		_ = s.courier.note(trouble{})
+		var c *connection
+		if c, err = s.connection(bounded); err != nil {
+			break
+		}
+		if err = f(bounded, c); err != nil && ctx.Err() == nil {
+			s.drop(c)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.failures = 0
+	}
+	if err == nil || ctx.Err() != nil {
+		return nil
+	}
+	s.failures++
+	t := s.courier.trouble()
+	failure, cause := &Failure{Type: ConnectionFailed, Server: s.Name, Exhausted: s.failures >= mostFailures}, t.explain(err)
+	if bounded.Err() != nil {
+		cause = "it did not answer in " + s.patience.String()
+	} else if t.unauthorised() {
+		failure.Type = AuthenticationFailed
+	}
+	cause = s.courier.redact(cause)
+	failure.Message = fmt.Sprintf("the MCP server %s has failed: %s", s.Name, strings.ToValidUTF8(cause[:min(len(cause), 1000)], ""))
+	if failure.Exhausted {
+		failure.Message += fmt.Sprintf("; after %d failures in a row it is not tried again", mostFailures)
+	}
+	return failure
+}
+
+func (s *server) tools(ctx context.Context) (tools []Tool, failure *Failure) {
+	s.mu.Lock()
+	if s.current != nil {
+		tools = s.current.tools
+	}
+	s.mu.Unlock()
+	if tools != nil {
+		return tools, nil
+	}
+	// A listing that follows a failed call must not pass for a recovery.
+	s.mu.Lock()
+	before := s.failures
+	s.mu.Unlock()
+	failure = s.operate(ctx, func(ctx context.Context, c *connection) (err error) {
+		tools, err = s.list(ctx, c.session)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		c.tools = tools
+		return err
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.callFailed {
+		s.failures = max(s.failures, before)
+	}
+	return tools, failure
+}
+
+func (s *server) call(ctx context.Context, tool string, input json.RawMessage) (wire.ToolResult, *Failure) {
+	if s.stopped() {
+		return errorResult(fmt.Sprintf("the MCP server %s is not used any more, after %d failures in a row", s.Name, mostFailures)), nil
+	}
+	result := errorResult("the call was given up; the server may have acted on it")
+	failure := s.operate(ctx, func(ctx context.Context, c *connection) error {
+		answer, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: input})
+		if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && s.courier.trouble() == (trouble{}) && (refusal.Code < -32099 || refusal.Code > -32001) {
+			// The server works, and has refused this call. The other codes are the SDK's own.
+			answer, err = &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: refusal.Message}}}, nil
+		}
+		if err == nil {
+			result = convert(answer, s.courier.redact)
+		}
+		return err
+	})
+	s.mu.Lock()
+	s.callFailed = failure != nil
+	s.mu.Unlock()
+	if failure != nil {
+		result = errorResult(failure.Message + "; it may have acted on the call")
+	}
+	return result, failure
+}

@@ -1,0 +1,184 @@
+package vault
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock/internal/secret"
+	"github.com/paddock/paddock/internal/server/outbound"
+	"github.com/paddock/paddock/internal/server/store"
+	"github.com/paddock/paddock/internal/server/wire"
+)
+
+const refreshTime = 20 * time.Second
+
+// refreshError holds no secret.
+type refreshError struct {
+	outcome wire.RefreshOutcome
+	cause   string
+}
+
+func (e *refreshError) Error() string { return "the OAuth token could not be renewed: " + e.cause }
+
+// refresh is one that is under way.
+type refresh struct {
+	done  chan struct{}
+	token string
+	err   error
+}
+
+// renew replaces the access token old. Servers accept a refresh token once, so all who ask share
+// one exchange, and it is carried through even if they give up.
+func (k *Keeper) renew(ctx context.Context, workspace, id, old string) (string, error) {
+	k.mu.Lock()
+	r := k.refreshing[id]
+	if r == nil {
+		if r = (&refresh{done: make(chan struct{})}); k.refreshing == nil {
+			k.refreshing = map[string]*refresh{}
+		}
+		k.refreshing[id] = r
+		go func() {
+			r.token, r.err = k.renewNow(context.WithoutCancel(ctx), workspace, id, old)
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			delete(k.refreshing, id)
+			close(r.done)
+		}()
+	}
+	k.mu.Unlock()
+	select {
+	case <-r.done:
+		return r.token, r.err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+// Close waits for the refreshes that are under way, whose new tokens would otherwise be lost.
+func (k *Keeper) Close() {
+	for {
+		var pending *refresh
+		k.mu.Lock()
+		for _, pending = range k.refreshing {
+			break
+		}
+		k.mu.Unlock()
+		if pending == nil {
+			return
+		}
+		<-pending.done
+	}
+}
+
+func (k *Keeper) load(tx *store.Tx, id string) (r *Record, s secrets, err error) {
+	if r, err = Credentials.Get(tx, id); err != nil {
+		return nil, s, err
+	}
+	if r.Credential.ArchivedAt != nil {
+		return nil, s, wire.Invalid("credential_id: %s is archived", id)
+	}
+	s, err = k.open(tx, r)
+	return r, s, err
+}
+
+func (k *Keeper) renewNow(ctx context.Context, workspace, id, old string) (string, error) {
+	var r *Record
+	var used, s secrets
+	err := k.DB.Read(ctx, workspace, func(tx *store.Tx) (err error) {
+		r, used, err = k.load(tx, id)
+		return err
+	})
+	if err != nil || used.Value != old {
+		return used.Value, err
+	}
+	granted, err := exchange(ctx, k.Route(workspace), *r.Credential.Auth.Refresh, used)
+	if err != nil {
+		return "", err
+	}
+	err = k.DB.Write(ctx, workspace, func(tx *store.Tx) (err error) {
+		// What the user has set meanwhile wins.
+		if r, s, err = k.load(tx, id); err != nil || s.RefreshToken != used.RefreshToken {
+			return err
+		}
+		s.RefreshToken, r.Credential.UpdatedAt = cmp.Or(granted.RefreshToken, s.RefreshToken), wire.Now()
+		if s.Value == used.Value {
+			s.Value, r.Credential.Auth.ExpiresAt = granted.AccessToken, granted.expiry()
+		}
+		return k.save(tx, r, s)
+	})
+	return s.Value, err
+}
+
+type grant struct {
+	AccessToken  string `json:"access_token"`
+	RefreshToken string `json:"refresh_token"`
+	// Some servers send a string.
+	ExpiresIn json.RawMessage `json:"expires_in"`
+}
+
+func (g grant) expiry() *time.Time {
+	life, err := time.ParseDuration(strings.Trim(string(g.ExpiresIn), `"`) + "s")
+	if err != nil || life <= 0 {
+		return nil
+	}
+	return new(wire.Now().Add(life))
+}
+
+func exchange(ctx context.Context, route outbound.Route, r wire.OAuthRefresh, s secrets) (g grant, err error) {
+	ctx, cancel := context.WithTimeout(ctx, refreshTime)
+	defer cancel()
+	request, err := refreshRequest(ctx, r, s)
+	if err != nil {
+		return g, err
+	}
+	// A bare transport follows no redirect, which would take the secrets elsewhere.
+	transport := route.Transport(request.URL, true)
+	defer transport.CloseIdleConnections()
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return g, &refreshError{wire.RefreshOutcome{Status: "connect_error"}, secret.Redact(err.Error(), s.Value, s.RefreshToken, s.ClientSecret)}
+	}
+	if response.StatusCode != http.StatusOK {
+		refusal := outbound.Excerpt(response, s.Value, s.RefreshToken, s.ClientSecret, url.QueryEscape(s.ClientSecret))
+		return g, &refreshError{wire.RefreshOutcome{Status: "failed", HTTPResponse: refusal}, fmt.Sprintf("its endpoint answered %d: %.200q", refusal.StatusCode, refusal.Body)}
+	}
+	defer response.Body.Close()
+	if json.NewDecoder(io.LimitReader(response.Body, 128<<10)).Decode(&g) != nil || g.AccessToken == "" {
+		// The body is not shown, since it may hold a token.
+		return g, &refreshError{wire.RefreshOutcome{Status: "failed"}, "its endpoint did not answer with an access_token in JSON"}
+	}
+	return g, nil
+}
+
+func refreshRequest(ctx context.Context, r wire.OAuthRefresh, s secrets) (*http.Request, error) {
+	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {s.RefreshToken}}
+	for name, value := range map[string]*string{"scope": r.Scope, "resource": r.Resource} {
+		if value != nil {
+			form.Set(name, *value)
+		}
+	}
+	method := r.TokenEndpointAuth.Type
+	if method != "client_secret_basic" {
+		form.Set("client_id", r.ClientID)
+	}
+	if method == "client_secret_post" {
+		form.Set("client_secret", s.ClientSecret)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.TokenEndpoint, strings.NewReader(form.Encode()))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header.Set("Accept", "application/json")
+	if method == "client_secret_basic" {
+		request.SetBasicAuth(url.QueryEscape(r.ClientID), url.QueryEscape(s.ClientSecret))
+	}
+	return request, nil
+}
