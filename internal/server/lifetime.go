@@ -8,10 +8,10 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/paddock/paddock/internal/server/api"
 	"github.com/paddock/paddock/internal/server/config"
@@ -40,7 +40,6 @@ type Server struct {
 	routes   []api.Route
 	settlers []func(context.Context)
 	closers  []func() error
-	stopping atomic.Bool
 }
 
 func (s *Server) route(routes []api.Route) { s.routes = append(s.routes, routes...) }
@@ -54,6 +53,7 @@ func (s *Server) onClose(free func() error) { s.closers = append(s.closers, free
 // Open takes the directory and the address. Nothing is answered before Serve.
 func Open(c *config.Config, dir datadir.Dir, version string, log *slog.Logger) (*Server, error) {
 	s := &Server{config: c, dir: dir, version: version, log: log, metrics: prometheus.NewRegistry()}
+	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if err := s.open(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -87,16 +87,19 @@ func (s *Server) open() error {
 func (s *Server) FirstKey(ctx context.Context) (string, error) { return keys.First(ctx, s.db) }
 
 // Serve answers until ctx ends. It then refuses new work, lets the parts settle, and ends the streams.
-func (s *Server) Serve(ctx context.Context) error {
+func (s *Server) Serve(ctx context.Context) (err error) {
 	streaming, endStreams := context.WithCancel(context.Background())
 	defer endStreams()
-	handler, err := s.handler(streaming)
-	if err != nil {
-		return err
+	stall := time.Duration(s.config.Limits.Stall)
+	mux, router := http.NewServeMux(), &api.Router{
+		DB: s.db, Keys: api.StoredKeys(s.db), Log: s.log, Metrics: s.metrics,
+		MostRequests: s.config.Limits.Requests, Patience: stall, Stopping: streaming,
 	}
-	// Bodies and answers have deadlines that move as long as bytes do. api's pace.go sets them.
+	router.Mount(mux, api.Described(slices.Concat(router.Operations(s.metrics), s.routes), s.version))
+	// The router gives bodies and answers deadlines that move as long as bytes do.
 	web := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: mux, ReadHeaderTimeout: stall, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		HTTP2:    &http.HTTP2Config{WriteByteTimeout: stall},
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
@@ -107,7 +110,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 
-	s.stopping.Store(true)
+	router.Drain()
 	s.log.Info("stopping")
 	s.settle()
 	endStreams()

@@ -11,7 +11,9 @@ type Role int
 
 // The roles.
 const (
-	ReadOnly Role = iota + 1
+	// Anyone needs no key. Such a route's Request has only its HTTP.
+	Anyone Role = iota + 1
+	ReadOnly
 	Member
 	Admin
 )
@@ -38,13 +40,19 @@ type Route struct {
 	Role Role
 	// Query lists the parameters that it takes. Any other is a 400. A list may also be sent as name[].
 	Query []string
-	// In and Out are values of the types of the two bodies, for the description.
+	// In and Out are values of the types of the two bodies, for the description. What is not JSON is a Form or a Media.
 	In, Out any
 	// MostBytes bounds the body. The default is DefaultMostBytes.
 	MostBytes int64
 	// Handle returns what to send as JSON, or a Raw.
 	Handle func(*Request) (any, error)
 }
+
+// Form describes a multipart body, by a struct whose JSON names are its parts. A []byte is a file.
+type Form struct{ Parts any }
+
+// Media describes a Raw's answer by its media type.
+type Media string
 
 // DefaultMostBytes bounds a request's body.
 const DefaultMostBytes = 4 << 20

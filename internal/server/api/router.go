@@ -9,63 +9,113 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-// Router checks each request's key, role and parameters, and words its errors.
+var errStopping = wire.Unavailable("the server is stopping; try again in a moment")
+
+// Router checks each request's key, role and parameters, words its errors, and logs and counts it.
 type Router struct {
 	DB   *store.DB
 	Keys Authenticator
 	Log  *slog.Logger
+	// Metrics may be nil.
+	Metrics prometheus.Registerer
+	// MostRequests bounds those in flight, apart from event streams. With 0 there is no bound.
+	MostRequests int
+	// Patience is how long a client may send or take nothing. The default is 30 s.
+	Patience time.Duration
 	// Stopping ends every Raw response.
 	Stopping context.Context
+
+	meters   meters
+	slots    slots
+	draining atomic.Bool
 }
 
-// Mount adds routes to a mux, and a 404 for every other path under /v1.
+// Drain refuses every change from now on.
+func (r *Router) Drain() { r.draining.Store(true) }
+
+// Mount adds routes to a mux, and a 404 for every other path. It is called once.
 func (r *Router) Mount(mux *http.ServeMux, routes []Route) {
-	unknown := Route{Path: "/v1/", Role: ReadOnly, Handle: func(request *Request) (any, error) {
+	r.meters, r.slots.most = newMeters(r.Metrics), r.MostRequests
+	unknown := func(request *Request) (any, error) {
 		err := wire.NotFound("", "")
-		err.Message = fmt.Sprintf("this server has no route %s %.200q; /openapi.json lists those that it has", request.HTTP.Method, request.HTTP.URL.Path)
+		err.Message = fmt.Sprintf("this server has no route %.20s %.200q; /openapi.json lists those that it has", request.HTTP.Method, request.HTTP.URL.Path)
 		return nil, err
-	}}
-	for _, route := range append([]Route{unknown}, routes...) {
+	}
+	for _, route := range append([]Route{{Path: "/", Role: Anyone, Handle: unknown}, {Path: "/v1/", Role: ReadOnly, Handle: unknown}}, routes...) {
 		mux.HandleFunc(strings.TrimSpace(route.Method+" "+route.Path), func(out http.ResponseWriter, in *http.Request) {
-			id := wire.NewID("req")
-			out.Header().Set("Request-Id", id)
-			out.Header().Set("X-Content-Type-Options", "nosniff")
-			out.Header().Set("Cache-Control", "no-store")
-			if err := r.serve(route, out, in); err != nil {
-				r.fail(out, in, id, err)
+			x := newExchange(out, in, cmp.Or(r.Patience, 30*time.Second))
+			defer r.finish(x, route, in)
+			x.Header().Set("Request-Id", x.id)
+			x.Header().Set("X-Content-Type-Options", "nosniff")
+			x.Header().Set("Cache-Control", "no-store")
+			if err := r.serve(route, x, in); err != nil {
+				r.fail(x, in, err)
 			}
 		})
 	}
 }
 
-func (r *Router) serve(route Route, out http.ResponseWriter, in *http.Request) error {
-	caller, err := r.admit(route, in)
+func (r *Router) serve(route Route, x *exchange, in *http.Request) (err error) {
+	if route.Needs() == Anyone {
+		return r.handle(route, x, &Request{HTTP: in})
+	}
+	if x.caller, err = r.admit(route, in); err != nil {
+		return err
+	}
+	if r.draining.Load() && route.Method != http.MethodGet {
+		return errStopping
+	}
+	leave, err := r.slots.take(x.caller.Workspace)
 	if err != nil {
 		return err
 	}
-	in.Body = http.MaxBytesReader(out, in.Body, cmp.Or(route.MostBytes, DefaultMostBytes))
-	request := &Request{Caller: caller, HTTP: in, db: r.DB}
+	defer leave()
+	x.onStream = func() {
+		leave()
+		r.meters.streams.Inc()
+	}
+	most := cmp.Or(route.MostBytes, DefaultMostBytes)
+	if in.ContentLength > most {
+		return &http.MaxBytesError{Limit: most}
+	}
+	// net/http must still find its own body in the request that it holds.
+	in = in.WithContext(in.Context())
+	in.Body = http.MaxBytesReader(x.ResponseWriter, x.body, most)
+	request := &Request{Caller: x.caller, HTTP: in, db: r.DB}
 	if route.Method != "" {
 		if err := request.prepare(route); err != nil {
 			return err
 		}
 	}
+	return r.handle(route, x, request)
+}
+
+func (r *Router) handle(route Route, x *exchange, request *Request) error {
 	result, err := route.Handle(request)
 	if err != nil {
 		return err
 	}
-	if raw, ok := result.(Raw); ok {
-		ctx, cancel := r.Keys.WhileValid(in.Context(), caller.KeyID)
-		defer cancel()
-		defer context.AfterFunc(r.Stopping, cancel)()
-		return raw(ctx, out)
+	raw, ok := result.(Raw)
+	if !ok {
+		return writeJSON(x, http.StatusOK, result)
 	}
-	return writeJSON(out, http.StatusOK, result)
+	if route.Needs() == Anyone {
+		return raw(request.Context(), x)
+	}
+	ctx, cancel := r.Keys.WhileValid(request.Context(), request.KeyID)
+	defer cancel()
+	defer context.AfterFunc(r.Stopping, cancel)()
+	defer context.AfterFunc(ctx, x.cutOff)()
+	return raw(ctx, x)
 }
 
 func (r *Router) admit(route Route, in *http.Request) (Caller, error) {
@@ -87,8 +137,8 @@ func (r *Router) admit(route Route, in *http.Request) (Caller, error) {
 	return caller, nil
 }
 
-// fail is for a response that has not begun. A Raw that has begun returns nil, or aborts.
-func (r *Router) fail(out http.ResponseWriter, in *http.Request, id string, err error) {
+func (r *Router) fail(out *exchange, in *http.Request, err error) {
+	id := out.id
 	failure, worded := errors.AsType[*wire.Error](err)
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		failure = wire.TooLarge("the body may have at most %d bytes", tooLarge.Limit)
@@ -98,12 +148,15 @@ func (r *Router) fail(out http.ResponseWriter, in *http.Request, id string, err 
 		}
 		failure = &wire.Error{Status: http.StatusInternalServerError, Type: "api_error", Message: "the server has failed; its log has the cause under " + id}
 	}
+	if out.status != 0 {
+		panic(http.ErrAbortHandler) // so that a part does not pass for the whole
+	}
 	if failure.RetryAfter > 0 {
 		out.Header().Set("Retry-After", fmt.Sprint(int(failure.RetryAfter.Seconds()+0.999)))
 	} else if failure.Status == http.StatusConflict {
 		out.Header().Set("X-Should-Retry", "false") // the SDKs would, in vain
 	}
-	_ = writeJSON(out, failure.Status, map[string]any{"type": "error", "error": failure, "request_id": id}) // strings always encode
+	_ = writeJSON(out, failure.Status, errorResponse{"error", *failure, id}) // strings always encode
 }
 
 func writeJSON(out http.ResponseWriter, status int, value any) error {

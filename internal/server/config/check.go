@@ -6,6 +6,9 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
 
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/server/store"
@@ -23,6 +26,8 @@ func (c *Config) check() error {
 		return errors.New("sandbox.backend: must be native, container or vm")
 	case c.Limits.Requests < 1:
 		return errors.New("limits.requests: must be at least 1")
+	case c.Limits.Stall < Duration(time.Second):
+		return errors.New(`limits.stall: must be at least "1s"`)
 	case c.Defaults.Concurrency < 1:
 		return errors.New("defaults.concurrency: must be at least 1")
 	}
@@ -35,6 +40,20 @@ func (c *Config) check() error {
 		}
 		if err := c.Workspaces[name].check(); err != nil {
 			return fmt.Errorf("workspaces.%s.%w", name, err)
+		}
+	}
+	return nil
+}
+
+// checkZeros refuses a concurrency that is written as 0, which would pass for one that is left out.
+func checkZeros(data []byte) error {
+	var given struct {
+		Workspaces map[string]struct{ Concurrency *int }
+	}
+	_ = toml.Unmarshal(data, &given) // it has been decoded once
+	for name, workspace := range given.Workspaces {
+		if workspace.Concurrency != nil && *workspace.Concurrency == 0 {
+			return fmt.Errorf("workspaces.%s.concurrency: must be at least 1; leave it out for the default", name)
 		}
 	}
 	return nil

@@ -53,10 +53,12 @@ type Vault struct {
 	KeyFile Path `toml:"key_file"`
 }
 
-// Limits bound the whole server. Each is at least 1.
+// Limits bound the whole server.
 type Limits struct {
-	// Requests bounds those in flight, apart from streams and downloads.
+	// Requests bounds those in flight, apart from event streams.
 	Requests int `toml:"requests"`
+	// Stall is how long a client may send or take nothing.
+	Stall Duration `toml:"stall"`
 	// Shutdown bounds how long running turns may take to settle.
 	Shutdown Duration `toml:"shutdown"`
 }
@@ -77,7 +79,7 @@ func Default() *Config {
 		Listen:   "127.0.0.1:7420",
 		Log:      Log{Level: "info"},
 		Sandbox:  Sandbox{Backend: "native"},
-		Limits:   Limits{Requests: 1024, Shutdown: Duration(20 * time.Second)},
+		Limits:   Limits{Requests: 1024, Stall: Duration(30 * time.Second), Shutdown: Duration(20 * time.Second)},
 		Defaults: Workspace{Concurrency: 256},
 	}
 }

@@ -34,7 +34,7 @@ func Load(path string) (*Config, error) {
 		return nil, err
 	}
 	anchor(reflect.ValueOf(c).Elem(), dir)
-	if err := c.check(); err != nil {
+	if err := errors.Join(c.check(), checkZeros(data)); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return c, nil

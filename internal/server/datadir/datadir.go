@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/view"
 )
 
@@ -61,15 +62,12 @@ func (d Dir) Check() error {
 
 // Lock holds the directory until the file is closed or this process ends.
 func (d Dir) Lock() (*os.File, error) {
-	file, err := os.OpenFile(d.Join(LockFile), os.O_CREATE|os.O_RDWR, 0o600)
-	if err == nil {
-		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			return file, nil
-		}
-		_ = file.Close() // nothing was written
-	}
+	file, err := hostpath.Lock(d.Join(LockFile), os.O_CREATE|os.O_RDWR, unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		err = ErrInUse
 	}
-	return nil, fmt.Errorf("cannot use the data directory %s: %w", d, err)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the data directory %s: %w", d, err)
+	}
+	return file, nil
 }
