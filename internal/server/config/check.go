@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/server/store"
@@ -28,8 +28,6 @@ func (c *Config) check() error {
 		return errors.New("limits.requests: must be at least 1")
 	case c.Limits.Stall < Duration(time.Second):
 		return errors.New(`limits.stall: must be at least "1s"`)
-	case c.Defaults.Concurrency < 1:
-		return errors.New("defaults.concurrency: must be at least 1")
 	}
 	if err := c.Defaults.check(); err != nil {
 		return fmt.Errorf("defaults.%w", err)
@@ -45,15 +43,27 @@ func (c *Config) check() error {
 	return nil
 }
 
-// checkZeros refuses a concurrency that is written as 0, which would pass for one that is left out.
-func checkZeros(data []byte) error {
-	var given struct {
-		Workspaces map[string]struct{ Concurrency *int }
+// checkWritten refuses what decoding lets through: a name in another case, a number for a duration, which
+// would be nanoseconds, and a concurrency of 0, which would pass for one that is left out.
+func checkWritten(value any, t reflect.Type, key []string) error {
+	table, _ := value.(map[string]any)
+	switch _, text := value.(string); {
+	case t == nil:
+		return fmt.Errorf("unknown key %s\ndid you mean %s?", strings.Join(key, "."), nearest(key))
+	case t == reflect.TypeFor[Duration]() && !text:
+		return fmt.Errorf("%s: %w", strings.Join(key, "."), errDuration)
+	case value == int64(0) && key[len(key)-1] == "concurrency":
+		return fmt.Errorf("%s: must be at least 1; leave it out for the default", strings.Join(key, "."))
+	case t.Kind() != reflect.Map && t.Kind() != reflect.Struct:
+		return nil
 	}
-	_ = toml.Unmarshal(data, &given) // it has been decoded once
-	for name, workspace := range given.Workspaces {
-		if workspace.Concurrency != nil && *workspace.Concurrency == 0 {
-			return fmt.Errorf("workspaces.%s.concurrency: must be at least 1; leave it out for the default", name)
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		inner := fieldsOf(t)[name]
+		if t.Kind() == reflect.Map {
+			inner = t.Elem()
+		}
+		if err := checkWritten(table[name], inner, append(key, name)); err != nil {
+			return err
 		}
 	}
 	return nil

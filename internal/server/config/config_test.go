@@ -47,6 +47,7 @@ func TestAMistakeIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"\n[tsl]\ncert_file = 'a'":              "c.toml:2: unknown key tsl\ndid you mean tls?",
 		"[workspaces.a]\nconcurency = 1":        "did you mean workspaces.a.concurrency?",
+		"Listen = 'a'":                          "did you mean listen?",
 		"listen = 7":                            "c.toml:1: ",
 		"listen = ":                             "c.toml:1: ",
 		"retention.sessions = '1 month'":        "must be a duration",

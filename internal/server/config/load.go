@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -34,7 +35,9 @@ func Load(path string) (*Config, error) {
 		return nil, err
 	}
 	anchor(reflect.ValueOf(c).Elem(), dir)
-	if err := errors.Join(c.check(), checkZeros(data)); err != nil {
+	var written map[string]any
+	_ = toml.Unmarshal(data, &written) // it has been decoded once
+	if err := cmp.Or(checkWritten(written, reflect.TypeFor[Config](), nil), c.check()); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return c, nil
@@ -66,15 +69,24 @@ func nearest(key []string) string {
 		} else if table.Kind() != reflect.Struct {
 			return strings.Join(key[:i], ".")
 		}
-		fields := map[string]reflect.Type{}
-		for _, field := range reflect.VisibleFields(table) {
-			if name, _, _ := strings.Cut(field.Tag.Get("toml"), ","); name != "" && name != "-" {
-				fields[name] = field.Type
-			}
-		}
+		fields := fieldsOf(table)
 		if table = fields[part]; table == nil {
 			return strings.Join(append(slices.Clip(key[:i]), policy.Nearest(part, slices.Sorted(maps.Keys(fields)))), ".")
 		}
 	}
 	return strings.Join(key, ".")
+}
+
+// fieldsOf returns a struct's keys.
+func fieldsOf(table reflect.Type) map[string]reflect.Type {
+	if table.Kind() != reflect.Struct {
+		return nil
+	}
+	fields := map[string]reflect.Type{}
+	for _, field := range reflect.VisibleFields(table) {
+		if name, _, _ := strings.Cut(field.Tag.Get("toml"), ","); name != "" && name != "-" {
+			fields[name] = field.Type
+		}
+	}
+	return fields
 }

@@ -15,6 +15,8 @@ type Path string
 // Duration is written as "90s", "12h" or "30d".
 type Duration time.Duration
 
+var errDuration = errors.New(`must be a duration such as "90s", "12h" or "30d"`)
+
 // UnmarshalText reads a duration that is not negative.
 func (d *Duration) UnmarshalText(text []byte) error {
 	value, err := time.ParseDuration(string(text))
@@ -24,7 +26,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 		value = time.Duration(days) * 24 * time.Hour
 	}
 	if err != nil || value < 0 {
-		return errors.New(`must be a duration such as "90s", "12h" or "30d"`)
+		return errDuration
 	}
 	*d = Duration(value)
 	return nil
