@@ -59,6 +59,8 @@ type Call struct {
 	// Invalid, if set, says why the model's arguments could not be read. The
 	// call must not be run: answer it with this text as an error.
 	Invalid string `json:"invalid,omitempty"`
+	// Extra is what an endpoint wants back with the call, such as a signature of Gemini's.
+	Extra json.RawMessage `json:"extra,omitempty"`
 }
 
 // Result answers a Call.
