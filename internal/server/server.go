@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/paddock/paddock/internal/server/api"
+	"github.com/paddock/paddock/internal/server/datadir"
+	"github.com/paddock/paddock/internal/server/vault"
 )
 
 // wire makes the server's parts, each after those that it needs. It has s.config, s.dir, s.db, s.log and
@@ -14,6 +16,13 @@ import (
 // that brings that to rest while streams are still open, and s.onClose what frees it after the last request.
 func (s *Server) wire(ctx context.Context) error {
 	s.route(api.Keys())
+
+	keyring, err := vault.LoadKeyring(ctx, s.db, string(s.config.Vault.KeyFile), s.dir.Join(datadir.MasterKey))
+	if err != nil {
+		return err
+	}
+	keeper := &vault.Keeper{Keyring: keyring, DB: s.db}
+	s.onClose(func() error { keeper.Close(); return nil })
 
 	return ctx.Err()
 }

@@ -198,9 +198,8 @@ func (s *server) call(ctx context.Context, tool string, input json.RawMessage) (
 	result := errorResult("the call was given up; the server may have acted on it")
 	failure := s.operate(ctx, func(ctx context.Context, c *connection) error {
 		answer, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: input})
-		if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && s.courier.trouble() == (trouble{}) && (refusal.Code < -32099 || refusal.Code > -32001) {
-			// The server works, and has refused this call. The other codes are the SDK's own.
-			answer, err = &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: refusal.Message}}}, nil
+		if s.isRefusal(err) {
+			answer, err = &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}}, nil
 		}
 		if err == nil {
 			result = convert(answer, s.courier.redact)
@@ -214,4 +213,16 @@ func (s *server) call(ctx context.Context, tool string, input json.RawMessage) (
 		result = errorResult(failure.Message + "; it may have acted on the call")
 	}
 	return result, failure
+}
+
+// isRefusal reports that the server works, and has refused one call.
+func (s *server) isRefusal(err error) bool {
+	// These may come with an HTTP error.
+	if errors.Is(err, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams}) || errors.Is(err, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound}) {
+		return true
+	}
+	// The codes in between are the SDK's own.
+	refusal, ok := errors.AsType[*jsonrpc.Error](err)
+	t := s.courier.trouble()
+	return ok && t.err == nil && t.response == nil && (refusal.Code < -32099 || refusal.Code > -32001)
 }
