@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ func newKeys() *cobra.Command {
 	return group("keys", "Create, list and revoke API keys", newKeysCreate(), newKeysList(), newKeysRevoke())
 }
 
-// withStore opens the database beside a server that may be running. prepare is Make or Check.
+// withStore opens the database beside a server that may be running.
 func (p *place) withStore(prepare func(datadir.Dir) error, use func(*store.DB) error) error {
 	_, dir, err := p.load()
 	if err != nil {
@@ -51,7 +52,8 @@ func newKeysCreate() *cobra.Command {
 			if err := keys.Check(workspace, params); err != nil {
 				return err
 			}
-			return where.withStore(datadir.Dir.Make, func(db *store.DB) error {
+			prepare := func(dir datadir.Dir) error { return cmp.Or(dir.Make(), dir.CheckWhole(), dir.CheckOwner()) }
+			return where.withStore(prepare, func(db *store.DB) error {
 				var key *wire.NewAPIKey
 				err := db.Write(cmd.Context(), workspace, func(tx *store.Tx) (err error) {
 					key, err = keys.Create(tx, params)

@@ -20,6 +20,8 @@ func newRoot() *cobra.Command {
 	root := group("paddockd", "Host agents in sandboxes, for the official Anthropic SDKs",
 		newServe(),
 		newKeys(),
+		newBackup(),
+		newRestore(),
 	)
 	root.Example = `  paddockd serve
   paddockd keys create --workspace research --role member`

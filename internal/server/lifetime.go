@@ -71,6 +71,9 @@ func (s *Server) open() error {
 		return err
 	}
 	s.onClose(lock.Close)
+	if err := s.dir.CheckWhole(); err != nil {
+		return err
+	}
 	if err := s.listen(); err != nil {
 		return err
 	}

@@ -19,6 +19,12 @@ const (
 	Database  = "paddockd.db"
 	MasterKey = "master.key"
 	LockFile  = "lock"
+	// Credentials are the models'.
+	Credentials = "auth.json"
+	Blobs       = "blobs"
+	Sessions    = "sessions"
+	// Restoring is there while a restore moves the others.
+	Restoring = "restoring"
 )
 
 // ErrInUse is returned by Lock.
@@ -53,11 +59,31 @@ func (d Dir) Make() error {
 
 // Check refuses a directory that has never been used.
 func (d Dir) Check() error {
+	if err := d.CheckWhole(); err != nil {
+		return err
+	}
 	_, err := os.Stat(d.Join(Database))
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s holds no data of paddockd's\nname the server's directory with --data, or its file with --config", d)
 	}
 	return err
+}
+
+// CheckWhole refuses a directory in which a restore has not finished.
+func (d Dir) CheckWhole() error {
+	if _, err := os.Lstat(d.Join(Restoring)); err == nil {
+		return fmt.Errorf("a restore into %s has not finished\nrun it again, with --replace", d)
+	}
+	return nil
+}
+
+// CheckOwner keeps root from leaving files that the server's own user cannot open.
+func (d Dir) CheckOwner() error {
+	var stat unix.Stat_t
+	if os.Geteuid() == 0 && (unix.Stat(d.Join(Database), &stat) == nil || unix.Stat(string(d), &stat) == nil) && stat.Uid != 0 {
+		return fmt.Errorf("%s belongs to the user %d\nrun this as that user: start it with sudo -u '#%[2]d'", d, stat.Uid)
+	}
+	return nil
 }
 
 // Lock holds the directory until the file is closed or this process ends.

@@ -1,0 +1,84 @@
+// Package backup copies a data directory into an archive while it is served, and back.
+//
+// An archive is a gzipped tar. It starts with a Manifest, and then has the directory's files under their own names.
+package backup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostpath"
+	"github.com/paddock/paddock/internal/server/datadir"
+)
+
+const (
+	format       = 1
+	manifestName = "backup.json"
+
+	// A file with large holes is an empty entry with its true size, and then an entry for each piece of its data.
+	sizeRecord   = "PADDOCK.size"
+	offsetRecord = "PADDOCK.offset"
+)
+
+var (
+	// contents are always in an archive, and secrets only if they are asked for.
+	contents = []string{datadir.Database, datadir.Blobs, datadir.Sessions}
+	secrets  = []string{datadir.MasterKey, datadir.Credentials}
+)
+
+// Manifest describes an archive.
+type Manifest struct {
+	Format    int       `json:"format"`
+	CreatedAt time.Time `json:"created_at"`
+	// Version is that of the paddockd that made it.
+	Version string `json:"version"`
+}
+
+// workIn keeps other backups and restores out of a data directory, and gives an empty directory inside it.
+func workIn(dir datadir.Dir) (work string, done func(), err error) {
+	lock, err := hostpath.Lock(string(dir), os.O_RDONLY, unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return "", nil, fmt.Errorf("another backup or restore is using %s\nwait for it to end", dir)
+	} else if err != nil {
+		return "", nil, err
+	}
+	work = dir.Join("backup.tmp")
+	if err := errors.Join(removeAll(work), os.Mkdir(work, 0o700)); err != nil {
+		return "", nil, errors.Join(err, lock.Close())
+	}
+	return work, func() {
+		_ = removeAll(work) // or the next one will
+		_ = lock.Close()
+	}, nil
+}
+
+// removeAll also removes directories that are read-only.
+func removeAll(dir string) error {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // RemoveAll then says what is left
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
