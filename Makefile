@@ -16,19 +16,31 @@ export CGO_ENABLED = 0
 BUILD = $(GO) build -trimpath -ldflags '-X main.release=$(VERSION)'
 TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=40m $(TESTFLAGS)
 
-.PHONY: build guests install test test-backends test-old-kernel race lint lint-pi fuzz bench clean
+# The packages that need none of the server's libraries, which take minutes to compile for each set of flags.
+LIGHT = $$($(GO) list -f '{{.ImportPath}} {{.Deps}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '!/paddock\/internal\/server|anthropic-sdk-go|openai-go/ { print $$1 }')
 
-build:
-	$(BUILD) -o bin/paddock ./cmd/paddock
+.PHONY: build paddock paddockd guests cross install install-paddock install-paddockd test test-backends test-old-kernel race race-server lint lint-pi fuzz bench clean
+
+build: paddock paddockd
+
+paddock paddockd:
+	$(BUILD) -o bin/$@ ./cmd/$@
 
 # The guests that a container needs on a host that is not Linux.
 guests:
 	GOOS=linux GOARCH=amd64 $(BUILD) -o bin/paddock-linux-amd64 ./cmd/paddock
 	GOOS=linux GOARCH=arm64 $(BUILD) -o bin/paddock-linux-arm64 ./cmd/paddock
 
-install: build
+# Checks that all but the server compiles for other systems.
+cross:
+	export GOOS=linux GOARCH=arm64; $(GO) build $(LIGHT)
+	export GOOS=darwin GOARCH=arm64; $(GO) build $(LIGHT) && $(GO) vet $(LIGHT)
+
+install: install-paddock install-paddockd
+
+install-paddock install-paddockd: install-%: %
 	install -d "$(DESTDIR)$(PREFIX)/bin"
-	install -m 0755 bin/paddock "$(DESTDIR)$(PREFIX)/bin/paddock"
+	install -m 0755 bin/$* "$(DESTDIR)$(PREFIX)/bin/$*"
 
 # With PADDOCK_NO_SKIP=1, a skipped test is a failure.
 test:
@@ -46,7 +58,13 @@ test-old-kernel:
 race: export CGO_ENABLED = 1
 race:
 	$(GO) build -race -o bin/paddock-race ./cmd/paddock
-	@PADDOCK_TEST_USER=user PADDOCK_TEST_BIN="$(CURDIR)/bin/paddock-race" $(TEST) -race -parallel=4 $(PACKAGES)
+	@PADDOCK_TEST_USER=user PADDOCK_TEST_BIN="$(CURDIR)/bin/paddock-race" $(TEST) -race -parallel=4 $(LIGHT)
+
+# The server's tests, with a race-built paddockd.
+race-server: export CGO_ENABLED = 1
+race-server:
+	$(GO) build -race -o bin/paddockd-race ./cmd/paddockd
+	@PADDOCKD_TEST_BIN="$(CURDIR)/bin/paddockd-race" $(TEST) -race ./internal/server/... ./cmd/paddockd
 
 lint:
 	$(GOLANGCI_LINT) run ./...

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/store"
 )
@@ -51,7 +49,9 @@ func Restore(ctx context.Context, archive io.Reader, dir datadir.Dir, replace bo
 	if err != nil {
 		return result, fmt.Errorf("cannot use the archive: %w\nnothing has been changed", err)
 	}
-	unix.Sync() //nolint:errcheck,nolintlint // it returns an error only on systems where the server does not run
+	if err := syncTree(work); err != nil {
+		return result, err
+	}
 	result.Earlier, err = swap(dir, work)
 	return result, err
 }
