@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"os/signal"
 	"syscall"
@@ -31,16 +32,15 @@ func newBackup() *cobra.Command {
 			if err := backup.Create(ctx, dir, args[0], options); err != nil {
 				return err
 			}
-			const needed = " is not in the archive, and its credentials cannot be read without it\nkeep a copy of that key elsewhere"
-			if c.Vault.KeyFile != "" {
-				say("the master key " + string(c.Vault.KeyFile) + needed)
-			} else if _, err := os.Stat(dir.Join(datadir.MasterKey)); err == nil && !options.Secrets {
-				say("the master key " + dir.Join(datadir.MasterKey) + needed + ", or add --with-secrets")
+			if c.Vault.KeyFile != "" || options.NoMasterKey {
+				say("the master key " + cmp.Or(string(c.Vault.KeyFile), dir.Join(datadir.MasterKey)) + " is not in the archive, and a restored server needs it\nkeep a copy of it elsewhere")
+			} else if _, err := os.Stat(dir.Join(datadir.MasterKey)); err == nil {
+				say("the archive holds the master key, so whoever has it can read the vaults\nkeep it private, or leave the key out with --no-master-key")
 			}
 			return nil
 		},
 	}
 	where.addFlags(cmd)
-	cmd.Flags().BoolVar(&options.Secrets, "with-secrets", false, "add the data directory's master key and model credentials")
+	cmd.Flags().BoolVar(&options.NoMasterKey, "no-master-key", false, "leave out the data directory's master key")
 	return cmd
 }

@@ -41,7 +41,7 @@ func newRestore() *cobra.Command {
 			}
 			say(fmt.Sprintf("%s is as it was at %s\na key that was revoked since then works again: check paddockd keys list", dir, result.CreatedAt.Format(time.RFC3339)))
 			if _, err := os.Stat(dir.Join(datadir.MasterKey)); err != nil && c.Vault.KeyFile == "" {
-				say("the archive has no master key\nif there were credentials, copy it to " + dir.Join(datadir.MasterKey) + " or name it in vault.key_file")
+				say("the archive has no master key\ncopy it to " + dir.Join(datadir.MasterKey) + " or name it in vault.key_file")
 			}
 			return nil
 		},

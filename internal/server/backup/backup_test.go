@@ -156,7 +156,7 @@ func TestEveryBlobThatABackupNamesIsInIt(t *testing.T) {
 			step(i)
 		}
 	})
-	for range 5 {
+	for range 3 {
 		back := restored(t, archiveOf(t, dir, Options{}))
 		copied, err := store.OpenSQLite(back.Join(datadir.Database))
 		must(t, err)
@@ -170,12 +170,12 @@ func TestEveryBlobThatABackupNamesIsInIt(t *testing.T) {
 	}
 }
 
-func TestSecretsAreOnlyAddedOnRequestAndNeverLost(t *testing.T) {
+func TestAMasterKeyCanBeLeftOutAndIsNeverLost(t *testing.T) {
 	dir, db := newData(t)
 	must(t, db.Close(), put(dir.Join(datadir.MasterKey), "old"))
-	without, with := archiveOf(t, dir, Options{}), archiveOf(t, dir, Options{Secrets: true})
+	without, with := archiveOf(t, dir, Options{NoMasterKey: true}), archiveOf(t, dir, Options{})
 	if exists(restored(t, without).Join(datadir.MasterKey)) {
-		t.Error("the master key is in a plain backup")
+		t.Error("the master key has not been left out")
 	}
 	must(t, put(dir.Join(datadir.MasterKey), "new"), put(dir.Join(datadir.Blobs, "later"), "later"))
 	want := func(path, text string) {

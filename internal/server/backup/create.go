@@ -22,9 +22,9 @@ import (
 
 // Options shape a backup.
 type Options struct {
-	// Secrets adds the master key and the models' credentials, where they are in the directory.
-	Secrets bool
-	Version string
+	// NoMasterKey leaves out the one in the directory.
+	NoMasterKey bool
+	Version     string
 	// Warn is told of each file of a session's that is left out, or has changed while it was read.
 	Warn func(message string)
 }
@@ -73,10 +73,8 @@ func write(ctx context.Context, dir datadir.Dir, out io.Writer, options Options)
 		return err
 	}
 	paths := []string{filepath.Join(work, manifestName), filepath.Join(work, datadir.Database), filepath.Join(work, datadir.Blobs), dir.Join(datadir.Sessions)}
-	if options.Secrets {
-		for _, name := range secrets {
-			paths = append(paths, dir.Join(name))
-		}
+	if !options.NoMasterKey {
+		paths = append(paths, dir.Join(datadir.MasterKey))
 	}
 	buffered := bufio.NewWriterSize(out, 1<<16)
 	zipped, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // the level is valid

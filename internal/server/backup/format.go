@@ -26,11 +26,8 @@ const (
 	offsetRecord = "PADDOCK.offset"
 )
 
-var (
-	// contents are always in an archive, and secrets only if they are asked for.
-	contents = []string{datadir.Database, datadir.Blobs, datadir.Sessions}
-	secrets  = []string{datadir.MasterKey, datadir.Credentials}
-)
+// contents are always in an archive. The master key may be too.
+var contents = []string{datadir.Database, datadir.Blobs, datadir.Sessions}
 
 // Manifest describes an archive.
 type Manifest struct {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/store"
 )
@@ -23,7 +25,7 @@ type Restored struct {
 }
 
 // Restore fills a data directory that is not being served. Nothing there changes until the whole archive has been
-// checked. What it replaces is moved aside, and a secret that the archive lacks stays.
+// checked. What it replaces is moved aside, and the master key stays if the archive has none.
 func Restore(ctx context.Context, archive io.Reader, dir datadir.Dir, replace bool) (result Restored, err error) {
 	if err := cmp.Or(dir.Make(), dir.CheckOwner()); err != nil {
 		return result, err
@@ -37,6 +39,13 @@ func Restore(ctx context.Context, archive io.Reader, dir datadir.Dir, replace bo
 	defer lock.Close()
 	if !replace && slices.ContainsFunc(contents, func(name string) bool { return exists(dir.Join(name)) }) {
 		return result, fmt.Errorf("%s has data\nrestore into another directory with --data, or add --replace to have that moved aside", dir)
+	}
+	for _, name := range contents {
+		var top, part unix.Stat_t
+		if unix.Stat(string(dir), &top) == nil && unix.Lstat(dir.Join(name), &part) == nil && part.Mode&unix.S_IFMT != unix.S_IFREG &&
+			(part.Dev != top.Dev || part.Mode&unix.S_IFMT == unix.S_IFLNK) {
+			return result, fmt.Errorf("%s is a mount or a link, and cannot be moved aside\nrestore into another directory with --data, and move its parts yourself", dir.Join(name))
+		}
 	}
 	work, done, err := workIn(dir)
 	if err != nil {
@@ -73,10 +82,8 @@ func swap(dir datadir.Dir, work string) (earlier string, err error) {
 		return "", err
 	}
 	names := slices.Concat([]string{datadir.Database + "-wal", datadir.Database + "-shm"}, contents)
-	for _, name := range secrets {
-		if exists(filepath.Join(work, name)) {
-			names = append(names, name)
-		}
+	if exists(filepath.Join(work, datadir.MasterKey)) {
+		names = append(names, datadir.MasterKey)
 	}
 	for _, name := range names {
 		if !exists(dir.Join(name)) {

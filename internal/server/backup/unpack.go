@@ -73,7 +73,7 @@ func unpack(in io.Reader, into string) (manifest Manifest, err error) {
 
 func (u *unpacker) inside(name string) bool {
 	top, _, _ := strings.Cut(name, "/")
-	return name == path.Clean(name) && u.made[path.Dir(name)] && (slices.Contains(contents, top) || slices.Contains(secrets, top))
+	return name == path.Clean(name) && u.made[path.Dir(name)] && (slices.Contains(contents, top) || name == datadir.MasterKey)
 }
 
 func (u *unpacker) add(header *tar.Header, data io.Reader) error {

@@ -19,10 +19,8 @@ const (
 	Database  = "paddockd.db"
 	MasterKey = "master.key"
 	LockFile  = "lock"
-	// Credentials are the models'.
-	Credentials = "auth.json"
-	Blobs       = "blobs"
-	Sessions    = "sessions"
+	Blobs     = "blobs"
+	Sessions  = "sessions"
 	// Restoring is there while a restore moves the others.
 	Restoring = "restoring"
 )
