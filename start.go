@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 
+	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/supervisor"
 	"github.com/paddock/paddock/internal/view"
@@ -42,7 +41,7 @@ func Start(ctx context.Context, policy *Policy, options ...Option) (*Sandbox, er
 	for _, option := range options {
 		option(&chosen)
 	}
-	binary, err := findBinary(chosen.binary)
+	binary, err := backend.FindGuest(chosen.binary)
 	if err != nil {
 		return nil, err
 	}
@@ -108,31 +107,4 @@ func Attach(ctx context.Context, name string) (*Sandbox, error) {
 		return nil, err
 	}
 	return attach(ctx, entry)
-}
-
-func findBinary(path string) (string, error) {
-	if path == "" {
-		path = os.Getenv("PADDOCK_BIN")
-	}
-	if self, err := os.Executable(); path == "" && err == nil {
-		// A program of that name is the caller, which is never run again.
-		beside := filepath.Join(filepath.Dir(self), "paddock")
-		if _, err := exec.LookPath(beside); err == nil && beside != self {
-			path = beside
-		}
-	}
-	if path == "" {
-		path = "paddock"
-	}
-	path, err := exec.LookPath(path)
-	if err == nil {
-		path, err = filepath.Abs(path)
-	}
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
-	if err != nil {
-		return "", fmt.Errorf("cannot find the paddock binary: %w\ninstall it on PATH, or set PADDOCK_BIN", err)
-	}
-	return path, nil
 }

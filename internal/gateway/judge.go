@@ -146,7 +146,7 @@ func (s *session) answer(r *refusal) *intercept.Refusal {
 	}
 	return &intercept.Refusal{
 		Status: status,
-		Body:   s.vault.Redact(fmt.Sprintf("paddock: %s %s: %s\n         %s\n", verb, s.decision.Target, r.Reason, r.Fix)),
+		Body:   s.vault.Redact(fmt.Sprintf("paddock: %s %s: %s\n         %s\n", verb, s.decision.Target, r.Reason, s.advise(r))),
 	}
 }
 

@@ -32,10 +32,10 @@ func (t *Tally) each(change func(whole, part *ledger)) {
 }
 
 // Denials is as for a Gateway.
-func (t *Tally) Denials() []Denial { return t.denials.list() }
+func (t *Tally) Denials() []Denial { return t.g.advised(t.denials.list(), adviceDenied) }
 
 // Failures is as for a Gateway.
-func (t *Tally) Failures() []Denial { return t.failures.list() }
+func (t *Tally) Failures() []Denial { return t.g.advised(t.failures.list(), adviceFailed) }
 
 // Withheld is as for a Gateway.
-func (t *Tally) Withheld() []Denial { return t.withheld.list() }
+func (t *Tally) Withheld() []Denial { return t.g.advised(t.withheld.list(), adviceWithheld) }

@@ -25,6 +25,9 @@ type Verdict struct {
 // must not be resolved, since the query itself would carry data out. One that it
 // allows still needs DecideAddr for each address.
 func (n Network) Decide(host string, port uint16) Verdict {
+	if n.Tenant != nil {
+		return n.Tenant.judge(n.operators().Decide(host, port), host, port)
+	}
 	addr := n.knownAddr(host)
 	if denial, ok := n.denied(host, addr, port); ok {
 		return denial
@@ -58,6 +61,9 @@ func (n Network) Denied(host string, port uint16) (Verdict, bool) {
 // DecideAddr judges one address of a normalised host. own says that the address
 // belongs to this machine, and so is not public whatever its range.
 func (n Network) DecideAddr(host string, addr netip.Addr, port uint16, own bool) Verdict {
+	if n.Tenant != nil {
+		return n.Tenant.judge(n.operators().DecideAddr(host, addr, port, own), host, port)
+	}
 	verdict := n.Decide(host, port)
 	if !verdict.Allowed {
 		return verdict

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -30,6 +31,7 @@ func Merge(layers ...*Policy) *Policy {
 		for i, later := range layer.fields() {
 			fields[i].absorb(later.storage)
 		}
+		merged.Network.Tenant = cmp.Or(layer.Network.Tenant, merged.Network.Tenant)
 	}
 	return merged
 }

@@ -79,6 +79,9 @@ const (
 
 // Network says what may be reached, and what may reach in.
 type Network struct {
+	// Tenant is set where these rules are an operator's, and the sandbox is someone else's. No key sets it.
+	Tenant *Tenant
+
 	Mode        Setting[Mode]
 	Allow, Deny []Setting[HostRule]
 	// Hosts pins normalised names to addresses. A pin allows nothing.

@@ -21,6 +21,8 @@ type Secret struct {
 	Optional bool
 	// Also are further requests that it may go with. No key sets them.
 	Also []Requests
+	// Anywhere lets it go to every host that can be reached. No key sets it.
+	Anywhere bool
 }
 
 // Matches reports whether a secret may go with a request to one of its hosts.
@@ -42,11 +44,14 @@ func (s Source) String() string { return s.Kind + ":" + s.Ref }
 
 // Covers reports whether a secret may be sent to a normalised host at all.
 func (s Secret) Covers(host string, port uint16) bool {
-	return slices.ContainsFunc(s.Hosts, func(rule HostRule) bool { return rule.Matches(host, port) })
+	return s.Anywhere || slices.ContainsFunc(s.Hosts, func(rule HostRule) bool { return rule.Matches(host, port) })
 }
 
-// Allowing returns the network with the secrets' hosts allowed.
+// Allowing returns the network with the secrets' hosts allowed, unless they are a tenant's.
 func (n Network) Allowing(secrets []Setting[Secret]) Network {
+	if n.Tenant != nil {
+		return n
+	}
 	n.Allow = slices.Clip(n.Allow)
 	for _, secret := range secrets {
 		for _, host := range secret.Value.Hosts {
@@ -81,7 +86,7 @@ func beginSecret() ([]field, func() (Secret, error)) {
 		case len(hosts) == 0:
 			return Secret{}, missingKey("hosts", `["api.example.com"]`)
 		}
-		return Secret{env.Value, from.Value, values(hosts), requests(), ttl.Value, optional.Value, nil}, nil
+		return Secret{env.Value, from.Value, values(hosts), requests(), ttl.Value, optional.Value, nil, false}, nil
 	}
 }
 

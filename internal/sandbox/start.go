@@ -77,7 +77,10 @@ func (s *Sandbox) start(b backend.Backend) error {
 	if err != nil {
 		return err
 	}
-	s.view.Guard.Watch(instance.Restore, s.abort)
+	// A tenant writes none of the host's files, so its guard has only covers to keep up.
+	if s.config.Tenant == nil || len(s.view.Plan.Covers) > 0 {
+		s.view.Guard.Watch(instance.Restore, s.abort)
+	}
 	if b.Name() != policy.BackendNative {
 		// A pull or a boot has given the host time to replace a guarded file.
 		s.view.Guard.Check()

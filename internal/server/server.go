@@ -5,7 +5,9 @@ import (
 	"context"
 
 	"github.com/paddock/paddock/internal/server/api"
+	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/datadir"
+	"github.com/paddock/paddock/internal/server/outbound"
 	"github.com/paddock/paddock/internal/server/vault"
 )
 
@@ -23,6 +25,15 @@ func (s *Server) wire(ctx context.Context) error {
 	}
 	keeper := &vault.Keeper{Keyring: keyring, DB: s.db}
 	s.onClose(func() error { keeper.Close(); return nil })
+
+	boxes, err := s.wireSandboxes(ctx, keeper)
+	if err != nil {
+		return err
+	}
+	keeper.Route = func(workspace string) outbound.Route {
+		return outbound.Route{Dial: boxes.Dialer(box.Spec{Workspace: workspace, Network: box.Network{Unrestricted: true}}), Roots: boxes.Roots(workspace)}
+	}
+	s.route(api.Vaults(keeper, boxes.Refresh))
 
 	return ctx.Err()
 }

@@ -64,7 +64,8 @@ func (c *Call) fileTool(tool string, args json.RawMessage) spec.Result {
 		result.Text, result.CutChars = string(output.First([]byte(reply.Text), l.chars())), reply.CutChars+int64(over)
 		note(&result, "%d characters cut", over)
 	}
-	if reply.Refused != nil && reply.State != spec.Success {
+	// An explanation speaks of the host, which is no tenant's business.
+	if reply.Refused != nil && reply.State != spec.Success && c.box.ViewConfig().Tenant == nil {
 		c.explainRefusal(&result, *reply.Refused)
 	}
 	return result

@@ -16,6 +16,9 @@ const maxDescription = 16 << 10
 // describe returns PADDOCK_POLICY_JSON. It is put together by hand, which lets
 // it stop at the size limit and spares the start reflection over a struct.
 func (b *builder) describe() string {
+	if b.Tenant != nil {
+		return tenantDescription
+	}
 	var read, write, ports, sockets, rules, secrets, mounts []string
 	for _, mount := range b.orderedMounts() {
 		switch {

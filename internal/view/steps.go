@@ -24,6 +24,10 @@ func (b *builder) takeSteps() error {
 		defer restricted() // so that no work outlives a failure
 	}
 
+	if b.Tenant != nil {
+		return b.tenantSteps(restricted)
+	}
+
 	// live marks a step that reads a secret or starts something. A rehearsal takes
 	// its stand-ins, which must hide and show the same files of the host's.
 	live := func(step func() error, standIns ...func() error) func() error {

@@ -23,6 +23,9 @@ import (
 
 // Config is what Build works from.
 type Config struct {
+	// Tenant, if set, replaces Workspace and Private.
+	Tenant *Tenant
+
 	Policy *policy.Policy
 	// Workspace is as the user has it. Build resolves it.
 	Workspace string
@@ -187,6 +190,9 @@ func newBuilder(config Config) *builder {
 
 // keptDirs returns the directories that may be written to.
 func (b *builder) keptDirs() state.Dirs {
+	if b.Tenant != nil {
+		return state.Dirs{State: b.Tenant.Cache}
+	}
 	if b.scratch != "" {
 		return state.Dirs{State: b.scratch}
 	}

@@ -1,162 +1,195 @@
-// Package box gives each session a sandbox, with its tools, its resources and its outputs.
 package box
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
-	"net"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-var errUnwritten = errors.New("box: not written yet")
+var errClosed = wire.Unavailable("the session's sandbox has been closed")
 
-// Config is what the server gives a Manager.
-type Config struct {
-	// Dir is the data directory.
-	Dir string
-	// Backend is native, container or vm.
-	Backend string
-	// Ceilings maps a workspace to its policy file. The entry "" is for every other workspace, and may be missing.
-	Ceilings map[string]string
-	// Private are the server's own files outside Dir, such as its config and keys.
-	Private []string
-	// Port is the one that the server listens on.
-	Port    uint16
-	Environ []string
-	DB      *store.DB
-	Secrets Secrets
-	Log     *slog.Logger
+// Box is a session's sandbox. Its methods may be called concurrently.
+type Box struct {
+	m    *Manager
+	spec Spec
+	dir  string
+	log  *slog.Logger
+	// ctx ends with Close.
+	ctx context.Context
+	end context.CancelFunc
+	// stale is set when the store may have changed since it was read.
+	stale atomic.Bool
+
+	// cloning is held apart from mu, so that a long clone does not keep a credential in use. It guards failed,
+	// which has the sealed token that each repository has failed with.
+	cloning sync.Mutex
+	failed  map[string]string
+
+	collecting sync.Mutex
+
+	// mu guards what follows.
+	mu   sync.Mutex
+	live *running
+	// uncloned are the repositories that were missing when the store was last read.
+	uncloned []*resource
+	// news is for the model, with the next result.
+	news string
 }
 
-// Secrets is what is needed of the vaults.
-type Secrets interface {
-	// Variables returns the environment_variable credentials of a session's vaults, as they are now.
-	Variables(tx *store.Tx, vaultIDs []string) ([]Variable, error)
-	// Seal encrypts a value so that it opens only for the same workspace and ID.
-	Seal(workspace, id string, value []byte) ([]byte, error)
-	Unseal(workspace, id string, sealed []byte) ([]byte, error)
+func (b *Box) ref() store.Ref { return store.Ref{Workspace: b.spec.Workspace, ID: b.spec.Session} }
+
+// worded keeps the host's paths and settings from the tenant.
+func (b *Box) worded(err error) error {
+	if _, worded := errors.AsType[*wire.Error](err); worded || err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	b.log.Error("a session's sandbox has failed", "error", err)
+	return wire.Unavailable("the session's sandbox has failed; the server's log has the cause")
 }
 
-// Variable is a secret of which the sandbox holds only a placeholder.
-type Variable struct {
-	Name, Value string
-	// Hosts are where the value is put into headers. None means wherever the session may connect.
-	Hosts []string
+// bounded returns a context that Close ends too.
+func (b *Box) bounded(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(b.ctx, cancel)
+	return ctx, func() { stop(); cancel() }
 }
 
-// Network is an environment's networking.
-type Network struct {
-	Unrestricted                          bool
-	AllowedHosts                          []string
-	AllowPackageManagers, AllowMCPServers bool
+// holdings is all that the store says about a session's sandbox.
+type holdings struct {
+	resources []*resource
+	skills    []heldSkill
+	variables []Variable
 }
 
-// Spec describes a session's sandbox. Its resources are read from the store.
-type Spec struct {
-	Workspace, Session string
-	Network            Network
-	// Skills come from PinSkills.
-	Skills []wire.SkillRef
-	// MCPURLs are those of the agent's MCP servers.
-	MCPURLs  []string
-	VaultIDs []string
+func (m *Manager) holdings(ctx context.Context, spec Spec) (h holdings, err error) {
+	err = m.config.DB.Read(ctx, spec.Workspace, func(tx *store.Tx) (err error) {
+		if _, err = tx.Session(spec.Session); err != nil {
+			return err
+		}
+		if h.resources, err = resourcesOf(tx, spec.Session); err != nil {
+			return err
+		}
+		if h.skills, err = skillsOf(tx, spec.Session); err != nil || len(spec.VaultIDs) == 0 {
+			return err
+		}
+		h.variables, err = m.config.Secrets.Variables(tx, spec.VaultIDs)
+		return err
+	})
+	return h, err
 }
 
-// Problem is a repository that could not be cloned, for a session.error event. The session goes on without it.
-type Problem struct {
-	// Type is such as repository_not_found_error.
-	Type, Message, RepositoryURL string
+// ready returns a sandbox that is in step with the store. Unless it is needed, one that a clone would only
+// replace is not started.
+func (b *Box) ready(ctx context.Context, needed bool) (_ *running, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.ctx.Err() != nil {
+		return nil, errClosed
+	}
+	if b.live != nil && b.live.hasEnded() {
+		b.log.Info("a session's sandbox has ended", "cause", b.live.sandbox.Err())
+		b.drop("it had ended")
+	}
+	if !b.stale.Swap(false) && b.live != nil {
+		return b.live, nil
+	}
+	defer func() {
+		if err != nil {
+			b.drop("it had failed")
+		}
+	}()
+	h, err := b.m.holdings(ctx, b.spec)
+	if err != nil {
+		return nil, err
+	}
+	mounts, err := b.stage(h)
+	if err != nil {
+		return nil, err
+	}
+	if b.live != nil && reflect.DeepEqual(mounts, b.live.mounts) {
+		return b.live, b.live.setVariables(h.variables)
+	}
+	b.drop("the session's resources have changed")
+	if !needed && len(b.uncloned) > 0 {
+		return nil, nil
+	}
+	ctx, cancel := b.bounded(ctx)
+	defer cancel()
+	b.live, err = b.m.start(ctx, launch{
+		name: b.spec.Session, dir: b.dir, ceiling: b.m.ceiling(b.spec.Workspace), tenant: b.spec.tenant(),
+		mounts: mounts, variables: h.variables, later: len(b.spec.VaultIDs) > 0, log: b.log,
+	})
+	return b.live, err
 }
 
-// Manager starts the sandboxes. Its methods may be called concurrently.
-type Manager struct{}
-
-// New loads the ceilings, and checks that a sandbox can start.
-func New(ctx context.Context, config Config) (*Manager, error) { return &Manager{}, nil }
-
-// Close ends every sandbox.
-func (m *Manager) Close() {}
-
-// CheckNetwork refuses, with a 400, an environment's networking that is malformed or names a
-// host of which the ceiling allows nothing. at is its path, such as config.networking.
-func (m *Manager) CheckNetwork(workspace string, network Network, at string) error {
-	return errUnwritten
+// drop is called with mu held.
+func (b *Box) drop(why string) {
+	if b.live != nil {
+		b.live.stop()
+		b.live = nil
+		b.news = "[the sandbox was started anew, because " + why + ": its processes, its shell and /tmp are gone, and its other files are kept]"
+	}
 }
 
-// Dialer connects for the server on a session's behalf, through the gateway's address guard, to what
-// both the ceiling and spec's Network and MCPURLs allow. Network{Unrestricted: true} gives the ceiling alone.
-func (m *Manager) Dialer(spec Spec) func(ctx context.Context, network, address string) (net.Conn, error) {
-	return nil
+// refresh stops a sandbox whose credentials it cannot bring up to date.
+func (b *Box) refresh(ctx context.Context) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.live == nil {
+		return
+	}
+	h, err := b.m.holdings(ctx, b.spec)
+	if err == nil {
+		err = b.live.setVariables(h.variables)
+	}
+	if err != nil {
+		b.log.Warn("a sandbox is stopped, because its credentials cannot be changed", "error", err)
+		b.drop("its credentials have changed")
+	}
 }
-
-// CheckSkills checks an agent's skills, and returns them with "latest" for a missing version.
-func CheckSkills(tx *store.Tx, skills []wire.SkillRef, at string) ([]wire.SkillRef, error) {
-	return nil, errUnwritten
-}
-
-// PinSkills is CheckSkills for a new session: "latest" becomes a version's ID.
-func PinSkills(tx *store.Tx, skills []wire.SkillRef, at string) ([]wire.SkillRef, error) {
-	return nil, errUnwritten
-}
-
-// AddResources checks and stores the resources field of a new session.
-func (m *Manager) AddResources(tx *store.Tx, session string, params []json.RawMessage) ([]wire.Resource, error) {
-	return nil, errUnwritten
-}
-
-// Resources lists a session's resources. It is never nil.
-func Resources(tx *store.Tx, session string) ([]wire.Resource, error) { return nil, errUnwritten }
-
-// ReadFile returns a file of a workspace, or a 404, or a 400 if it has more than most bytes.
-func (m *Manager) ReadFile(ctx context.Context, workspace, id string, most int64) (wire.File, []byte, error) {
-	return wire.File{}, nil, errUnwritten
-}
-
-// CheckFile returns a file's description, or a 404.
-func CheckFile(tx *store.Tx, id string) (wire.File, error) { return wire.File{}, errUnwritten }
-
-// Tools describes the tools of agent_toolset_20260401 that run in the sandbox.
-func Tools() []wire.Tool { return nil }
-
-// Instructions is text for the system prompt. It needs no sandbox, and changes only with the resources.
-func (m *Manager) Instructions(ctx context.Context, spec Spec) (string, error) {
-	return "", errUnwritten
-}
-
-// Open starts a session's sandbox, with the files that it had. It runs no more than one at a time for
-// a session. The error is safe to show to the tenant. Call Sync before the first tool.
-func (m *Manager) Open(ctx context.Context, spec Spec) (*Box, error) { return nil, errUnwritten }
-
-// Refresh brings the credentials of a workspace's running sandboxes up to date, and returns when they
-// are. Call it after a change to a vault has been committed, and not from AfterCommit.
-func (m *Manager) Refresh(ctx context.Context, workspace string) {}
-
-// Forget deletes a session's resources and outputs in the caller's transaction.
-func (m *Manager) Forget(tx *store.Tx, session string) error { return errUnwritten }
-
-// Remove deletes a session's directories, after Forget has been committed. It ends its sandbox, if there is one.
-func (m *Manager) Remove(workspace, session string) error { return errUnwritten }
-
-// Box is a session's running sandbox. Its methods may be called concurrently.
-type Box struct{}
 
 // Sync brings in the resources and credentials as they are now, and clones the repositories that are missing.
 // Call it in each turn before the first tool. It is cheap if nothing has changed. A Problem is returned once for
-// each sandbox and token.
-func (b *Box) Sync(ctx context.Context) ([]Problem, error) { return nil, errUnwritten }
-
-// Call runs a tool. Whatever goes wrong is in the result. When ctx ends the call is killed, and Call returns.
-// A sandbox that has died is started again.
-func (b *Box) Call(ctx context.Context, tool string, input json.RawMessage) wire.ToolResult {
-	return wire.ToolResult{}
+// each Box and token. The error is safe to show to the tenant.
+func (b *Box) Sync(ctx context.Context) (problems []Problem, err error) {
+	b.cloning.Lock()
+	defer b.cloning.Unlock()
+	if _, err := b.ready(ctx, false); err != nil {
+		return nil, b.worded(err)
+	}
+	b.mu.Lock()
+	uncloned := slices.Clone(b.uncloned)
+	b.mu.Unlock()
+	for _, repository := range uncloned {
+		if token, tried := b.failed[repository.ID]; tried && token == string(repository.Sealed) {
+			continue
+		}
+		problem, err := b.clone(ctx, repository)
+		if err != nil {
+			return problems, b.worded(err)
+		} else if problem != nil {
+			b.failed[repository.ID], problems = string(repository.Sealed), append(problems, *problem)
+		}
+		b.stale.Store(true)
+	}
+	_, err = b.ready(ctx, true)
+	return problems, b.worded(err)
 }
 
-// Collect stores what is new or changed in /mnt/session/outputs as files of the session. Call it before a turn's idle event.
-func (b *Box) Collect(ctx context.Context) error { return errUnwritten }
-
-// Close ends the sandbox and keeps its files.
-func (b *Box) Close() {}
+// Close ends the sandbox and keeps its files. It returns when no process is left.
+func (b *Box) Close() {
+	b.end()
+	b.cloning.Lock()
+	defer b.cloning.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.drop("it was closed")
+	b.m.unlist(b)
+}

@@ -70,6 +70,9 @@ func checkWritten(value any, t reflect.Type, key []string) error {
 }
 
 func (w Workspace) check() error {
+	if w.StorageMiB < 0 || w.StorageMiB > 1<<40 {
+		return errors.New("storage_mib: must be a number of MiB, such as 10240")
+	}
 	if w.Concurrency < 0 {
 		return errors.New("concurrency: must be at least 1")
 	}

@@ -8,6 +8,9 @@ import (
 
 // Config is the whole file. Paths are absolute once it is loaded.
 type Config struct {
+	// file is the one that it was read from, if any.
+	file string
+
 	Listen string `toml:"listen"`
 	// Data is the data directory.
 	Data      Path      `toml:"data"`
@@ -65,6 +68,8 @@ type Limits struct {
 
 // Workspace is what one tenant may use.
 type Workspace struct {
+	// StorageMiB bounds its files and skills together.
+	StorageMiB int64 `toml:"storage_mib"`
 	// Policy is a Paddock policy file, or "": the ceiling of the workspace's sandboxes.
 	Policy Path `toml:"policy"`
 	// Concurrency bounds the sessions that run at once.
@@ -80,7 +85,7 @@ func Default() *Config {
 		Log:      Log{Level: "info"},
 		Sandbox:  Sandbox{Backend: "native"},
 		Limits:   Limits{Requests: 1024, Stall: Duration(30 * time.Second), Shutdown: Duration(20 * time.Second)},
-		Defaults: Workspace{Concurrency: 256},
+		Defaults: Workspace{StorageMiB: 10 << 10, Concurrency: 256},
 	}
 }
 
@@ -88,6 +93,7 @@ func Default() *Config {
 func (c *Config) Workspace(name string) Workspace {
 	own := c.Workspaces[name]
 	return Workspace{
+		StorageMiB:     cmp.Or(own.StorageMiB, c.Defaults.StorageMiB),
 		Policy:         cmp.Or(own.Policy, c.Defaults.Policy),
 		Concurrency:    cmp.Or(own.Concurrency, c.Defaults.Concurrency),
 		SpendingCapUSD: cmp.Or(own.SpendingCapUSD, c.Defaults.SpendingCapUSD),

@@ -34,6 +34,7 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.file = filepath.Join(dir, filepath.Base(path))
 	anchor(reflect.ValueOf(c).Elem(), dir)
 	var written map[string]any
 	_ = toml.Unmarshal(data, &written) // it has been decoded once

@@ -23,6 +23,8 @@ const (
 	Sessions  = "sessions"
 	// Restoring is there while a restore moves the others.
 	Restoring = "restoring"
+	// Runtime has what the back ends keep, which a backup does without.
+	Runtime = "runtime"
 )
 
 // ErrInUse is returned by Lock.

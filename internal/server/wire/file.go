@@ -28,3 +28,9 @@ type FilePage struct {
 	FirstID *string `json:"first_id"`
 	LastID  *string `json:"last_id"`
 }
+
+// FileUpload describes the form of an upload.
+type FileUpload struct {
+	File             []byte `json:"file"`
+	ExpiresInSeconds int    `json:"expires_in_seconds"`
+}

@@ -28,9 +28,13 @@ type SkillVersion struct {
 	CreatedAt   time.Time `json:"created_at"`
 }
 
-// SkillRef is how an agent names a skill. Version is a version's ID, or "latest".
-type SkillRef struct {
-	Type    string `json:"type"`
-	SkillID string `json:"skill_id"`
-	Version string `json:"version"`
+// SkillVersionUpload describes the form of a new version.
+type SkillVersionUpload struct {
+	Files [][]byte `json:"files"`
+}
+
+// SkillUpload describes the form of a new skill.
+type SkillUpload struct {
+	SkillVersionUpload
+	DisplayName string `json:"display_name"`
 }

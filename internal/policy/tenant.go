@@ -1,0 +1,29 @@
+package policy
+
+import "slices"
+
+// Tenant is what a server's client has asked of the network. It only ever takes away: a
+// connection needs the consent of both the tenant and the operator's rules. It is never changed.
+type Tenant struct {
+	// Unrestricted takes nothing away. Otherwise only Hosts are left.
+	Unrestricted bool
+	Hosts        []HostRule
+}
+
+// operators returns the operator's rules alone.
+func (n Network) operators() Network {
+	n.Tenant = nil
+	return n
+}
+
+// judge adds the tenant's say to the operator's. A tenant is not told the operator's rules,
+// nor what a name resolves to.
+func (t *Tenant) judge(operators Verdict, host string, port uint16) Verdict {
+	if !operators.Allowed {
+		return Verdict{Rule: operators.Rule, Origin: operators.Origin, Reason: "the server's policy does not allow it, whatever the environment says"}
+	}
+	if !t.Unrestricted && !slices.ContainsFunc(t.Hosts, func(rule HostRule) bool { return rule.Matches(host, port) }) {
+		return Verdict{Rule: "allowed_hosts", Reason: "the environment's networking is limited, and its allowed_hosts does not name it"}
+	}
+	return operators
+}

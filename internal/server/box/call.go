@@ -1,0 +1,201 @@
+package box
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/paddock/paddock/internal/api"
+	"github.com/paddock/paddock/internal/server/wire"
+	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/tools/spec"
+)
+
+// mostOutput is in characters. The rest is in a file, which the result names.
+const mostOutput = 100 << 10
+
+var (
+	terminalCodes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]`)
+	nextPage      = regexp.MustCompile(`continue with offset=\d+\]$`)
+)
+
+// Call runs a tool. Whatever goes wrong is in the result. When ctx ends the call is killed, and Call returns.
+// A sandbox that has died is started again.
+func (b *Box) Call(ctx context.Context, tool string, input json.RawMessage) wire.ToolResult {
+	r, err := b.ready(ctx, true)
+	if err != nil {
+		return failure("%v", b.worded(err))
+	}
+	b.mu.Lock()
+	news := b.news
+	b.news = ""
+	b.mu.Unlock()
+	if len(input) == 0 {
+		input = json.RawMessage("{}")
+	}
+	result := r.dispatch(ctx, tool, input)
+	if news != "" {
+		result.Content = append(result.Content, wire.Text(news))
+	}
+	return result
+}
+
+func (r *running) dispatch(ctx context.Context, tool string, input json.RawMessage) wire.ToolResult {
+	switch tool {
+	case "bash":
+		return with(ctx, tool, input, r.bash)
+	case "read":
+		return with(ctx, tool, input, r.read)
+	case "write":
+		return with(ctx, tool, input, r.write)
+	case "edit":
+		return with(ctx, tool, input, r.edit)
+	case "glob", "grep":
+		return with(ctx, tool, input, func(ctx context.Context, in searchInput) wire.ToolResult { return r.search(ctx, tool, in) })
+	}
+	return failure("there is no tool called %.64q", tool)
+}
+
+// with refuses an argument that the tool lacks, since the model would count on its effect.
+func with[In any](ctx context.Context, tool string, input json.RawMessage, run func(context.Context, In) wire.ToolResult) wire.ToolResult {
+	var in In
+	if err := wire.Decode(input, &in, "input"); err != nil {
+		return failure("%s: %s", tool, strings.Replace(err.Error(), "not supported by this server", "there is no such argument", 1))
+	}
+	return run(ctx, in)
+}
+
+func failure(format string, args ...any) wire.ToolResult {
+	return answer(fmt.Sprintf(format, args...), true)
+}
+
+func answer(text string, isError bool) wire.ToolResult {
+	if strings.TrimSpace(text) == "" { // models refuse an empty block
+		text = "(no output)"
+	}
+	return wire.ToolResult{Content: []wire.Block{wire.Text(text)}, IsError: isError}
+}
+
+func answerOf(result spec.Result) wire.ToolResult {
+	if result.Unrecorded != "" { // it names a file on the host
+		result.Text = strings.ReplaceAll(result.Text, result.Unrecorded, "the server cannot write to its disk")
+	}
+	return answer(result.Text, result.State != spec.Success)
+}
+
+// call uses one of Paddock's own tools.
+func (r *running) call(ctx context.Context, tool string, args map[string]any) spec.Result {
+	if ctx.Err() != nil {
+		return spec.Result{State: spec.Cancelled, Text: "[cancelled]"}
+	}
+	encoded, _ := json.Marshal(args) // they are strings and numbers
+	call := r.tools.Start(api.ToolCall{Tool: tool, Args: encoded})
+	defer call.Release()
+	defer context.AfterFunc(ctx, call.Cancel)()
+	return call.Result()
+}
+
+// shell remembers the placeholders that the lasting shell has.
+type shell struct {
+	mu       sync.Mutex
+	exported map[string]string
+}
+
+// export brings a shell that is already running in step with the credentials.
+func (r *running) export(ctx context.Context) {
+	r.shell.mu.Lock()
+	defer r.shell.mu.Unlock()
+	now, script := r.placeholders(), ""
+	if maps.Equal(now, r.shell.exported) {
+		return
+	}
+	for name := range r.shell.exported {
+		if now[name] == "" {
+			script += "builtin unset -v " + text.Shell(name) + "\n"
+		}
+	}
+	for name, placeholder := range now {
+		if r.shell.exported[name] != placeholder {
+			script += "builtin export " + text.Shell(name+"="+placeholder) + "\n"
+		}
+	}
+	if r.call(ctx, "bash", map[string]any{"command": script, "persistent": true}).ExitCode != nil {
+		r.shell.exported = now
+	}
+}
+
+type bashInput struct {
+	Command   string `json:"command"`
+	Restart   bool   `json:"restart"`
+	TimeoutMS int64  `json:"timeout_ms"`
+}
+
+func (r *running) bash(ctx context.Context, in bashInput) wire.ToolResult {
+	if in.Command == "" && !in.Restart {
+		return failure("bash: command is required")
+	}
+	args := map[string]any{"command": in.Command, "restart": in.Restart, "persistent": true, "max_output_chars": mostOutput}
+	if in.TimeoutMS > 0 {
+		args["timeout_ms"] = in.TimeoutMS
+	}
+	if !in.Restart {
+		r.export(ctx)
+	}
+	result := r.call(ctx, "bash", args)
+	result.Text = terminalCodes.ReplaceAllString(result.Text, "")
+	if in.Command == "" && result.State == spec.Success {
+		result.Text = "bash session restarted"
+	} else if result.State == spec.ExitNonzero {
+		note := fmt.Sprintf("[exit status %d]", *result.ExitCode)
+		if at := strings.LastIndex(result.Text, note); at >= 0 {
+			result.Text = fmt.Sprintf("%sexit code: %d%s", result.Text[:at], *result.ExitCode, result.Text[at+len(note):])
+		}
+	}
+	return answerOf(result)
+}
+
+type writeInput struct {
+	Path    string  `json:"file_path"`
+	Content *string `json:"content"`
+}
+
+func (r *running) write(ctx context.Context, in writeInput) wire.ToolResult {
+	result := r.call(ctx, "write", map[string]any{"file_path": in.Path, "content": in.Content})
+	if result.State == spec.Success {
+		result.Text = fmt.Sprintf("wrote %d bytes to %s", len(*in.Content), in.Path)
+	}
+	return answerOf(result)
+}
+
+type editInput struct {
+	Path       string  `json:"file_path"`
+	Old        string  `json:"old_string"`
+	New        *string `json:"new_string"`
+	ReplaceAll bool    `json:"replace_all"`
+}
+
+func (r *running) edit(ctx context.Context, in editInput) wire.ToolResult {
+	return answerOf(r.call(ctx, "edit", map[string]any{"file_path": in.Path, "old_string": in.Old, "new_string": in.New, "replace_all": in.ReplaceAll}))
+}
+
+type searchInput struct {
+	Pattern string `json:"pattern"`
+	Path    string `json:"path"`
+}
+
+func (r *running) search(ctx context.Context, tool string, in searchInput) wire.ToolResult {
+	args := map[string]any{"pattern": in.Pattern, "path": cmp.Or(in.Path, "."), "max_output_chars": mostOutput}
+	if tool == "grep" {
+		args["limit"] = mostOutput // so that only the size bounds it
+	}
+	result := r.call(ctx, tool, args)
+	if result.NextOffset > 0 { // these tools take no offset
+		result.Text = nextPage.ReplaceAllString(result.Text, "narrow the pattern or the path]")
+	}
+	return answerOf(result)
+}

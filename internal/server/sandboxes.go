@@ -1,0 +1,42 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"github.com/paddock/paddock/internal/server/api"
+	"github.com/paddock/paddock/internal/server/blob"
+	"github.com/paddock/paddock/internal/server/box"
+	"github.com/paddock/paddock/internal/server/datadir"
+)
+
+// wireSandboxes makes the sandboxes' manager, with the files, skills and resources that they are given.
+func (s *Server) wireSandboxes(ctx context.Context, secrets box.Secrets) (*box.Manager, error) {
+	blobs, err := blob.Open(ctx, s.dir.Join(datadir.Blobs), s.db, func(workspace string) int64 { return s.config.Workspace(workspace).StorageMiB << 20 })
+	if err != nil {
+		return nil, fmt.Errorf("cannot keep files in the data directory: %w", err)
+	}
+	go blobs.ExpireOften(ctx, s.log)
+	address, err := netip.ParseAddrPort(s.listener.Addr().String())
+	if err != nil {
+		return nil, err
+	}
+	ceilings := map[string]string{"": string(s.config.Defaults.Policy)}
+	for name := range s.config.Workspaces {
+		ceilings[name] = string(s.config.Workspace(name).Policy)
+	}
+	boxes, err := box.New(ctx, box.Config{
+		Dir: string(s.dir), Backend: s.config.Sandbox.Backend, Image: s.config.Sandbox.Image, Ceilings: ceilings,
+		Private: s.config.Paths(), Port: address.Port(), Environ: os.Environ(), DB: s.db, Blobs: blobs, Secrets: secrets, Log: s.log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.onClose(func() error { boxes.Close(); return nil })
+	s.route(api.Files(blobs))
+	s.route(api.Skills(blobs))
+	s.route(api.Resources(boxes))
+	return boxes, nil
+}
