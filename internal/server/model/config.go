@@ -11,8 +11,8 @@ type Config struct {
 	Allow *[]string `toml:"allow"`
 	// AllowCommands lets a credential be a !command.
 	AllowCommands bool `toml:"allow_commands"`
-	// StallSeconds is how long a provider may send nothing.
-	StallSeconds int                       `toml:"stall_seconds"`
+	// Stall is how long a provider may send nothing, such as "5m".
+	Stall string                       `toml:"stall"`
 	Providers    map[string]ProviderConfig `toml:"providers"`
 	Catalog      map[string]CatalogConfig  `toml:"catalog"`
 }

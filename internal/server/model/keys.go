@@ -99,7 +99,7 @@ func (m *Models) Statuses(ctx context.Context) (all []Status, err error) {
 func (m *Models) Destination(name, given string) (string, error) {
 	p := m.providers[name]
 	if p == nil {
-		return "", fmt.Errorf("there is no provider %.40q; %s", name, m.providerNames())
+		return "", errors.New("there is no such provider; " + m.providerNames()) // the name may be a key in the wrong place
 	}
 	baseURL, err := cleanURL(cmp.Or(given, p.baseURL))
 	if err != nil {
@@ -125,7 +125,7 @@ func (m *Models) Store(name, baseURL string, value credential.Value) error {
 func (m *Models) Remove(name string) error {
 	return credential.Change(m.dataDir, func(entries map[string]credential.Entry) error {
 		if _, stored := entries[name]; !stored {
-			return fmt.Errorf("no credential is stored for %.40q; paddockd auth status lists them", name)
+			return errors.New("no credential is stored under that name; paddockd auth status lists them")
 		}
 		delete(entries, name)
 		return nil

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	usualStall = 5 * time.Minute
+	usualStall = "5m"
 	// usualContext is assumed where neither the operator nor the endpoint says.
 	usualContext = 128_000
 )
@@ -35,13 +35,12 @@ type Models struct {
 
 // New reads no variable but through getenv. The credentials of `paddockd auth` are in dataDir.
 func New(config Config, dataDir string, getenv func(string) string) (m *Models, err error) {
-	if config.StallSeconds < 0 || config.StallSeconds > 86400 {
-		return nil, errors.New("models.stall_seconds: must be from 1 to 86400")
-	}
 	m = &Models{
 		catalog: map[string]Info{}, dataDir: dataDir, client: newClient(getenv),
 		values: credential.Resolver{Getenv: getenv, AllowCommands: config.AllowCommands},
-		stall:  cmp.Or(time.Duration(config.StallSeconds)*time.Second, usualStall),
+	}
+	if m.stall, err = time.ParseDuration(cmp.Or(config.Stall, usualStall)); err != nil || m.stall <= 0 {
+		return nil, errors.New(`models.stall: must be a time such as "90s" or "5m"`)
 	}
 	if m.providers, err = newProviders(config.Providers, getenv); err != nil {
 		return nil, err
