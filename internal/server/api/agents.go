@@ -7,8 +7,8 @@ import (
 	"reflect"
 
 	"github.com/paddock/paddock/internal/server/agents"
+	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/model"
-	"github.com/paddock/paddock/internal/server/skills"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -62,7 +62,7 @@ func (a agentRoutes) checkModel(r *Request, p agents.Params) error {
 func (a agentRoutes) apply(tx *store.Tx, p agents.Params, agent *wire.Agent) error {
 	err := p.Apply(agent, a.models)
 	if err == nil && p.Skills.Given {
-		_, err = skills.Resolve(tx, agent.Skills, "skills")
+		agent.Skills, err = box.CheckSkills(tx, agent.Skills, "skills")
 	}
 	return err
 }

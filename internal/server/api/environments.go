@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -22,15 +23,12 @@ type cloudParams struct {
 	Packages   wire.Packages   `json:"packages"`
 }
 
-// NetworkCheck refuses networking that is malformed, or that a workspace's ceiling rules out. at is its path.
-type NetworkCheck func(workspace string, networking wire.Networking, at string) error
-
-type environmentRoutes struct{ check NetworkCheck }
+type environmentRoutes struct{ boxes *box.Manager }
 
 // Environments serves the environments.
-func Environments(check NetworkCheck) []Route {
+func Environments(boxes *box.Manager) []Route {
 	const all, one = "/v1/environments", "/v1/environments/{environment_id}"
-	e, paged := environmentRoutes{check}, []string{"limit", "page", "include_archived"}
+	e, paged := environmentRoutes{boxes}, []string{"limit", "page", "include_archived"}
 	return []Route{
 		{Method: "POST", Path: all, Summary: "Create an environment", In: environmentParams{}, Out: wire.Environment{}, Handle: e.create},
 		{Method: "GET", Path: all, Summary: "List environments", Query: paged, Out: wire.Page[wire.Environment]{}, Handle: listOf(store.Environments)},
@@ -136,7 +134,10 @@ func (e environmentRoutes) configure(workspace string, p cloudParams, networking
 	if err != nil {
 		return err
 	}
-	return e.check(workspace, *networking, at)
+	return e.boxes.CheckNetwork(workspace, box.Network{
+		Unrestricted: kind == wire.Unrestricted, AllowedHosts: networking.AllowedHosts,
+		AllowPackageManagers: networking.AllowPackageManagers, AllowMCPServers: networking.AllowMCPServers,
+	}, at)
 }
 
 func (environmentRoutes) get(r *Request) (any, error) {
@@ -158,11 +159,6 @@ func (environmentRoutes) archive(r *Request) (any, error) {
 func (environmentRoutes) delete(r *Request) (any, error) {
 	id := r.Path("environment_id")
 	return r.Write(func(tx *store.Tx) (any, error) {
-		if used, err := tx.EnvironmentInUse(id); err != nil {
-			return nil, err
-		} else if used {
-			return nil, wire.Conflict("sessions still use this environment; archive or delete them first, or archive the environment")
-		}
 		return wire.Deleted{ID: id, Type: "environment_deleted"}, store.Environments.Delete(tx, id)
 	})
 }

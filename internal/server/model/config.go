@@ -12,9 +12,9 @@ type Config struct {
 	// AllowCommands lets a credential be a !command.
 	AllowCommands bool `toml:"allow_commands"`
 	// Stall is how long a provider may send nothing, such as "5m".
-	Stall string                       `toml:"stall"`
-	Providers    map[string]ProviderConfig `toml:"providers"`
-	Catalog      map[string]CatalogConfig  `toml:"catalog"`
+	Stall     string                    `toml:"stall"`
+	Providers map[string]ProviderConfig `toml:"providers"`
+	Catalog   map[string]CatalogConfig  `toml:"catalog"`
 }
 
 // ProviderConfig names an OpenAI-compatible endpoint, or changes a provider that is built in.
