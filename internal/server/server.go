@@ -19,6 +19,13 @@ import (
 func (s *Server) wire(ctx context.Context) error {
 	s.route(api.Keys())
 
+	models, err := s.loadModels()
+	if err != nil {
+		return err
+	}
+	s.route(api.Models(models))
+	s.route(api.Agents(models))
+
 	keyring, err := vault.LoadKeyring(ctx, s.db, string(s.config.Vault.KeyFile), s.dir.Join(datadir.MasterKey))
 	if err != nil {
 		return err

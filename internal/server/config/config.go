@@ -4,6 +4,8 @@ package config
 import (
 	"cmp"
 	"time"
+
+	"github.com/paddock/paddock/internal/server/model"
 )
 
 // Config is the whole file. Paths are absolute once it is loaded.
@@ -23,6 +25,8 @@ type Config struct {
 	// Defaults and Workspaces are read through the method Workspace.
 	Defaults   Workspace            `toml:"defaults"`
 	Workspaces map[string]Workspace `toml:"workspaces"`
+	// Models is checked by model.New.
+	Models model.Config `toml:"models"`
 }
 
 // TLS says who ends TLS. Without it the server listens only on loopback.
