@@ -40,6 +40,7 @@ func (s *Server) wire(ctx context.Context) error {
 	keeper.Route = func(workspace string) outbound.Route {
 		return outbound.Route{Dial: boxes.Dialer(box.Spec{Workspace: workspace, Network: box.Network{Unrestricted: true}}), Roots: boxes.Roots(workspace)}
 	}
+	s.route(api.Environments(boxes))
 	s.route(api.Vaults(keeper, boxes.Refresh))
 
 	return ctx.Err()

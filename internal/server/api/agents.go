@@ -62,7 +62,7 @@ func (a agentRoutes) checkModel(r *Request, p agents.Params) error {
 func (a agentRoutes) apply(tx *store.Tx, p agents.Params, agent *wire.Agent) error {
 	err := p.Apply(agent, a.models)
 	if err == nil && p.Skills.Given {
-		_, err = box.CheckSkills(tx, nil, "skills")
+		agent.Skills, err = box.CheckSkills(tx, agent.Skills, "skills")
 	}
 	return err
 }
