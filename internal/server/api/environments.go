@@ -134,10 +134,7 @@ func (e environmentRoutes) configure(workspace string, p cloudParams, networking
 	if err != nil {
 		return err
 	}
-	return e.boxes.CheckNetwork(workspace, box.Network{
-		Unrestricted: kind == wire.Unrestricted, AllowedHosts: networking.AllowedHosts,
-		AllowPackageManagers: networking.AllowPackageManagers, AllowMCPServers: networking.AllowMCPServers,
-	}, at)
+	return e.boxes.CheckNetwork(workspace, box.NetworkOf(*networking), at)
 }
 
 func (environmentRoutes) get(r *Request) (any, error) {

@@ -21,7 +21,7 @@ const (
 // Message is one of a transcript. Its JSON is a stored format.
 //
 // Each Call needs a Result before the next Assistant message. Beyond that any order will do:
-// messages of one role are joined, results are moved to the front, and empty texts are left out.
+// the messages between two replies are joined, results are moved to the front, and empty texts are left out.
 type Message struct {
 	Role  Role   `json:"role"`
 	Parts []Part `json:"parts"`

@@ -26,13 +26,13 @@ func (e *exchange) rounds() []*round {
 	rounds := []*round{{}}
 	for _, message := range e.Messages {
 		last := rounds[len(rounds)-1]
-		if message.Role == Assistant {
-			last.reply = append(last.reply, e.replied(message)...)
-			continue
-		}
 		if last.reply != nil {
 			last = &round{}
 			rounds = append(rounds, last)
+		}
+		if message.Role == Assistant {
+			last.reply = e.replied(message)
+			continue
 		}
 		for _, part := range message.Parts {
 			switch {
@@ -66,6 +66,9 @@ func (e *exchange) replied(message Message) (parts []Part) {
 			parts = append(parts, part)
 			said = len(parts)
 		}
+	}
+	if said == 0 {
+		return nil
 	}
 	return parts[:said] // thinking that has led to nothing is refused
 }
