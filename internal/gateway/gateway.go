@@ -115,6 +115,9 @@ func New(opts Options) (*Gateway, error) {
 		return nil, err
 	}
 	g := &Gateway{opts: opts, upstream: upstream, limit: connectionLimit()}
+	if opts.Network.Tenant != nil {
+		g.limit = min(g.limit, tenantConnections)
+	}
 	g.open, g.listeners = map[*watch]bool{}, map[policy.Publish]net.Listener{}
 	g.current.Store(&snapshot{opts.Network, opts.Vault})
 	g.roots = sync.OnceValue(func() *x509.CertPool { return loadRoots(opts.ExtraRoots) })

@@ -8,6 +8,9 @@ import (
 	"strconv"
 )
 
+// tenantConnections keeps one sandbox from using up the descriptors of a process that serves many.
+const tenantConnections = 256
+
 // A tenant has no flags and no policy file, so these stand in for every fix.
 const (
 	adviceDenied   = "a session reaches only what both its environment's networking and the server's policy allow"
@@ -55,9 +58,9 @@ func (g *Gateway) Dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	port, _ := strconv.ParseUint(digits, 10, 64) // decide refuses 0
-	if port > 65535 {
-		port = 0
+	port, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a port", show(digits))
 	}
 	now := g.current.Load()
 	s := &session{g: g, snapshot: *now, watch: &watch{g: g, began: now, rules: now}}

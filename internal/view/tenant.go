@@ -170,6 +170,9 @@ func (b *builder) maskToolchainSecrets() error {
 }
 
 func (b *builder) addTenantMounts() error {
+	// Without it a container's engine mounts its own, for which the root has no place.
+	name, _ := os.Hostname() // then it is empty
+	b.provideEtc("/etc/hostname", []byte(name+"\n"))
 	for _, cover := range b.fixed {
 		// There is no file of the host's to put these over.
 		if cover.Kind == plan.Replace && b.image == "" && len(cover.Data) > 0 && hostpath.Parent(cover.Path) == "/etc" && !b.fromHost(cover.Path) {

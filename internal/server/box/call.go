@@ -82,9 +82,6 @@ func answer(text string, isError bool) wire.ToolResult {
 }
 
 func answerOf(result spec.Result) wire.ToolResult {
-	if result.Unrecorded != "" { // it names a file on the host
-		result.Text = strings.ReplaceAll(result.Text, result.Unrecorded, "the server cannot write to its disk")
-	}
 	return answer(result.Text, result.State != spec.Success)
 }
 
@@ -97,7 +94,12 @@ func (r *running) call(ctx context.Context, tool string, args map[string]any) sp
 	call := r.tools.Start(api.ToolCall{Tool: tool, Args: encoded})
 	defer call.Release()
 	defer context.AfterFunc(ctx, call.Cancel)()
-	return call.Result()
+	result := call.Result()
+	if result.Unrecorded != "" || len(result.Limits) > 0 || result.CutChars > 0 {
+		// Its notes may tell of a failure at a path on the host.
+		result.Text = strings.ReplaceAll(result.Text, r.dir, "(the session's directory)")
+	}
+	return result
 }
 
 // shell remembers the placeholders that the lasting shell has.

@@ -71,6 +71,7 @@ func TestASessionReachesWhatBothSidesAllow(t *testing.T) {
 	a.want(fmt.Sprint("curl -sS http://beyond.test:", port), "paddock: denied", "environment's networking", "!--allow")
 	a.want(fmt.Sprint("curl -sS https://ruled.test:", port), "reached")
 	a.want(fmt.Sprint("curl -sS -X PUT https://ruled.test:", port), "no request rule", "!reached", "![[", "!"+w.dir)
+	a.want(fmt.Sprintf("for i in {1..300}; do exec {fd}<>/dev/tcp/a.test/%d; done; curl -sS https://a.test:%[1]d", port), "256 connections open", "!reached", "!ulimit")
 	for _, address := range []string{fmt.Sprint("a.test:", own), fmt.Sprint("ruled.test:", port), fmt.Sprint("127.0.0.1:", port)} {
 		if _, err := w.Dialer(spec)(t.Context(), "tcp", address); !errors.Is(err, gateway.ErrDenied) {
 			t.Errorf("the server's own connection to %s gives %v", address, err)

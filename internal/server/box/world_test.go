@@ -234,6 +234,7 @@ func (w *world) skill(files map[string]string) wire.AgentSkill {
 func (w *world) serveTLS(handler http.HandlerFunc) uint16 {
 	server := httptest.NewUnstartedServer(handler)
 	server.TLS = &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return w.ca.Leaf(hello.ServerName) }}
+	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelInfo)
 	server.StartTLS()
 	w.t.Cleanup(server.Close)
 	return server.Listener.Addr().(*net.TCPAddr).AddrPort().Port() //nolint:forcetypeassert // it listens on TCP

@@ -75,7 +75,7 @@ func DeleteVersion(tx *store.Tx, blobs *blob.Store, skillID, id string) (string,
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(Versions.Delete(tx, version.ID), blobs.Release(tx, version.Blob)); err != nil {
+	if err := Versions.Delete(tx, version.ID); err != nil {
 		return "", err
 	}
 	left, _, err := Versions.List(tx, store.Query{Parent: skillID, Limit: 1})
@@ -89,7 +89,7 @@ func DeleteVersion(tx *store.Tx, blobs *blob.Store, skillID, id string) (string,
 		return "", err
 	}
 	skill.LatestVersionID, skill.UpdatedAt = left[0].ID, wire.Now()
-	return version.ID, Skills.Put(tx, skill)
+	return version.ID, errors.Join(Skills.Put(tx, skill), blobs.Release(tx, version.Blob))
 }
 
 // Delete deletes a skill with all its versions.
