@@ -41,7 +41,7 @@ func (m *Models) list(ctx context.Context, p *provider, k key) *Error {
 			if p.listed == nil {
 				p.listed = map[string]int64{} // so that Stream does not ask each time
 			}
-			return nil, call.classify(context.Background(), err)
+			return nil, err
 		}
 		p.listed = map[string]int64{}
 		for _, entry := range page.Data {

@@ -163,10 +163,15 @@ func (m *Models) Check(ctx context.Context, id string) error {
 	if _, has := p.has(name); has {
 		return nil
 	}
-	if err := m.list(ctx, p, k); err != nil && err.Retryable() {
-		return wire.Unavailable("model: cannot ask which models there are: %v", err)
-	} else if err != nil {
-		return invalid(unknown(id, fmt.Sprintf("the list cannot be read (%v)", err)))
+	switch failure := m.list(ctx, p, k); {
+	case failure == nil:
+	case failure.Retryable():
+		return wire.Unavailable("model: cannot ask which models there are: %v", failure)
+	case failure.Fault == Authentication:
+		m.values.Forget(k.stored, string(k.secret))
+		return invalid(failure)
+	default:
+		return invalid(unknown(id, fmt.Sprintf("the list cannot be read (%v)", failure)))
 	}
 	if _, has := p.has(name); !has {
 		return invalid(unknown(id, p.name+" does not list it"))

@@ -158,7 +158,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	path := filepath.Join(dir, FileName)
 	for saved, want := range map[string]string{
 		good: "", "\ufeff" + good: "", strings.ReplaceAll(good, "\n", " \r\n"): "",
-		good[:50]: "damaged", good + good: "damaged", "": "damaged", "{}": "damaged", strings.Replace(good, `"value"`, `"SECRET"`, 1): "damaged",
+		good[:50]: "damaged", strings.Replace(good, "}}", "},}", 1): "line 3", good + good: "damaged", "": "damaged", "{}": "damaged", strings.Replace(good, `"value"`, `"SECRET"`, 1): "damaged",
 		`{"format": 1, "providers": null}`: "damaged", `{"format": 2, "more": 1}`: "upgrade", "\xff\xfe{\x00": "UTF-16",
 	} {
 		must(t, os.WriteFile(path, []byte(saved), 0o600))

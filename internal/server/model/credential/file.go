@@ -18,7 +18,10 @@ import (
 // FileName is the file's name in the data directory.
 const FileName = "auth.json"
 
-const format = 1
+const (
+	format = 1
+	mend   = "mend it, or delete it and run paddockd auth set again"
+)
 
 // Entry is a provider's credential. It is sent only to its BaseURL.
 type Entry struct {
@@ -47,8 +50,12 @@ func Load(dir string) (map[string]Entry, error) {
 		return nil, fmt.Errorf("%s is in format %d, and this paddockd knows only up to %d; upgrade paddockd", FileName, file.Format, format)
 	}
 	// The decoder's error may quote a key.
+	if syntax, is := errors.AsType[*json.SyntaxError](err); is {
+		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))
+		return nil, fmt.Errorf("%s in the data directory is not JSON, near line %d; %s", FileName, line, mend)
+	}
 	if err != nil || !json.Valid(data) || file.Format != format || file.Providers == nil {
-		return nil, fmt.Errorf("%s in the data directory is damaged; mend it, or delete it and run paddockd auth set again", FileName)
+		return nil, fmt.Errorf("%s in the data directory is damaged, and should hold just \"format\": 1 and \"providers\"; %s", FileName, mend)
 	}
 	return file.Providers, nil
 }
