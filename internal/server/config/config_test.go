@@ -66,3 +66,9 @@ func TestAMistakeIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileSavedOnWindowsLoads(t *testing.T) {
+	if c, _, err := loadText(t, "\ufeff[models] \r\nallow_commands = true\r\n"); err != nil || !c.Models.AllowCommands {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // Load reads a file over the defaults. With no path it returns them.
@@ -24,6 +25,9 @@ func Load(path string) (*Config, error) {
 		return c, nil
 	}
 	data, err := os.ReadFile(path)
+	if err == nil {
+		data, err = text.Normalize(data)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the configuration: %w", err)
 	}
