@@ -8,6 +8,7 @@ import (
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/outbound"
+	"github.com/paddock/paddock/internal/server/runner"
 	"github.com/paddock/paddock/internal/server/vault"
 )
 
@@ -43,5 +44,5 @@ func (s *Server) wire(ctx context.Context) error {
 	s.route(api.Environments(boxes))
 	s.route(api.Vaults(keeper, boxes.Refresh))
 
-	return ctx.Err()
+	return s.wireSessions(ctx, runner.Parts{Models: models, Boxes: boxes, Vaults: keeper})
 }

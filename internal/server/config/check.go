@@ -29,6 +29,9 @@ func (c *Config) check() error {
 	case c.Limits.Stall < Duration(time.Second):
 		return errors.New(`limits.stall: must be at least "1s"`)
 	}
+	if err := c.Sessions.check(); err != nil {
+		return err
+	}
 	if err := c.Defaults.check(); err != nil {
 		return fmt.Errorf("defaults.%w", err)
 	}

@@ -22,6 +22,7 @@ type Config struct {
 	Retention Retention `toml:"retention"`
 	Vault     Vault     `toml:"vault"`
 	Limits    Limits    `toml:"limits"`
+	Sessions  Sessions  `toml:"sessions"`
 	// Defaults and Workspaces are read through the method Workspace.
 	Defaults   Workspace            `toml:"defaults"`
 	Workspaces map[string]Workspace `toml:"workspaces"`
@@ -89,6 +90,7 @@ func Default() *Config {
 		Log:      Log{Level: "info"},
 		Sandbox:  Sandbox{Backend: "native"},
 		Limits:   Limits{Requests: 1024, Stall: Duration(30 * time.Second), Shutdown: Duration(20 * time.Second)},
+		Sessions: defaultSessions,
 		Defaults: Workspace{StorageMiB: 10 << 10, Concurrency: 256},
 	}
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/json"
 	"regexp"
 	"strconv"
 	"time"
@@ -33,12 +34,34 @@ type Session struct {
 	SessionCore
 	Type      string       `json:"type"`
 	Agent     SessionAgent `json:"agent"`
-	Resources any          `json:"resources"`
+	Resources []Resource   `json:"resources"`
 	Stats     SessionStats `json:"stats"`
 	Usage     SessionUsage `json:"usage"`
 	// OutcomeEvaluations is always empty, and DeploymentID null.
 	OutcomeEvaluations []Tagged `json:"outcome_evaluations"`
 	DeploymentID       *string  `json:"deployment_id"`
+}
+
+// SessionParams creates a session.
+type SessionParams struct {
+	// Agent is an ID, a reference to a version, or an agent with overrides.
+	Agent         json.RawMessage   `json:"agent"`
+	EnvironmentID string            `json:"environment_id"`
+	Title         *string           `json:"title"`
+	Metadata      MetadataPatch     `json:"metadata"`
+	Budget        *Budget           `json:"budget"`
+	InitialEvents []json.RawMessage `json:"initial_events"`
+	Resources     []json.RawMessage `json:"resources"`
+	VaultIDs      []string          `json:"vault_ids"`
+}
+
+// SessionUpdate changes a session. VaultIDs is refused.
+type SessionUpdate struct {
+	Title    Field[*string]       `json:"title"`
+	Metadata Field[MetadataPatch] `json:"metadata"`
+	Agent    json.RawMessage      `json:"agent"`
+	Budget   Field[*Budget]       `json:"budget"`
+	VaultIDs []string             `json:"vault_ids"`
 }
 
 // SessionPage is a page of sessions, which can be left in either direction.

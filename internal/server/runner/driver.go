@@ -1,0 +1,242 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/paddock/paddock/internal/server/model"
+	"github.com/paddock/paddock/internal/server/store"
+	"github.com/paddock/paddock/internal/server/wire"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// A harness produces an agent's turns. The driver sees to all else: slots, interrupts, outputs and restarts.
+type harness interface {
+	// next stores the start of the next step, and returns it. It is asked only while the
+	// session has work. It returns nil if it has changed the session without needing a step.
+	next(s *session) *step
+}
+
+// step is what happens between two commits.
+type step struct {
+	run func(ctx context.Context) record
+	// lasting marks one that a server lets end before it stops, since it cannot be repeated.
+	lasting bool
+}
+
+// record stores what came of a step. It runs again if the commit fails, so it changes only the session.
+type record func(*session)
+
+// driver runs a session for as long as that is busy.
+type driver struct {
+	r      *Runner
+	ref    store.Ref
+	ticket ticket
+	// ctx ends when the session is deleted.
+	ctx    context.Context
+	cancel context.CancelFunc
+	done   chan struct{}
+
+	// These are set by the first commit that finds work.
+	harness harness
+	kit     *kit
+	// cost is yet to be added to the workspace's spending, even if the session is gone.
+	cost model.Cost
+
+	// stepCtx is made, and cancelStep called, only after commits, which come one at a time.
+	stepCtx    context.Context
+	cancelStep context.CancelCauseFunc
+}
+
+func (r *Runner) newDriver(ref store.Ref) *driver {
+	d := &driver{r: r, ref: ref, done: make(chan struct{}), cancelStep: func(error) {}, kit: r.kits.take(ref)}
+	d.ticket = r.slots.join(ref.Workspace, r.Config.Workspace(ref.Workspace).Concurrency)
+	d.ctx, d.cancel = context.WithCancel(r.cut)
+	return d
+}
+
+func (d *driver) run(outcome record) {
+	defer close(d.done)
+	defer d.cancel()
+	for {
+		next, err := d.commit(outcome)
+		if err != nil {
+			d.leave() // the server is stopping, and the next one will take the session from what is stored
+		}
+		if err != nil || next == nil {
+			return
+		}
+		outcome = d.take(next)
+	}
+}
+
+// commit stores the end of a step and the start of the next, or that there is none.
+func (d *driver) commit(outcome record) (next *step, err error) {
+	err = d.r.persist(d.ref, func(tx *store.Tx) error {
+		next = nil
+		tx.AfterCommit(func() { d.begin(next) })
+		if d.cost > 0 {
+			if err := tx.Spend(wire.Now(), int64(d.cost)); err != nil {
+				return err
+			}
+		}
+		s, err := d.r.open(tx, d.ref.ID)
+		if isGone(err) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if outcome != nil {
+			outcome(s)
+		}
+		s.closeLeftovers()
+		if s.busy() && d.r.stopping.Err() == nil {
+			next = d.next(s)
+		}
+		return s.save()
+	})
+	d.cost = 0
+	return next, err
+}
+
+// persist tries a write until it succeeds or the server stops, so that nothing goes on unrecorded.
+func (r *Runner) persist(ref store.Ref, write func(*store.Tx) error) error {
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 10*time.Second) {
+		err := r.DB.Write(context.Background(), ref.Workspace, write)
+		if err == nil || r.stopping.Err() != nil {
+			return err
+		}
+		r.Log.Error("a session waits because its step cannot be stored", "workspace", ref.Workspace, "session", ref.ID, "error", err)
+		sleep(r.stopping, pause)
+	}
+}
+
+// warn stores a failure in the middle of a step.
+func (r *Runner) warn(ref store.Ref, failure wire.Failure) {
+	_ = r.persist(ref, func(tx *store.Tx) error { // it fails only when the server stops
+		s, err := r.open(tx, ref.ID)
+		if isGone(err) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		s.warn(failure)
+		return s.save()
+	})
+}
+
+func (d *driver) next(s *session) *step {
+	for s.err == nil && s.hasWork() {
+		if !d.ticket.held() {
+			return d.awaitSlot()
+		}
+		if pause := time.Until(s.Setbacks.RetryAt); pause > 0 {
+			return &step{run: func(ctx context.Context) record { sleep(ctx, min(pause, longestPause)); return endPause(ctx) }}
+		}
+		s.setStatus(wire.Running, wire.StatusRunning)
+		if d.harness == nil {
+			d.harness = newBuiltin(d, s)
+		} else if next := d.harness.next(s); next != nil {
+			return next
+		}
+	}
+	if s.Uncollected || d.kit.unsettled {
+		return d.finish(s)
+	}
+	s.rest()
+	return nil
+}
+
+func endPause(ctx context.Context) record {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return func(s *session) { s.Setbacks.RetryAt = time.Time{} }
+}
+
+func (d *driver) awaitSlot() *step {
+	return &step{run: func(ctx context.Context) record {
+		select {
+		case <-d.ticket.granted:
+		case <-ctx.Done():
+		}
+		return nil
+	}}
+}
+
+// finish waits for a sandbox that is still starting, so that its problems are told within the turn, and collects the outputs.
+func (d *driver) finish(s *session) *step {
+	collect := s.Uncollected
+	spec, unusable := s.sandboxSpec(s.agent())
+	return &step{lasting: true, run: func(ctx context.Context) record {
+		if collect && unusable == nil {
+			d.kit.start(spec)
+		}
+		// Outputs are collected after an interrupt too.
+		err := d.kit.finish(ctx, d.ctx, collect)
+		if d.ctx.Err() != nil {
+			return nil
+		}
+		return func(s *session) {
+			if s.Uncollected = false; err != nil {
+				s.warn(wire.Failure{Type: unknownError, Message: err.Error()})
+			}
+		}
+	}}
+}
+
+// begin follows a commit.
+func (d *driver) begin(next *step) {
+	if d.cancelStep(nil); next == nil {
+		d.leave()
+		return
+	}
+	d.stepCtx, d.cancelStep = context.WithCancelCause(d.ctx)
+}
+
+func (d *driver) leave() {
+	d.r.slots.leave(d.ticket)
+	d.r.kits.park(d.kit)
+	d.r.mu.Lock()
+	defer d.r.mu.Unlock()
+	delete(d.r.drivers, d.ref)
+}
+
+func (d *driver) take(next *step) (outcome record) {
+	// One session's fault must not end them all, and again at each start.
+	defer func() {
+		if cause := recover(); cause != nil {
+			d.r.Log.Error("a step has panicked", "session", d.ref.ID, "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			d.kit.unsettled = false
+			outcome = func(s *session) {
+				s.closeLeftovers()
+				s.fail(unknownError, "the server has failed; its log has the cause")
+				s.Uncollected = false
+			}
+		}
+	}()
+	ctx, cancel := context.WithCancel(d.stepCtx)
+	defer cancel()
+	if !next.lasting {
+		defer context.AfterFunc(d.r.stopping, cancel)()
+	}
+	return next.run(ctx)
+}
+
+func sleep(ctx context.Context, pause time.Duration) {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

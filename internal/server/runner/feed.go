@@ -1,0 +1,237 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/internal/server/store"
+	"github.com/paddock/paddock/internal/server/wire"
+)
+
+const (
+	// A feed holds at most this much of previews, and reads this much of the history at once.
+	mostPreviewBytes = 256 << 10
+	mostBatchBytes   = 256 << 10
+	mostBatchEvents  = 200
+)
+
+// Frame is one of a stream. A preview has no ID.
+type Frame struct {
+	ID, Type string
+	Data     json.RawMessage
+}
+
+// Feed follows a session. It takes events from the store, so a reader that lags costs no memory and misses none.
+type Feed struct {
+	r    *Runner
+	ref  store.Ref
+	key  string
+	sent int64
+	wake chan struct{}
+
+	// The rest is guarded by the lock of the feeds.
+	queue []notice
+	bytes int
+	// previews are the types of event that the reader wants them of.
+	previews []string
+	// open is the message whose preview it has whole so far.
+	open    string
+	deleted *Frame
+}
+
+// notice is a preview, or else says that the history has grown to a seq.
+type notice struct {
+	preview *Frame
+	seq     int64
+}
+
+type feeds struct {
+	mu                 sync.Mutex
+	bySession          map[store.Ref][]*Feed
+	byKey, byWorkspace map[string]int
+}
+
+// Follow starts a feed after an event, or from the start for "0", or from now for "". Close it.
+func (r *Runner) Follow(ctx context.Context, ref store.Ref, keyID, after string, previews []string) (*Feed, error) {
+	f := &Feed{r: r, ref: ref, key: keyID, wake: make(chan struct{}, 1)}
+	// It listens before it looks, so that nothing falls between the two.
+	if err := r.feeds.add(f); err != nil {
+		return nil, err
+	}
+	var last int64
+	err := r.DB.Read(ctx, ref.Workspace, func(tx *store.Tx) error {
+		s, err := r.open(tx, ref.ID)
+		if err != nil {
+			return err
+		}
+		switch last = s.Events; after {
+		case "":
+			f.sent = last
+		case "0":
+		default:
+			if f.sent, err = tx.EventSeq(ref.ID, after); err == nil && f.sent == 0 {
+				return wire.Invalid("Last-Event-ID: this session has no event %.100q; send 0 to have them all", after)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	r.feeds.mu.Lock()
+	defer r.feeds.mu.Unlock()
+	f.push(notice{seq: last})
+	f.previews = previews
+	return f, nil
+}
+
+func (all *feeds) add(f *Feed) error {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if most := f.r.StreamsPerKey; all.byKey[f.key] >= most {
+		return wire.TooMany(time.Second, "a key may have %d streams open; close one", most)
+	}
+	if most := f.r.StreamsPerWorkspace; all.byWorkspace[f.ref.Workspace] >= most {
+		return wire.TooMany(time.Second, "a workspace may have %d streams open; close one", most)
+	}
+	all.bySession[f.ref] = append(all.bySession[f.ref], f)
+	all.byKey[f.key]++
+	all.byWorkspace[f.ref.Workspace]++
+	return nil
+}
+
+// Close ends the feed.
+func (f *Feed) Close() {
+	all := &f.r.feeds
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.byKey[f.key]--
+	all.byWorkspace[f.ref.Workspace]--
+	all.bySession[f.ref] = slices.DeleteFunc(all.bySession[f.ref], func(other *Feed) bool { return other == f })
+	if len(all.bySession[f.ref]) == 0 {
+		delete(all.bySession, f.ref)
+	}
+}
+
+func (all *feeds) each(ref store.Ref, do func(*Feed)) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, f := range all.bySession[ref] {
+		do(f)
+	}
+}
+
+func (f *Feed) push(n notice) {
+	if last := len(f.queue) - 1; n.preview == nil && last >= 0 && f.queue[last].preview == nil {
+		f.queue[last].seq = max(f.queue[last].seq, n.seq)
+	} else {
+		f.queue = append(f.queue, n)
+	}
+	select {
+	case f.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (all *feeds) announce(ref store.Ref, seq int64) {
+	all.each(ref, func(f *Feed) { f.push(notice{seq: seq}) })
+}
+
+func (all *feeds) announceDeleted(ref store.Ref) {
+	e := wire.Event{ID: newEventID(), Type: wire.SessionDeleted, ProcessedAt: new(wire.Now())}
+	frame := newFrame(e.Type, e)
+	frame.ID = e.ID
+	all.each(ref, func(f *Feed) {
+		f.deleted = frame
+		f.push(notice{})
+	})
+}
+
+func newFrame(kind string, value any) *Frame {
+	data, _ := json.Marshal(value) // strings, numbers and the present time always encode
+	return &Frame{Type: kind, Data: data}
+}
+
+type object = map[string]any
+
+// previewStart tells of an event that is on its way.
+func (all *feeds) previewStart(ref store.Ref, kind, id string) {
+	all.each(ref, func(f *Feed) {
+		if slices.Contains(f.previews, kind) && f.offer(newFrame("event_start", object{"type": "event_start", "event": object{"type": kind, "id": id}})) && kind == wire.AgentMessage {
+			f.open = id
+		}
+	})
+}
+
+// previewText adds to a message's preview. After a piece has been dropped the rest is too, so a preview never has a hole.
+func (all *feeds) previewText(ref store.Ref, id string, index int, text string) {
+	all.each(ref, func(f *Feed) {
+		if f.open != id {
+			return
+		}
+		delta := object{"type": "content_delta", "index": index, "content": wire.Text(text)}
+		if !f.offer(newFrame("event_delta", object{"type": "event_delta", "event_id": id, "delta": delta})) {
+			f.open = ""
+		}
+	})
+}
+
+func (f *Feed) offer(preview *Frame) bool {
+	if f.bytes+len(preview.Data) > mostPreviewBytes {
+		return false
+	}
+	f.bytes += len(preview.Data)
+	f.push(notice{preview: preview})
+	return true
+}
+
+// Wake yields when Next may have more.
+func (f *Feed) Wake() <-chan struct{} { return f.wake }
+
+// Next returns the frames that are due, or none, without waiting. The last come with io.EOF.
+func (f *Feed) Next(ctx context.Context) ([]Frame, error) {
+	frames, upTo, err := f.take()
+	if upTo == 0 {
+		return frames, err
+	}
+	err = f.r.DB.Read(ctx, f.ref.Workspace, func(tx *store.Tx) error {
+		q := store.Query{Parent: f.ref.ID, After: f.sent, OldestFirst: true, Limit: int(min(upTo-f.sent, mostBatchEvents))}
+		events, _, err := tx.Events(store.EventQuery{Query: q, MostBytes: mostBatchBytes})
+		for _, e := range events {
+			frames, f.sent = append(frames, Frame{e.ID, e.Type, e.Body}), e.Seq
+		}
+		return err
+	})
+	return frames, err
+}
+
+// take returns the previews at the head of the queue, and the seq to read up to after them, or 0.
+func (f *Feed) take() (frames []Frame, upTo int64, err error) {
+	f.r.feeds.mu.Lock()
+	defer f.r.feeds.mu.Unlock()
+	if f.deleted != nil {
+		return []Frame{*f.deleted}, 0, io.EOF
+	}
+	for ; len(f.queue) > 0; f.queue = f.queue[1:] {
+		if head := f.queue[0]; head.preview != nil {
+			frames = append(frames, *head.preview)
+			f.bytes -= len(head.preview.Data)
+		} else if head.seq > f.sent {
+			return frames, head.seq, nil
+		}
+	}
+	f.queue = nil
+	return frames, 0, nil
+}
+
+func isGone(err error) bool {
+	worded, ok := errors.AsType[*wire.Error](err)
+	return ok && worded.Status == http.StatusNotFound
+}

@@ -1,0 +1,135 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/paddock/paddock/internal/server/box"
+	"github.com/paddock/paddock/internal/server/store"
+	"github.com/paddock/paddock/internal/server/wire"
+)
+
+// kit is what a session works with: its sandbox and its MCP connections. A driver
+// has it while the session is busy, and then it is parked for a while.
+type kit struct {
+	r      *Runner
+	ref    store.Ref
+	closed chan struct{}
+
+	// The goroutine of a start has box, spec and err to itself until it closes started.
+	started chan struct{}
+	abort   context.CancelFunc
+	box     *box.Box
+	spec    box.Spec
+	err     error
+	// unsettled is set from a start until finish, and told when the client knows of err.
+	unsettled, told bool
+
+	remotes remotes
+
+	parkedAt time.Time
+	expiry   *time.Timer
+}
+
+// sandboxSpec goes by the environment as it is now. Its error is for the client.
+func (s *session) sandboxSpec(agent wire.SessionAgent) (box.Spec, error) {
+	environment, err := store.Environments.Get(s.tx, s.EnvironmentID)
+	if isGone(err) {
+		return box.Spec{}, fmt.Errorf("the session's environment %s has been deleted; create another session", s.EnvironmentID)
+	} else if !s.ok(err) {
+		return box.Spec{}, err
+	}
+	spec := box.Spec{Workspace: s.tx.Workspace, Session: s.ID, VaultIDs: s.VaultIDs, Network: box.NetworkOf(environment.Config.Networking)}
+	for _, server := range agent.MCPServers {
+		spec.MCPURLs = append(spec.MCPURLs, server.URL)
+	}
+	return spec, nil
+}
+
+// start brings the sandbox up to date in the background, unless that is under way or done in this turn.
+func (k *kit) start(spec box.Spec) {
+	if k.unsettled {
+		return
+	}
+	ctx, abort := context.WithCancel(k.r.cut)
+	started := make(chan struct{})
+	k.unsettled, k.told, k.started, k.abort = true, false, started, abort
+	go func() {
+		defer close(started)
+		defer abort()
+		if k.box != nil && !reflect.DeepEqual(spec, k.spec) {
+			k.box.Close()
+			k.box = nil
+		}
+		if k.spec, k.err = spec, nil; k.box == nil {
+			k.box, k.err = k.r.Boxes.Open(k.r.cut, spec)
+		}
+		if k.err == nil {
+			k.err = k.sync(ctx)
+		}
+	}()
+}
+
+func (k *kit) sync(ctx context.Context) error {
+	problems, err := k.box.Sync(ctx)
+	if ctx.Err() != nil {
+		return nil // the next call syncs again
+	}
+	for _, problem := range problems {
+		k.r.warn(k.ref, wire.Failure{Type: problem.Type, Message: problem.Message, RepositoryURL: problem.RepositoryURL})
+	}
+	return err
+}
+
+// await waits for a start. If ctx ends it cuts a clone short, but still waits for the sandbox.
+func (k *kit) await(ctx context.Context) {
+	if k.started != nil {
+		defer context.AfterFunc(ctx, k.abort)()
+		<-k.started
+	}
+}
+
+// call runs a built-in tool. An error says that there is no sandbox fit for it.
+func (k *kit) call(ctx context.Context, spec box.Spec, e wire.Event) (wire.ToolResult, error) {
+	k.start(spec)
+	k.await(ctx)
+	if k.err == nil {
+		k.err = k.sync(ctx)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return wire.ToolResult{IsError: true}, nil
+	case k.err != nil:
+		k.told = true
+		return wire.ToolResult{}, k.err
+	}
+	return k.box.Call(ctx, e.Name, e.Input), nil
+}
+
+// finish ends a turn's use of the sandbox, and returns what the client should be told.
+func (k *kit) finish(starting, collecting context.Context, collect bool) (err error) {
+	k.await(starting)
+	if k.unsettled && !k.told {
+		err = k.err
+	}
+	if k.unsettled = false; collect && k.box != nil {
+		if failure := k.box.Collect(collecting); failure != nil {
+			err = errors.Join(err, fmt.Errorf("not all outputs were collected: %w", failure))
+		}
+	}
+	return err
+}
+
+func (k *kit) close() {
+	if k.started != nil {
+		k.abort()
+		<-k.started
+	}
+	k.remotes.close()
+	if k.box != nil {
+		k.box.Close()
+	}
+}

@@ -1,0 +1,24 @@
+package server
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/paddock/paddock/internal/server/api"
+	"github.com/paddock/paddock/internal/server/runner"
+)
+
+// wireSessions resumes the busy sessions, so it comes after the parts that they use.
+func (s *Server) wireSessions(ctx context.Context, parts runner.Parts) error {
+	parts.Config, parts.DB, parts.Log = s.config, s.db, s.log
+	sessions := runner.New(parts)
+	s.onSettle(sessions.Stop)
+	s.route(api.Sessions(sessions))
+	gauge := func(name, help string, count func() int) {
+		s.metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(count()) }))
+	}
+	gauge("paddockd_sessions_busy", "Sessions that run a turn, or wait to.", sessions.Busy)
+	gauge("paddockd_sessions_warm", "Idle sessions that still have a sandbox or MCP connections.", sessions.Warm)
+	return sessions.Start(ctx)
+}
