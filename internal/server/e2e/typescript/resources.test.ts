@@ -45,7 +45,6 @@ test("a vault's secrets reach their servers, and neither the client nor the sand
 			type: "mcp_oauth",
 			mcp_server_url: `${site}/renewed`,
 			access_token: "secret-expired",
-			expires_at: "2020-01-01T00:00:00Z",
 			refresh: {
 				client_id: "test",
 				refresh_token: "secret-refresh",
