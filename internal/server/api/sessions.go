@@ -37,7 +37,7 @@ func Sessions(r *runner.Runner) []Route {
 			Method: http.MethodGet, Path: one + "/events", Summary: "List events", Out: wire.Page[wire.Event]{}, Handle: s.listEvents,
 			Query: append([]string{"limit", "page", "order", "types"}, timeBounds...),
 		},
-		{Method: http.MethodGet, Path: one + "/events/stream", Summary: "Stream events", Query: []string{"event_deltas"}, Handle: s.stream},
+		{Method: http.MethodGet, Path: one + "/events/stream", Summary: "Stream events", Query: []string{"event_deltas"}, Out: Media("text/event-stream"), Handle: s.stream},
 	}
 }
 
