@@ -4,6 +4,9 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"syscall"
+
+	"golang.org/x/net/netutil"
 )
 
 func (s *Server) listen() error {
@@ -32,9 +35,12 @@ func (s *Server) listen() error {
 		_ = listener.Close() // Serve may have closed it
 		return nil
 	})
-	s.listener, s.URL = listener, "http://"+listener.Addr().String()
+	// Sandboxes and files need descriptors too, and a connection needs no key.
+	files := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // the usual value stands in
+	s.listener, s.URL = netutil.LimitListener(listener, int(min(files.Cur, 1<<20)/2)), "http://"+listener.Addr().String()
 	if secure != nil {
-		s.listener, s.URL = tls.NewListener(listener, secure), "https://"+listener.Addr().String()
+		s.listener, s.URL = tls.NewListener(s.listener, secure), "https://"+listener.Addr().String()
 	}
 	return nil
 }

@@ -98,6 +98,12 @@ func (r *Request) Write(f func(*store.Tx) (any, error)) (result any, err error) 
 	sum := sha256.Sum256(append([]byte(r.HTTP.Method+" "+r.HTTP.URL.Path+"\n"), r.fingerprint...))
 	hash := hex.EncodeToString(sum[:])
 	err = r.db.Write(r.Context(), r.Workspace, func(tx *store.Tx) (err error) {
+		// A slow body may have outlasted its key.
+		if held, err := tx.Key(r.KeyID); err != nil {
+			return err
+		} else if held.RevokedAt != nil {
+			return wire.Unauthenticated("this key has been revoked")
+		}
 		if key == "" {
 			result, err = f(tx)
 			return err

@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/paddock/paddock/internal/secret"
 	"github.com/paddock/paddock/internal/server/wire"
@@ -60,7 +62,14 @@ func (r Route) dialNearby(ctx context.Context, network, address string) (net.Con
 // Origin spells a URL's scheme, host and port in one way.
 func Origin(u *url.URL) string {
 	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	return u.Scheme + "://" + net.JoinHostPort(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), port)
+	// Only ASCII is folded: İ would become i, and the name that is dialled is another.
+	host := strings.Map(func(r rune) rune {
+		if r < utf8.RuneSelf {
+			return unicode.ToLower(r)
+		}
+		return r
+	}, u.Hostname())
+	return u.Scheme + "://" + net.JoinHostPort(strings.TrimSuffix(host, "."), port)
 }
 
 // Excerpt reads the start of a refusal, and closes it.

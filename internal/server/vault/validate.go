@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/paddock/paddock/internal/server/mcpclient"
 	"github.com/paddock/paddock/internal/server/store"
@@ -27,6 +28,10 @@ func (k *Keeper) Validate(ctx context.Context, workspace, vaultID, id string) (*
 	if auth.Type != wire.MCPOAuth {
 		return nil, wire.Invalid("credential_id: only an mcp_oauth credential can be validated, and this is %s", auth.Type)
 	}
+	if _, busy := k.validating.LoadOrStore(workspace, true); busy {
+		return nil, wire.TooMany(time.Second, "another credential of this workspace is being validated")
+	}
+	defer k.validating.Delete(workspace)
 	v := &wire.CredentialValidation{Type: "vault_credential_validation", CredentialID: id, VaultID: vaultID, HasRefreshToken: auth.Refresh != nil}
 	v.MCPProbe = mcpclient.Probe(ctx, k.Route(workspace), auth.MCPServerURL, s.Value)
 	if v.MCPProbe != nil && statusOf(v.MCPProbe.HTTPResponse) == http.StatusUnauthorized {

@@ -19,6 +19,8 @@ import (
 const (
 	MostCredentials = 100
 	MostInSession   = 20
+
+	mostVariableBytes = 256 << 10
 )
 
 // Record is a credential as it is stored. Only its Credential is ever shown.
@@ -54,6 +56,9 @@ type Keeper struct {
 	DB *store.DB
 	// Route returns the way to a workspace's token endpoints.
 	Route func(workspace string) outbound.Route
+
+	// validating has the workspaces with a validation under way. A server's answer can take much memory.
+	validating sync.Map
 
 	mu sync.Mutex
 	// refreshing has the refreshes that are under way, by credential.
@@ -153,11 +158,16 @@ func serverKey(address string) string {
 // Variables returns the environment_variable credentials of a session's vaults, as they are now.
 func (k *Keeper) Variables(tx *store.Tx, vaultIDs []string) (variables []box.Variable, err error) {
 	records, err := active(tx, vaultIDs)
+	size := 0
 	for _, r := range records {
 		if auth := r.Credential.Auth; auth.Type == wire.EnvironmentVariable {
 			s, err := k.open(tx, r)
 			if err != nil {
 				return nil, err
+			}
+			// The gateway searches every answer for each of them.
+			if size += len(s.Value); size > mostVariableBytes {
+				return nil, wire.Invalid("vault_ids: a session's variables may have %d KiB of values in all", mostVariableBytes>>10)
 			}
 			variables = append(variables, box.Variable{Name: auth.SecretName, Value: s.Value, Hosts: auth.Networking.AllowedHosts})
 		}

@@ -131,6 +131,7 @@ func TestAuthIsCheckedWithoutQuotingASecret(t *testing.T) {
 
 	must(t, k.put(t, "v", "variable", `{"type":"environment_variable","secret_value":"the-second"}`))
 	must(t, k.put(t, "w", "later", variable))
+	must(t, k.put(t, "x", "look-alike", strings.Replace(bearer, "a.test/mcp", "link.test", 1)))
 	must(t, k.DB.Read(t.Context(), "ours", func(tx *store.Tx) error {
 		got, err := k.Variables(tx, []string{"v", "w"})
 		if len(got) != 1 || got[0].Value != "the-second" || got[0].Hosts[0] != "*.a.test" {
@@ -140,6 +141,7 @@ func TestAuthIsCheckedWithoutQuotingASecret(t *testing.T) {
 	}))
 	for _, c := range []struct{ workspace, vault, url, want string }{
 		{"ours", "v", "https://a.test/mcp/", "SECRET-0123"}, {"ours", "v", "https://a.test/other", ""}, {"ours", "v", "http://a.test/mcp", ""},
+		{"ours", "x", "https://LINK.test", "SECRET-0123"}, {"ours", "x", "https://lİnk.test", ""},
 		{"ours", "w", "https://a.test/mcp", ""}, {"ours", "", "https://a.test/mcp", ""}, {"theirs", "v", "https://a.test/mcp", ""},
 	} {
 		if got, err := k.Tokens(c.workspace, []string{c.vault}).Token(t.Context(), c.url, ""); got != c.want || err != nil {

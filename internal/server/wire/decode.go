@@ -81,9 +81,19 @@ func decode(data json.RawMessage, into reflect.Value, at string) error {
 }
 
 func decodeList(data json.RawMessage, into reflect.Value, at string) error {
+	// A list of tiny items would otherwise cost far more than its bytes.
+	const most = 2000
 	var items []json.RawMessage
-	if err := json.Unmarshal(data, &items); err != nil {
-		return mistyped(err, into, at)
+	list := json.NewDecoder(bytes.NewReader(data))
+	if start, _ := list.Token(); start != json.Delim('[') {
+		return Invalid("%s: must be a list", at)
+	}
+	for list.More() {
+		var item json.RawMessage
+		if len(items) == most || list.Decode(&item) != nil { // the whole is valid JSON
+			return Invalid("%s: has more than %d items", at, most)
+		}
+		items = append(items, item)
 	}
 	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
 	for i, item := range items {
