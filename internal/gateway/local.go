@@ -13,6 +13,11 @@ import (
 // HostPort connects conn to the host's localhost, if the policy lists the port.
 // It returns at once, and owns conn.
 func (g *Gateway) HostPort(conn Conn, port uint16) {
+	if model := g.current.Load().network.Model; model.Local() && model.Port == port {
+		// As to any host, so that deny rules hold and its credential is swapped.
+		g.Connect(conn, model.Host, port)
+		return
+	}
 	g.serve(conn, Decision{Kind: KindHostPort, Target: joinPort("localhost", port)}, func(s *session) {
 		s.port = port
 		if s.decision.Verdict = s.network.DecideHostPort(port); !s.decision.Allowed {

@@ -61,7 +61,7 @@ func (j *judge) whyWithhold(request *intercept.Request, s *secret.Secret) (reaso
 	switch {
 	case !s.Rule.Covers(j.s.host, j.s.port):
 		return "it is not among that secret's hosts", "if it should have the value, add it to hosts in " + where
-	case !j.secure:
+	case !j.secure && (!s.Rule.OverLoopback || !j.s.decision.Addr.IsLoopback()):
 		return "the request was not sent over TLS", "use an https:// address"
 	case strings.EqualFold(request.Method, "TRACE") || strings.EqualFold(request.Method, "TRACK"):
 		return "the server would send the request back", "use another method"

@@ -29,6 +29,9 @@ func (n Network) Decide(host string, port uint16) Verdict {
 	if denial, ok := n.denied(host, addr, port); ok {
 		return denial
 	}
+	if n.Model.is(host, port) {
+		return n.Model.verdict()
+	}
 	if n.Mode.Value == ModeNone {
 		return n.modeVerdict(Verdict{
 			Reason: "the network mode is none" + setBy(n.Mode.Origin),
@@ -74,7 +77,7 @@ func (n Network) DecideAddr(host string, addr netip.Addr, port uint16, own bool)
 		}
 	}
 	kind := closedKind(addr)
-	if kind == "" && !own || n.Hosts[host].Value == addr {
+	if kind == "" && !own || n.Hosts[host].Value == addr || n.Model.opens(host, port, kind) {
 		return verdict
 	}
 	for _, rule := range n.Allow {

@@ -90,6 +90,8 @@ type Network struct {
 	Sockets, CAFiles []Setting[string]
 	// ProxyResolves leaves name resolution to the upstream proxy.
 	ProxyResolves Setting[bool]
+	// Model is a child sandbox's, and is reached in every mode. No key sets it, and Merge drops it.
+	Model *Endpoint `json:",omitempty"`
 }
 
 // HostRule matches destinations by name or by address.

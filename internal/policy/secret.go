@@ -21,6 +21,8 @@ type Secret struct {
 	Optional bool
 	// Also are further requests that it may go with. No key sets them.
 	Also []Requests
+	// OverLoopback lets the value go without TLS to a server on the host's loopback. No key sets it.
+	OverLoopback bool `json:",omitempty"`
 }
 
 // Matches reports whether a secret may go with a request to one of its hosts.
@@ -81,7 +83,7 @@ func beginSecret() ([]field, func() (Secret, error)) {
 		case len(hosts) == 0:
 			return Secret{}, missingKey("hosts", `["api.example.com"]`)
 		}
-		return Secret{env.Value, from.Value, values(hosts), requests(), ttl.Value, optional.Value, nil}, nil
+		return Secret{env.Value, from.Value, values(hosts), requests(), ttl.Value, optional.Value, nil, false}, nil
 	}
 }
 

@@ -57,6 +57,8 @@ type Record struct {
 	Started time.Time `json:"started"`
 	// PID was the supervisor's. It means nothing unless the lock is held.
 	PID int `json:"pid"`
+	// Parents are a child's parent and those above it, the nearest last. Its Mode may be "shared".
+	Parents []string `json:"parents,omitempty"`
 	// Container is set if the last start was on that back end.
 	Container *Container `json:"container,omitempty"`
 	// Tmux is set for a run whose command is in a tmux session.

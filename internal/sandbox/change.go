@@ -93,6 +93,9 @@ func hostPorts(networks ...policy.Network) (ports []uint16) {
 		for _, port := range network.HostPorts {
 			ports = append(ports, port.Value)
 		}
+		if network.Model.Local() {
+			ports = append(ports, network.Model.Port)
+		}
 	}
 	slices.Sort(ports)
 	return slices.Compact(ports)

@@ -49,7 +49,11 @@ func (v *Vault) Masker() *Masker {
 }
 
 // Also masks one more text, which was made from a value.
-func (m *Masker) Also(form string) { m.extra = append(m.extra, []byte(form)) }
+func (m *Masker) Also(form string) {
+	if m != nil {
+		m.extra = append(m.extra, []byte(form))
+	}
+}
 
 func (m *Masker) forms() [][]byte { return append(slices.Clip(*m.vault.forms.Load()), m.extra...) }
 

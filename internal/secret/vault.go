@@ -31,6 +31,8 @@ type Secret struct {
 
 	vault *Vault
 	load  func() (string, error)
+	// lender, if set, is asked in place of load.
+	lender *Secret
 
 	mu    sync.Mutex
 	value Value
@@ -124,6 +126,9 @@ func (v *Vault) Covers(host string, port uint16) bool {
 func (v *Vault) Redact(s string) string { return v.Masker().Redact(s) }
 
 func (v *Vault) remember(value Value) {
+	if value.Short() {
+		return
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	var forms [][]byte
@@ -141,6 +146,9 @@ func (v *Vault) remember(value Value) {
 // Value returns the current value. Past the TTL it reads the source first, once
 // for all who are waiting, and never falls back on the old value.
 func (s *Secret) Value() (Value, error) {
+	if s.lender != nil {
+		return s.borrowed()
+	}
 	s.mu.Lock()
 	if s.refresh == nil && s.expired() {
 		started := &refresh{done: make(chan struct{})}

@@ -23,9 +23,17 @@ func (s *Supervisor) methods() map[string]control.Handler {
 	return map[string]control.Handler{
 		api.Status: control.Method(s.status),
 		api.Stop: control.Method(func(nothing) (nothing, error) {
-			go s.Stop(fmt.Errorf("%w\nstart it again with paddock up %s", ErrStopped, s.claim.Name))
+			why := ErrStopped
+			if s.lineage == nil {
+				why = fmt.Errorf("%w\nstart it again with paddock up %s", why, s.claim.Name)
+			}
+			go s.Stop(why)
 			return nothing{}, nil
 		}),
+		api.ChildStart:       control.Method(s.startChild),
+		api.ChildApply:       control.Method(s.applyChild),
+		api.ModelCredentials: control.Method(s.setCredentials),
+
 		api.Attach:    control.Method(s.attach),
 		api.Report:    control.Method(func(p api.ReportParams) (api.SandboxReport, error) { return s.Report(p), nil }),
 		api.Pause:     control.Method(s.pause),
@@ -75,15 +83,26 @@ func closed(conn net.Conn) <-chan struct{} {
 	return gone
 }
 
+func (s *Supervisor) countPause(change int) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pauses += change
+	if s.pauses == 0 || s.pauses == 1 && change > 0 {
+		return s.Pause(change > 0)
+	}
+	return nil
+}
+
 func (s *Supervisor) pause(nothing) (control.Stream, error) {
+	descendants := s.descendants() // they may work on the same files
 	count := func(change int) error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.pauses += change
-		if s.pauses == 0 || s.pauses == 1 && change > 0 {
-			return s.Pause(change > 0)
+		err := s.countPause(change)
+		for _, child := range descendants {
+			if failure := child.countPause(change); !child.ending.Load() {
+				err = errors.Join(err, failure)
+			}
 		}
-		return nil
+		return err
 	}
 	if err := count(+1); err != nil {
 		return control.Stream{}, errors.Join(err, count(-1))

@@ -35,6 +35,9 @@ func (s *Supervisor) policyInForce(nothing) (api.SandboxPolicy, error) {
 	record, inForce := s.liveState()
 	current := describePolicy(record, s.loaded)
 	current.Running, current.Policy, current.Waiting = true, s.Policy(), waiting(record.Live, inForce)
+	if s.lineage != nil {
+		current.Waiting = []api.LiveValue{} // it has no restart, and its record holds its parent's settings
+	}
 	return current, nil
 }
 
@@ -42,6 +45,9 @@ func (s *Supervisor) set(p api.SetParams) (api.SetResult, error) {
 	e, err := newEdit(p)
 	if err != nil {
 		return api.SetResult{}, err
+	}
+	if s.lineage != nil {
+		return s.setInChild(e)
 	}
 	s.live.changing.Lock()
 	defer s.live.changing.Unlock()
@@ -99,6 +105,9 @@ func (s *Supervisor) changeNow(e edit, record registry.Record, inForce []registr
 		wanted.Reread = alone(e.setting()).Secrets[0].Value.Env
 	}
 	result.Notes, result.Ended, err = s.Change(wanted, func() error { return s.keep(record, inForce) })
+	if err == nil {
+		result.Ended += s.passOn()
+	}
 	return err
 }
 

@@ -56,6 +56,8 @@ type Request struct {
 	NoTools bool
 	// Tmux is set by InTmux.
 	Tmux *TmuxRequest
+
+	lineage *lineage
 }
 
 // Supervisor is a running sandbox.
@@ -69,6 +71,9 @@ type Supervisor struct {
 	activity  activity
 	live      live
 	holders   holders
+	layout    workspace.Layout
+	lineage   *lineage // nil unless it is a child
+	children  children
 	// detached sends notices to the sandbox's directory.
 	detached atomic.Bool
 	ending   atomic.Bool
@@ -97,7 +102,7 @@ func Start(host Host, request Request) (*Supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Supervisor{host: host, claim: claim, done: make(chan struct{}), tallies: map[api.Session]*gateway.Tally{}}
+	s := &Supervisor{host: host, claim: claim, lineage: request.lineage, done: make(chan struct{}), tallies: map[api.Session]*gateway.Tally{}}
 	s.host.Notify = func(message string) {
 		if !s.detached.Load() && host.Notify != nil {
 			host.Notify(message)
@@ -146,6 +151,9 @@ func (s *Supervisor) abandon(failure error, fresh, hadRoot bool, earlier registr
 
 func (s *Supervisor) start(request Request, earlier registry.Record) (err error) {
 	control.Clear(s.claim.Dir)
+	if s.lineage != nil {
+		return s.startAsChild(earlier)
+	}
 	if err := CheckPresent(s.host, s.claim.Entry, earlier); err != nil {
 		return err
 	}
@@ -173,18 +181,24 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 	if s.workspace, err = openWorkspace(s.host, s.claim.Entry, s.record, s.loaded); err != nil {
 		return err
 	}
-	layout, err := s.workspace.Prepare()
+	s.layout, err = s.workspace.Prepare()
 	if err == nil && request.Checkpoint {
 		_, err = s.workspace.Checkpoint("at the start")
 	}
 	if err != nil {
 		return err
 	}
-	config := s.config(layout)
+	return s.launch(isolation, s.config(s.layout), request)
+}
+
+// launch starts the sandbox, and serves it.
+func (s *Supervisor) launch(isolation backend.Backend, config sandbox.Config, request Request) (err error) {
 	if !request.NoTools {
-		if config.Own, err = s.outputMount(); err != nil {
+		mounts, err := s.outputMount()
+		if err != nil {
 			return err
 		}
+		config.Own = append(config.Own, mounts...)
 	}
 	if s.Sandbox, err = sandbox.Start(isolation, config); err != nil {
 		return err
@@ -196,6 +210,11 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 	}
 	if request.Tmux != nil {
 		if err := s.startTmux(request.Tmux); err != nil {
+			return err
+		}
+	}
+	if s.lineage != nil {
+		if err := s.join(); err != nil {
 			return err
 		}
 	}
@@ -292,7 +311,9 @@ func (s *Supervisor) finish(end func()) {
 		if s.tools != nil {
 			s.tools.Ending()
 		}
+		s.children.dismiss()
 		end()
+		s.awaitChildren()
 		s.awaitFollowers()
 		if s.tools != nil {
 			s.tools.Close()
@@ -301,6 +322,9 @@ func (s *Supervisor) finish(end func()) {
 			s.host.Notify(err.Error())
 		}
 		s.forgetIfBare()
+		if s.lineage != nil {
+			dropIfApplied(s.host, s.claim.Entry, s.record)
+		}
 		// Last, because a socket that is left marks a crash.
 		s.control.Close()
 		s.claim.Release()

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/text"
@@ -26,6 +27,9 @@ func Workspace(host Host, entry registry.Entry, to string) (*workspace.Workspace
 	if err != nil {
 		return nil, err
 	}
+	if record.Mode == api.WorkspaceShared {
+		return nil, errShared(entry, record)
+	}
 	config := bareWorkspace(host, entry, record)
 	config.Pause = func() (func(), error) { return remote.Pause(entry) }
 	if config.Gone = orphaned(entry, record); config.Gone {
@@ -33,6 +37,7 @@ func Workspace(host Host, entry registry.Entry, to string) (*workspace.Workspace
 	} else if config.Hidden, err = hiddenBy(host, record); err != nil {
 		return nil, err
 	}
+	config.Gone = config.Gone || len(record.Parents) > 0 // its parent's policy in force is not on record
 	if to != "" {
 		if config.To, err = filepath.Abs(to); err == nil {
 			config.To, err = filepath.EvalSymlinks(config.To)

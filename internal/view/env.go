@@ -22,16 +22,10 @@ func (b *builder) buildEnv() error {
 			env[name] = setting.Value
 		}
 	}
-	for _, setting := range b.Policy.Env.Files {
-		err := b.readFiles(rule{"env.files", setting}, func(path string, data []byte) error {
-			values, err := policy.ParseDotenv(data, path)
-			maps.Copy(env, values)
-			return err
-		})
-		if err != nil {
-			return err
-		}
+	if err := b.readDotenv(); err != nil {
+		return err
 	}
+	maps.Copy(env, b.inputs.dotenv)
 	for _, setting := range b.Policy.Env.Pass {
 		b.pass(env, setting.Value)
 	}
@@ -59,6 +53,26 @@ func (b *builder) buildEnv() error {
 			return fmt.Errorf("the variable %s holds a NUL byte or more than 128 KiB\nput its value in a file instead", text.Escape(name))
 		}
 		b.Env = append(b.Env, entry)
+	}
+	return nil
+}
+
+// readDotenv carries out env.files.
+func (b *builder) readDotenv() error {
+	if b.Child != nil {
+		b.inputs.dotenv = b.Child.Parent.inputs.dotenv
+		return nil
+	}
+	b.inputs.dotenv = map[string]string{}
+	for _, setting := range b.Policy.Env.Files {
+		err := b.readFiles(rule{"env.files", setting}, func(path string, data []byte) error {
+			values, err := policy.ParseDotenv(data, path)
+			maps.Copy(b.inputs.dotenv, values)
+			return err
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -100,7 +100,10 @@ func (b *builder) addHome() error {
 	if err != nil {
 		return stateError(err)
 	}
-	b.stateDir = dir.Path
+	b.stateDir, b.homeDir = dir.Path, dir.Path
+	if b.Child != nil && b.scratch == "" {
+		b.homeDir = b.Child.Dir
+	}
 
 	home, err := b.paths.Resolve(b.namedHome)
 	if err != nil || !home.Exists && b.fromHost(home.Path) {
@@ -122,7 +125,7 @@ func (b *builder) addHome() error {
 		return nil
 	}
 
-	source := b.stateDir + "/home"
+	source := b.homeDir + "/home"
 	if err := makePrivateDir(source); err != nil {
 		return stateError(err)
 	}
@@ -139,7 +142,7 @@ func (b *builder) addHome() error {
 // chmod in an earlier run would otherwise keep every later one from its workspace.
 func (b *builder) unlockHome() error {
 	locked := map[string]bool{}
-	source := b.stateDir + "/home"
+	source := b.homeDir + "/home"
 	for path := range b.mounts {
 		home, mount, _ := b.mounts.Nearest(hostpath.Parent(path))
 		for dir := hostpath.Parent(path); mount.Private && dir != home; dir = hostpath.Parent(dir) {

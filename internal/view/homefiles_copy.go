@@ -93,6 +93,7 @@ func (b *builder) lend(r rule, config homecopy.Config, diverted string) error {
 	b.closers = append(b.closers, lent.Close)
 	if config.Diverted != nil {
 		b.mounts[diverted] = plan.Mount{Kind: plan.Bind, Path: diverted, Source: lent.StandIn(), Writable: true, Private: true}
+		b.inputs.standIns = append(b.inputs.standIns, diverted)
 	}
 	if diverted != "" {
 		adopt := func(data []byte) bool { return lent.Adopt(mask(data)) } // the host may have saved it

@@ -70,7 +70,11 @@ func bundleVariables() []string {
 // will need one.
 func (b *builder) addCertificates() error {
 	var extra [][]byte
-	for _, setting := range b.Policy.Network.CAFiles {
+	files := b.Policy.Network.CAFiles
+	if b.Child != nil {
+		extra, files = truststore.Decode(b.Child.Parent.ExtraRoots), nil
+	}
+	for _, setting := range files {
 		r := rule{"network.ca_files", setting}
 		err := b.readFiles(r, func(path string, data []byte) error {
 			var certs [][]byte

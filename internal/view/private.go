@@ -73,7 +73,9 @@ func (b *builder) addPrivate(workspace hostpath.Resolved) error {
 	// What is written here reaches the checkout by apply, so links in either are distrusted.
 	b.writable[top.Path], b.writable[source.Path] = true, true
 	if b.Policy.Workspace.Mode.Value == "none" {
-		b.closers = append(b.closers, func() { discardState(beside(source.Path)) })
+		if b.Child == nil { // a child's is its parent's
+			b.closers = append(b.closers, func() { discardState(beside(source.Path)) })
+		}
 	} else if err := os.MkdirAll(b.keptDirs().Workspace(top.Path), 0o700); err != nil { // for wasWorkspace
 		return stateError(err)
 	}

@@ -23,6 +23,9 @@ func (b *builder) addSecrets() error {
 		cancel()
 		sources.wait()
 	})
+	if b.Child != nil {
+		return b.borrowSecrets()
+	}
 	loads := make([]func() (string, error), len(settings))
 	for i, setting := range settings {
 		var err error
@@ -71,7 +74,9 @@ func (b *builder) addOwnSecret(s policy.Setting[policy.Secret], load func() (str
 }
 
 func (b *builder) vault() *secret.Vault {
-	if b.Vault == nil {
+	if b.Vault == nil && b.Child != nil {
+		b.Vault = b.Child.Parent.Vault.Fork()
+	} else if b.Vault == nil {
 		b.Vault = secret.NewVault(b.workspace)
 	}
 	return b.Vault

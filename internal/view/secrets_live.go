@@ -41,6 +41,8 @@ type Wanted struct {
 	Environ []string
 	// Reread names a secret to read even if it has been.
 	Reread string
+	// Loans are a child's secrets, in place of Secrets. Its Network already allows their hosts.
+	Loans *Loans
 }
 
 // Revision is what a view becomes with a change. Nothing holds before Commit.
@@ -78,6 +80,12 @@ func (v *View) Revise(wanted Wanted) (*Revision, error) {
 	}
 	r.Effective.Network = wanted.Network.Allowing(r.Effective.Secrets)
 	r.Effective.Network.Allow = append(r.Effective.Network.Allow, v.toolHosts()...)
+	if wanted.Loans != nil {
+		r.Effective.Network, r.secrets = wanted.Network, v.borrow(*wanted.Loans)
+		for _, h := range r.secrets {
+			r.Effective.Secrets = append(r.Effective.Secrets, h.setting)
+		}
+	}
 	b = v.reviser.builder(nil) // not the one that the sources keep
 	b.Policy = r.Effective
 	r.placeSecrets(b.describe())

@@ -35,13 +35,13 @@ func (b *builder) takeSteps() error {
 	// Every writable area is known before anything else follows a link, because
 	// a link in one of them is not to be trusted.
 	return inOrder(
-		b.addSystem, b.addWorkspace, b.addRepository, b.findExtras, b.addGrants, b.addHome, b.recallGuard,
+		b.addSystem, b.inherit, b.addWorkspace, b.addRepository, b.findExtras, b.addGrants, b.addHome, b.recallGuard,
 		b.addToolchains, b.addHomeFiles, live(b.addTools), live(b.addSecrets, b.hideSecretFiles),
 		b.addRestrictions, b.noteRulesOnImage, b.guardInputs, b.showPrivate,
 		live(b.copyHomeFiles), live(b.addSockets), live(b.addSSH), live(b.addCertificates), b.replaceEtc,
-		b.settleMounts, b.maskOuterEnvFiles, b.hideOwnDirs,
+		b.keepWithinParent, b.settleMounts, b.maskOuterEnvFiles, b.hideOwnDirs,
 		func() error { return b.hideRestricted(restricted) },
-		b.startGuard, b.addExtras, b.unlockHome, live(b.watchTop), live(b.addGitConfig), live(b.buildEnv), live(b.placeSecrets),
+		b.startGuard, b.addExtras, b.checkPrograms, b.unlockHome, live(b.watchTop), live(b.addGitConfig), live(b.buildEnv), live(b.placeSecrets),
 	)
 }
 

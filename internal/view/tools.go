@@ -29,6 +29,10 @@ func (b *builder) addTools() error {
 // notice, because it would choose what the next sandbox gets.
 func (b *builder) readToolFile(path string, hidden hostpath.Tree[policy.Origin]) ([]byte, error) {
 	b.guardUserFile(path)
+	if b.Child != nil {
+		b.inputs.toolFiles = b.Child.Parent.inputs.toolFiles
+		return b.inputs.toolFiles[path], nil
+	}
 	found, err := b.paths.Resolve(path)
 	if err == nil && (!found.Exists || found.Mode&fs.ModeDevice != 0 || found.Mode.IsDir() || hidden.Holds(found.Path)) {
 		return nil, nil
@@ -45,6 +49,10 @@ func (b *builder) readToolFile(path string, hidden hostpath.Tree[policy.Origin])
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %s\nrepair it, or do without it: --hide %s", text.Escape(path), cause(err), text.Shell(path))
 	}
+	if b.inputs.toolFiles == nil {
+		b.inputs.toolFiles = map[string][]byte{}
+	}
+	b.inputs.toolFiles[path] = data
 	return data, nil
 }
 

@@ -28,6 +28,8 @@ type Config struct {
 	Workspace string
 	// Private, if its Source is set, is shown in place of the user's files.
 	Private Private
+	// Child is set for a child sandbox.
+	Child *Child
 	// Lasting says that secrets or request rules may be added while the sandbox runs.
 	Lasting bool
 	// Environ is the host's environment.
@@ -74,7 +76,10 @@ type View struct {
 	Authority *truststore.Authority
 	// ExtraRoots holds network.ca_files, in PEM.
 	ExtraRoots []byte
+	// Credentials are those of a child's model, by name.
+	Credentials map[string]*secret.Secret
 
+	inputs inputs
 	image  string
 	mounts hostpath.Tree[plan.Mount]
 	// masked holds the paths whose content a cover takes away.
@@ -114,6 +119,10 @@ type builder struct {
 	own  []ownDir
 	// stateDir is this workspace's, or "" until it is made.
 	stateDir string
+	// homeDir holds the private home. Only a child's is not stateDir.
+	homeDir string
+	// beyondParent are the paths that a child is shown and its parent is not.
+	beyondParent []string
 	// scratch is set in a rehearsal, which keeps its state there.
 	scratch string
 
@@ -151,7 +160,7 @@ func Build(config Config) (*View, error) {
 		b.Close()
 		return nil, err
 	}
-	b.Plan.Workspace = b.workspace
+	b.Plan.Workspace, b.inputs.extras, b.inputs.userFiles = b.workspace, b.extras, b.userFiles
 	b.Plan.Mounts = b.orderedMounts()
 	view := b.View
 	return &view, nil

@@ -30,7 +30,7 @@ func (o *operation) cloneRepositories(user *source, dir string) error {
 	if err != nil {
 		return err
 	}
-	files, err := livetree.Open(o.top)
+	files, err := livetree.Open(user.dir)
 	if err != nil {
 		return err
 	}

@@ -165,6 +165,12 @@ func (o *operation) write(git store, dir, temp string, changes []change) (map[st
 		return nil, err
 	}
 	defer done()
+	start, _ := o.relative(o.config.Checkout)
+	return writeAll(tree, temp, start, changes, content), nil
+}
+
+// writeAll removes the directories that it has emptied, short of the one that commands start in.
+func writeAll(tree *livetree.Tree, temp, start string, changes []change, content livetree.Content) map[string]error {
 	failed := map[string]error{}
 	first, last := inOrder(changes)
 	added := true
@@ -180,13 +186,12 @@ func (o *operation) write(git store, dir, temp string, changes []change) (map[st
 			failed[c.Path] = err
 		}
 	}
-	start, _ := o.relative(o.config.Checkout)
 	for _, c := range changes {
 		if c.New.Mode == livetree.Absent {
 			tree.Prune(c.Path, func(dir string) bool { return within(start, dir) })
 		}
 	}
-	return failed, nil
+	return failed
 }
 
 // inOrder returns the removals that make room followed by the writes, and then

@@ -170,6 +170,7 @@ func (o *operation) start(lifetime time.Duration, mounts ...plan.Mount) (*gitbox
 	git, _ := gitbox.Find(o.getenv("PATH"), o.top) // an image may have one
 	box, err := gitbox.Start(gitbox.Config{
 		Backend: o.config.Backend, Fallback: o.config.Fallback, Git: git, Mounts: mounts, Ignore: o.userIgnore(), Lifetime: lifetime,
+		Covers: o.unseenIn(mounts),
 	})
 	if err == nil {
 		o.boxes = append(o.boxes, box)

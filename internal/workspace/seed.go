@@ -21,7 +21,7 @@ func (o *operation) seed() error {
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return stateFailure(err)
 	}
-	user, clone := o.checkout(""), o.clone(dir)
+	user, clone := o.seedSource(), o.clone(dir)
 	if err := o.cloneRepositories(user, dir); err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (o *operation) copyUncommitted(user, clone *source) error {
 }
 
 func (o *operation) copyIgnored(dir string) error {
-	from, err := livetree.Open(o.top)
+	from, err := livetree.Open(o.theirs())
 	if err != nil {
 		return err
 	}

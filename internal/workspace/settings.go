@@ -86,7 +86,11 @@ func (c cloner) copyExclude(dir string) error {
 		return nil
 	}
 	var rules strings.Builder
-	if e, err := readFile(c.repo.CommonDir, "info/exclude", gitbox.Limit(&rules, 1<<20)); err != nil || !e.Regular() {
+	from, name := c.repo.CommonDir, "info/exclude"
+	if c.theirs() != c.top {
+		from, name = c.theirs(), ".git/"+name
+	}
+	if e, err := readFile(from, name, gitbox.Limit(&rules, 1<<20)); err != nil || !e.Regular() {
 		rules.Reset()
 	}
 	return root.WriteFile(gitDir+"/info/exclude", []byte(rules.String()), 0o644)

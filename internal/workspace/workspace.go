@@ -67,7 +67,9 @@ type Config struct {
 
 	// To is the real path of another checkout to apply to, or "".
 	To string
-	// Gone says that Checkout has, and its policy with it. What was ever hidden stays so.
+	// Parent is set to seed or apply a child sandbox's clone.
+	Parent *Parent
+	// Gone says that the policy is not to be had, as when Checkout has gone. What was ever hidden stays so.
 	Gone bool
 	// All measures changes from the start, and so includes those that were applied.
 	All bool

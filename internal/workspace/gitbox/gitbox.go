@@ -29,6 +29,7 @@ type Config struct {
 	Git Program
 	// Mounts may come in any order.
 	Mounts []plan.Mount
+	Covers []plan.Cover
 	// Ignore is the content of the user's own list of ignored files.
 	Ignore []byte
 	// Lifetime ends a git that waits for ever, as on a pipe named .gitignore. 0 is no limit.
@@ -90,7 +91,9 @@ func start(config Config) (*Box, error) {
 		{Kind: plan.File, Path: Private + "/gitconfig", Data: []byte("[safe]\ndirectory = *\n")},
 	}, config.Mounts)
 	slices.SortStableFunc(mounts, func(a, b plan.Mount) int { return strings.Compare(a.Path, b.Path) })
-	instance, err := config.Backend.Start(func() (plan.Plan, error) { return plan.Plan{Mounts: mounts, Workspace: "/"}, nil })
+	instance, err := config.Backend.Start(func() (plan.Plan, error) {
+		return plan.Plan{Mounts: mounts, Covers: config.Covers, Workspace: "/"}, nil
+	})
 	if err != nil {
 		return nil, err
 	}
