@@ -45,7 +45,7 @@ export function piHost(pi: ExtensionAPI, session: Session, ctx: ExtensionContext
 			return startChild(launch.parent ?? box, options(launch));
 		},
 		watch: (child, path) => (session.enclosure ? undefined : watchApprovals(session, child, path)),
-		diff: diffChild,
+		diff: (sandbox) => diffChild(session.cli, sandbox),
 		apply: async (parent, sandbox) => applyChild(parent ?? (await session.box()), sandbox),
 		save: (record) => pi.appendEntry(savedType, record),
 		count(path, model, usage) {
