@@ -3,6 +3,7 @@ import { registerAwareness } from "./awareness.ts";
 import { registerCommand } from "./commands/index.ts";
 import { registerFlags } from "./flags.ts";
 import { Session } from "./session.ts";
+import { registerSubagents } from "./subagents/index.ts";
 import { registerGate } from "./tools/gate.ts";
 import { registerTools } from "./tools/index.ts";
 import { registerTurns } from "./turns.ts";
@@ -19,6 +20,7 @@ export default function paddock(pi: ExtensionAPI): void {
 		registerTools(pi, session);
 		registerTurns(pi, session);
 	}
+	registerSubagents(pi, session);
 	// Last, so that what depends on the sandbox has ended before it.
 	pi.on("session_shutdown", () => session.close());
 }

@@ -15,6 +15,10 @@ import type { Usage } from "../src/subagents/usage.ts";
 
 const model = { provider: "home", id: "small" } as Model;
 
+export function boxOf(path: string): string {
+	return `pi-${path.replaceAll("/", "-")}-0123abcd`;
+}
+
 /** Lets all that can happen without a timer happen. */
 export async function calm(): Promise<void> {
 	for (let round = 0; round < 3; round++) await setImmediate();
@@ -133,7 +137,7 @@ export class FakeTree {
 			pi.stopped = true;
 			pi.emit("close", null, "SIGTERM");
 		};
-		const name = `box.${launch.path.replaceAll("/", ".")}`;
+		const name = boxOf(launch.path);
 		return { name, socket: "", process: pi, refreshCredential: async () => {}, stop } as unknown as Child;
 	}
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { isSaved } from "../src/subagents/saved.ts";
-import { calm, FakeTree } from "./fake-tree.ts";
+import { boxOf, calm, FakeTree } from "./fake-tree.ts";
 import { seeded } from "./random.ts";
 
 const start = (name: string, more = {}) => ({ call: { action: "start", name, task: "t", ...more } });
@@ -19,7 +19,7 @@ test("a parent that waits gives up its place, and queues for it again", async ()
 	assert.equal(reply(), undefined);
 	await tree.pi("d").finish("d's report");
 	assert.match(String(reply()?.text), /^c: done.*\nc's report$/);
-	assert.equal(tree.pi("a/c").launch.parent?.name, "box.a");
+	assert.equal(tree.pi("a/c").launch.parent?.name, boxOf("a"));
 });
 
 test("whatever children do, the limits hold and all work ends", async () => {
@@ -177,13 +177,13 @@ test("a failure says why, and a follow-up goes on from there", async () => {
 	assert.match(await tree.call({ action: "wait" }), /a: failed.*\nIts process ended \(exit status 134\)\. out of memory/);
 	await tree.call({ action: "follow_up", name: "a", message: "once more", background: true });
 	await calm();
-	assert.equal(tree.pi("a").launch.resume, "box.a");
+	assert.equal(tree.pi("a").launch.resume, boxOf("a"));
 });
 
 test("a long diff can be read to its end, in pages", async () => {
 	const tree = new FakeTree();
 	const diff = `diff --git a/f b/f\n${Array.from({ length: 20_000 }, (_, i) => `+${i}`).join("\n")}`;
-	tree.diffs.set("box.a", diff);
+	tree.diffs.set(boxOf("a"), diff);
 	await tree.start("a", { workspace: "git" });
 	await assert.rejects(tree.call({ action: "handoff", name: "a" }), /has not ended/);
 	await tree.pi("a").finish("report");
@@ -206,16 +206,16 @@ test("unapplied work at any depth is still known after a crash", async () => {
 	await tree.pi("a").send(start("b", { workspace: "git" }));
 
 	const later = new FakeTree();
-	later.diffs.set("box.a.b", "diff --git a/f b/f\n");
+	later.diffs.set(boxOf("a/b"), "diff --git a/f b/f\n");
 	for (const record of new Map(tree.saved.map((each) => [each.path, each])).values()) {
 		const stored: unknown = JSON.parse(JSON.stringify(record));
 		assert.ok(isSaved(stored));
-		assert.ok(!isSaved({ ...stored, sandbox: "--force" }));
+		assert.ok(!isSaved({ ...stored, sandbox: "dev" }));
 		later.top.family.restore(stored);
 	}
-	assert.match(await later.call({ action: "status" }), /^a: stopped.*\na\/b: stopped.*unapplied changes to 1 file.*paddock diff box\.a\.b/);
+	assert.match(await later.call({ action: "status" }), /^a: stopped.*\na\/b: stopped.*unapplied changes to 1 file.*paddock diff pi-a-b-/);
 	await later.call({ action: "follow_up", name: "a", message: "take it", background: true });
 	await calm();
 	await later.pi("a").send({ call: { action: "handoff", name: "b", apply: true } });
-	assert.deepEqual(later.applied, ["box.a.b to box.a"]);
+	assert.deepEqual(later.applied, [`${boxOf("a/b")} to ${boxOf("a")}`]);
 });

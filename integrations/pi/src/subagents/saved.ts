@@ -2,6 +2,9 @@ import { isFields, namePattern, type Workspace, workspaces } from "./request.ts"
 
 export const savedType = "paddock-subagent";
 
+// A session from someone else must not point `handoff` at another of the user's sandboxes. A child's name cannot be guessed.
+const childSandbox = /^pi-[\w-]+-[0-9a-f]{8}$/;
+
 const outcomes = ["done", "failed", "stopped"] as const;
 
 export type Outcome = (typeof outcomes)[number];
@@ -30,7 +33,7 @@ export function isSaved(data: unknown): data is Saved {
 		typeof path === "string" &&
 		path.split("/").every((name) => namePattern.test(name)) &&
 		typeof sandbox === "string" &&
-		/^\w[\w.-]*$/.test(sandbox) &&
+		childSandbox.test(sandbox) &&
 		workspaces.some((known) => known === workspace) &&
 		outcomes.some((known) => known === outcome) &&
 		[model, thinking ?? "", reason, report].every((text) => typeof text === "string") &&
