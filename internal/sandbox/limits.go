@@ -84,9 +84,18 @@ func (s *Sandbox) readCounts() link.Counts {
 	select {
 	case counts := <-answer:
 		return counts
-	case <-time.After(2 * grace): // the guest is not trusted to answer
+	case <-time.After(s.Patience(2 * grace)): // the guest is not trusted to answer
 		return link.Counts{}
 	}
+}
+
+// Patience returns how long to wait for the guest's answer. In a VM it shares its
+// processors with the commands, which may be using up all of them.
+func (s *Sandbox) Patience(usual time.Duration) time.Duration {
+	if s.meter.ownKernel {
+		return 6 * usual
+	}
+	return usual
 }
 
 // Meter returns a function that says which limits have been reached since. It cannot

@@ -52,7 +52,7 @@ func (p *process) kill() bool {
 	select {
 	case <-p.gone:
 		return true
-	case <-time.After(patience):
+	case <-time.After(p.set.box.Patience(patience)):
 		return false
 	}
 }
