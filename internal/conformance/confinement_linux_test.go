@@ -50,7 +50,7 @@ func TestGuestIsOutOfReach(t *testing.T) {
 }
 
 func TestNestedUserNamespacesAreRefused(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	w.need("unshare")
 	sh := w.shell()
 	w.host("probe try user-namespace; unshare --user true")
@@ -74,7 +74,7 @@ func TestSetuidModesAreRefused(t *testing.T) {
 }
 
 func TestKeyringsAreRefused(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	sh := w.shell()
 	sh("probe try keyring").fails().says("not implemented")
 	sh("probe try io-uring").fails().says("not implemented")

@@ -32,6 +32,7 @@
 // A test begins with newWorld, which takes its kind:
 //
 //	newWorld(t)              core: every pass
+//	newWorld(t, anyShare)    every pass but vm-9p: how files are shared cannot affect it
 //	newWorld(t, detail)      native, and each engine as user
 //	newWorld(t, manyStarts)  native: too slow elsewhere
 //	newWorld(t, outside)     native, without -race: it waits for an agent or a toolchain

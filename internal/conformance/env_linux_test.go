@@ -19,7 +19,7 @@ func TestEnvIsAShortAllowlist(t *testing.T) {
 }
 
 func TestEnvSourcesAreLayered(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	w.write(".env.test", "\ufeffA=file \r\nB=file\r\nC=file\r\n")
 	w.setenv("B", "host")
 	w.setenv("C", "host")

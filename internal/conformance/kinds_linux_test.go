@@ -15,6 +15,9 @@ const (
 	// core tests run on every pass. A test that names no kind is one, so it
 	// should do much with each start: an emulated boot takes seconds.
 	core kind = iota
+	// anyShare tests run on every pass but vm-9p: the way that a VM shares files
+	// cannot affect them.
+	anyShare
 	// detail tests run on native, and once on each container engine.
 	detail
 	// manyStarts tests run on native. A back end could affect them, but they

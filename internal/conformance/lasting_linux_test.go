@@ -104,7 +104,7 @@ func TestExecPassesEverythingThrough(t *testing.T) {
 }
 
 func TestExecOnATerminal(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	s, _, _ := w.asking()
 	w.up("box", pinned()...).ok()
 	w.write("serve", "#!/bin/sh\n(until [ -e go ]; do sleep 0.02; done; seq 100000 && touch survived) &\necho on $(tty)\n")
@@ -164,7 +164,7 @@ func TestTwoUpsGiveOneSandbox(t *testing.T) {
 }
 
 func TestStopLetsProcessesEndAndTellsACommand(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	w.up("box").ok()
 	w.in("box", `sh -c 'trap "echo saved > state; exit" TERM; touch ready; sleep 1000 & wait' & until [ -e ready ]; do sleep 0.01; done`).ok()
 	p := w.launch(w.paddock("exec", "box", "--", "sh", "-c", "trap '' TERM; echo ready; sleep 1000")).expect("ready")

@@ -24,7 +24,7 @@ func TestMemoryLimitKillsAndSaysSo(t *testing.T) {
 }
 
 func TestMemoryKillsInALastingSandbox(t *testing.T) {
-	w := newWorld(t).limiting()
+	w := newWorld(t, anyShare).limiting()
 	box := w.toolbox("--memory", w.memory())
 	w.in("box", "probe hog 8; cat /proc/self/oom_score_adj").ok().prints("took it all\n1000\n").silent()
 	w.in("box", "exec "+hog).exits(137).says("out of memory", "paddock set box limits.memory")

@@ -15,7 +15,7 @@ const forks = `perl -e 'for (1..100) { $p = fork; last unless defined $p; $p or 
 	kill 9, @all; 1 while wait > 0; print scalar @all'`
 
 func TestPidsLimitHoldsAForkBomb(t *testing.T) {
-	w := newWorld(t).limiting()
+	w := newWorld(t, anyShare).limiting()
 	w.need("perl")
 	w.sh(forks, "--pids", "200").ok().prints("100").silent()
 	s := w.serveTCP("127.0.0.1", greetClient)

@@ -108,7 +108,7 @@ func TestMCPProgress(t *testing.T) {
 }
 
 func TestMCPFreshSandboxEndsWithItsInput(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	c := w.mcp(mcpWay{version: withSessions}, nil, "--name", "box")
 	c.longCall(t.Context())
 	w.in("box", "true").ok()

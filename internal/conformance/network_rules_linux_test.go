@@ -70,7 +70,7 @@ func TestNetworkAnotherSitesName(t *testing.T) {
 }
 
 func TestNetworkUDPNeverLeaves(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	server, err := net.ListenPacket("udp", publicAddress+":0")
 	must(t, err)
 	defer server.Close()

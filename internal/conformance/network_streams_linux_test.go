@@ -10,7 +10,7 @@ import (
 )
 
 func TestNetworkServerSpeaksFirst(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	s := w.serveTCP("127.0.0.1", func(conn net.Conn) {
 		greetClient(conn)
 		echoClient(conn)
@@ -123,7 +123,7 @@ func TestNetworkLastRequest(t *testing.T) {
 }
 
 func TestNetworkManyConnections(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	s := w.serveTCP("127.0.0.1", echoClient)
 	w.sh("probe net-crowd "+s.at("a.test")+" 500", toSite()...).ok().prints("500\n").silent()
 	w.saw(s, 500)

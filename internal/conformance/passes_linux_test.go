@@ -27,11 +27,11 @@ type pass struct {
 var passes = []pass{
 	{"native", "root", hostSide},
 	{"native", "user", hostSide},
-	{"docker", "root", core},
+	{"docker", "root", anyShare},
 	{"docker", "user", detail},
-	{"podman", "root", core},
+	{"podman", "root", anyShare},
 	{"podman", "user", detail},
-	{"vm", "root", core},
+	{"vm", "root", anyShare},
 	{"vm-9p", "user", core},
 }
 

@@ -9,7 +9,7 @@ import (
 func TestPortsPublish(t *testing.T) {
 	for _, inside := range []string{"127.0.0.1", "[::1]", "0.0.0.0"} {
 		t.Run(inside, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, anyShare)
 			port, unpublished := unusedPort(), unusedPort()
 			p := w.start("probe net-serve "+inside+":80 | sed -u s/^/web-/ & probe net-serve :"+unpublished+" | sed -u s/^/other-/ &"+
 				"read go; probe net-get http://localhost", "--publish", port+":80", "--network", "none")

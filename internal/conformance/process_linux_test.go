@@ -122,13 +122,13 @@ func TestKilledPaddockLeavesNothing(t *testing.T) {
 }
 
 func TestOrphansAreReaped(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	w.sh(`(sh -c 'echo $$ > pid' &); until [ -s pid ] && [ ! -e /proc/$(cat pid) ]; do sleep 0.01; done; echo reaped`).
 		ok().prints("reaped\n")
 }
 
 func TestSignalsReachTheCommand(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	p := w.start("exec probe signals").expect("ready")
 	for _, signal := range []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2} {
 		p.signal(signal).expect("got " + unix.SignalName(signal))
@@ -141,7 +141,7 @@ func TestSignalsReachTheCommand(t *testing.T) {
 }
 
 func TestCommandStartsWithDefaultSignals(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	w.run("--", "grep", "^Sig[BI]", "/proc/self/status").ok().prints("SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n")
 }
 

@@ -58,7 +58,7 @@ func TestPromptAsksAndRestoresTheScreen(t *testing.T) {
 }
 
 func TestPromptShowsOneQuestionAtATime(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	s, _, run := w.asking()
 	w.write("job", "#!/bin/sh\n./talk a.test & until [ -e go ]; do sleep 0.02; done; ./talk b.test; wait\n")
 	s.enter(run + "./job").code("a.test")

@@ -105,7 +105,7 @@ print(u.urlopen(u.Request(os.environ["URL"], headers={"Authorization": "Bearer "
 }
 
 func TestSecretInGitCredentials(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	w.need("git")
 	w.host("git init -q --bare ~/served/repo.git")
 	backend := &cgi.Handler{

@@ -53,7 +53,7 @@ func (w *world) boxFile(name string) string {
 }
 
 func TestSetChangesTheNetworkAtOnce(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	s := w.serveTCP("127.0.0.1", greetClient)
 	w.up("box", pinned("--allow", "b.test")...).ok()
 	w.reach(s.at("a.test")).omits("hello")
@@ -125,7 +125,7 @@ func TestSetBeatsAnApproval(t *testing.T) {
 }
 
 func TestSetOpensAndClosesPorts(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	s, port := w.serveTCP("127.0.0.1", echoClient), unusedPort()
 	w.up("box").ok()
 	w.set("network.host_ports", s.port).ok()
@@ -202,7 +202,7 @@ for method in sys.stdin:
 `
 
 func TestSetSecretsAndRulesHoldForTheNextRequest(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	w.need("curl", "python3")
 	s := w.newSecretSite(nil)
 	w.write("client.py", keptAlive)

@@ -11,7 +11,7 @@ import (
 )
 
 func TestPipesStayPipesAndApart(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	p := w.start(`[ -p /dev/stdin ] && [ -p /dev/stdout ] && [ -p /dev/stderr ] || exit 9
 		read line; echo "out $line" > /dev/stdout; echo "err $line" > /dev/stderr`)
 	r := p.send("x\n").wait().ok().prints("out x\n")
@@ -19,7 +19,7 @@ func TestPipesStayPipesAndApart(t *testing.T) {
 }
 
 func TestBinaryDataPassesThrough(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	data := make([]byte, 5<<20)
 	_, _ = rand.NewChaCha8([32]byte{1}).Read(data)
 	cmd := w.sandboxed("--", "cat")

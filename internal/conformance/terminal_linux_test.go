@@ -170,7 +170,7 @@ func TestBackgroundJobLeavesTheTerminalAlone(t *testing.T) {
 }
 
 func TestJobControlInside(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	s := w.screen().enter("paddock run --env 'PS1=in''side> ' -- bash --norc").await("inside>")
 	s.enter("sh -c 'echo $((6 * 7)); exec sleep 1000'").await("42").keys("C-z").await("Stopped")
 	s.enter("echo sandbox=$PADDOCK_SANDBOX; exec sh -c 'exit 3'").await("sandbox=1")
@@ -178,7 +178,7 @@ func TestJobControlInside(t *testing.T) {
 }
 
 func TestVim(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	w.need("vim")
 	s := w.screen().enter("paddock run -- vim -u NONE -N note").await("[New]")
 	s.keys("i", "héllo", "Escape").await("héllo").keys("C-z").await("Stopped").idle()
@@ -214,7 +214,7 @@ func TestTmuxInsideStartsItsOwnServer(t *testing.T) {
 }
 
 func TestCommandCannotTypeIntoTheTerminal(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	s := w.screen().enter("paddock run -q -- probe try type; echo status=$?").await("not permitted").await("status=1")
 	s.idle() // no "x" follows the prompt
 }

@@ -71,7 +71,7 @@ func TestVMRefusesWhatItCannotBoot(t *testing.T) {
 }
 
 func TestVMShowsTheConsoleOfAFailedBoot(t *testing.T) {
-	w := newWorld(t).only("vm")
+	w := newWorld(t, anyShare).only("vm")
 	w.editQEMU(" quiet ", " quiet rdinit=\\/absent ")
 	w.run("--name", "box", "--", "true").exits(125).says("ended before it was ready", "Kernel panic", "paddock logs box --console")
 	w.cli("logs", "box", "--console").ok().shows("Kernel panic")

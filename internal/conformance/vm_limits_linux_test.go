@@ -7,7 +7,7 @@ import (
 )
 
 func TestVMIsAsLargeAsItsLimits(t *testing.T) {
-	w := newWorld(t).only("vm")
+	w := newWorld(t, anyShare).only("vm")
 	w.up("box", "--memory", "128MiB", "--pids", "16", "--cpus", "0.9").ok()
 	r := w.in("box", "nproc; cat /proc/self/cgroup; grep MemAvailable /proc/meminfo").ok().shows("1\n0::/commands\n")
 	fields := strings.Fields(r.stdout)
