@@ -24,6 +24,7 @@ const projectFiles = `HEAD paddock.toml .envrc .mcp.json
 	.gemini/settings.json .gemini/.env .gemini/hooks .gemini/commands .gemini/agents .gemini/extensions .gemini/policies
 	.cursor/mcp.json .cursor/hooks.json
 	.pi/settings.json .pi/mcp.json .pi/extensions .pi/npm .pi/git .pi/SYSTEM.md .pi/APPEND_SYSTEM.md
+	.pi/agents .pi/subagents/schedules
 	opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc
 	tui.json tui.jsonc .opencode/tui.json .opencode/tui.jsonc
 	.opencode/package.json .opencode/package-lock.json .opencode/bun.lock .opencode/.npmrc .opencode/node_modules

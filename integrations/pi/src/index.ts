@@ -1,5 +1,6 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { registerAwareness } from "./awareness.ts";
+import { registerPiSubagents } from "./children/foreign.ts";
 import { registerCommand } from "./commands/index.ts";
 import { registerFlags } from "./flags.ts";
 import { Session } from "./session.ts";
@@ -11,7 +12,7 @@ import { registerTurns } from "./turns.ts";
 export default function paddock(pi: ExtensionAPI): void {
 	const session = new Session(pi);
 	pi.on("session_start", ({ reason }, ctx) => session.open(ctx, reason === "reload"));
-	registerGate(pi, session);
+	registerGate(pi, session, registerPiSubagents(pi, session));
 	registerAwareness(pi, session);
 	registerCommand(pi, session);
 	registerFlags(pi);
