@@ -24,6 +24,7 @@ func (s *screen) fresh(line string) *screen {
 	return s.enter(line + "; echo status=$?")
 }
 
+// detach must follow a wait: tmux takes keys that come together for a paste.
 func (s *screen) detach() *screen { return s.keys("C-b", "d") }
 
 func (w *world) stillRuns() bool { return strings.Contains(w.cli("ls").ok().stdout, "running") }
@@ -61,6 +62,7 @@ func TestTmuxWithoutANameStaysAttached(t *testing.T) {
 	if sessions := s.tmux("ls"); strings.Count(sessions, "\n") != 1 {
 		t.Fatalf("the host's server has the sandbox's session:\n%s", sessions)
 	}
+	s.enter("tmux display -p '#{client_termfeatures}'").await("extkeys")
 	s.detach().await("Not detached: without --name")
 	s.keys("C-z").enter("echo $((6 * 7))").await("42")
 	// Another session in the same server does not keep the sandbox.
@@ -107,7 +109,7 @@ func TestTmuxSessionEndsWhileDetached(t *testing.T) {
 	w.configure("[limits]\nidle = '100ms'\n")
 	s := w.tmuxScreen()
 	s.fresh("paddock run --tmux --name work -- ./job").await("ready 1")
-	s.enter("until [ -e go ]; do sleep 0.05; done; echo $((6 * 7)); exit 4").detach().await("status=0")
+	s.enter("until [ -e go ]; do sleep 0.05; done; echo $((6 * 7)); exit 4").await("exit 4").detach().await("status=0")
 	w.host("sleep 0.5; touch go")
 	eventually(t, "the sandbox has ended", func() bool { return !w.stillRuns() })
 	s.fresh("paddock run --tmux --name work").await("with status 4").await(" 42\n").await("status=125")

@@ -101,7 +101,7 @@ func eventually(t *testing.T, what string, happened func() bool) {
 }
 
 // getenv returns a variable of the world's environment.
-func (w *world) getenv(name string) (value string) { //nolint:unparam // the counterpart of setenv
+func (w *world) getenv(name string) (value string) {
 	for _, variable := range w.env {
 		if v, ok := strings.CutPrefix(variable, name+"="); ok {
 			value = v

@@ -55,6 +55,8 @@ func (s *scanner) next(b byte) (sequence []byte, inside bool) {
 type screen struct {
 	scanner
 	alternate, cursorHidden, extendedKeys bool
+	// otherKeys is xterm's modifyOtherKeys, in which Ctrl-C may come as a sequence: "1", "2" or "".
+	otherKeys string
 	// tail is the start of a character whose other bytes are yet to come.
 	tail []byte
 }
@@ -89,7 +91,12 @@ func (s *screen) apply(sequence []byte) {
 	final := sequence[len(sequence)-1]
 	switch {
 	case string(sequence) == "\x1bc":
-		s.alternate, s.cursorHidden, s.extendedKeys = false, false, false
+		s.alternate, s.cursorHidden, s.extendedKeys, s.otherKeys = false, false, false, ""
+	case final == 'm' && bytes.HasPrefix(sequence, []byte("\x1b[>4")):
+		s.otherKeys = ""
+		if level := string(sequence[4 : len(sequence)-1]); level == ";1" || level == ";2" {
+			s.otherKeys = level[1:]
+		}
 	case final == 'u' && (bytes.HasPrefix(sequence, []byte("\x1b[>")) || bytes.HasPrefix(sequence, []byte("\x1b[="))):
 		s.extendedKeys = true
 	case (final == 'h' || final == 'l') && bytes.HasPrefix(sequence, []byte("\x1b[?")):
@@ -121,6 +128,9 @@ func (s *screen) enter() string {
 	if s.extendedKeys {
 		out += "\x1b[>0u"
 	}
+	if s.otherKeys != "" {
+		out += "\x1b[>4;0m"
+	}
 	return out + plain
 }
 
@@ -129,6 +139,9 @@ func (s *screen) leave() string {
 	out := "\x1b[2J"
 	if s.extendedKeys {
 		out += "\x1b[<u"
+	}
+	if s.otherKeys != "" {
+		out += "\x1b[>4;" + s.otherKeys + "m"
 	}
 	if s.alternate {
 		out += "\x1b8"

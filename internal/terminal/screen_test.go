@@ -38,3 +38,14 @@ func TestEndlessSequenceTakesBoundedMemory(t *testing.T) {
 		t.Error("missed the sequence after it")
 	}
 }
+
+func TestDialogGetsPlainKeysUnderModifyOtherKeys(t *testing.T) {
+	const on, off = "\x1b[>4;2m", "\x1b[>4;0m"
+	for output, want := range map[string]bool{on: true, on + off: false, on + "\x1b[>4m": false, on + "\x1bc": false, "": false} {
+		var s screen
+		s.feed([]byte(output))
+		if strings.Contains(s.enter(), off) != want || strings.Contains(s.leave(), on) != want {
+			t.Errorf("after %q, a dialog begins with %q and ends with %q", output, s.enter(), s.leave())
+		}
+	}
+}

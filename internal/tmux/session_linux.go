@@ -106,9 +106,11 @@ func (s Session) tmux(args ...string) *exec.Cmd {
 func (s Session) alive() bool { return s.tmux("has-session", "-t", s.read(idFile)).Run() == nil }
 
 // settings come after the user's own. With -q, a tmux skips an option that it lacks.
+// It asks only terminals with the feature extkeys for extended keys, and knows of few.
 const settings = `start-server ;
 	set -sq extended-keys on ;
 	set -sq extended-keys-format csi-u ;
+	set -sqa terminal-features ,tmux*:extkeys,xterm*:extkeys ;
 	set -sq escape-time 10 ;
 	set -sq exit-unattached off ;
 	set -gq destroy-unattached off ;
