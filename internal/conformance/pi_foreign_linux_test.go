@@ -28,7 +28,7 @@ func (r *piRig) withPiSubagents(settings string) string {
 	return dir
 }
 
-func delegate(args scripted.Args) scripted.Step { return scripted.Call("subagent", args) }
+func callSubagent(args scripted.Args) scripted.Step { return scripted.Call("subagent", args) }
 
 // childrenRunning counts the sandboxes of an agent's workers.
 func (r *piRig) childrenRunning(agent string) int {
@@ -40,7 +40,7 @@ func TestPiSubagentsWorkersRunOnTheHostOnlyIfListed(t *testing.T) {
 	r.withPiSubagents(`{"subagents": {"provider": "pi-subagents"}}`)
 	r.write("~/private", "only on the host\n")
 	task := scripted.Script(scripted.Bash("cat ~/private"))
-	launch := delegate(scripted.Args{"agent": "delegate", "task": task, "async": false})
+	launch := callSubagent(scripted.Args{"agent": "delegate", "task": task, "async": false})
 	p := r.rpc()
 	p.do(launch).result(0).failed().shows("hostTools", "pi-subagents")
 	if _, asked := r.model.Last(task); asked {
@@ -63,12 +63,12 @@ func TestPiSubagentsWorkersAreSandboxed(t *testing.T) {
 	p := r.rpc()
 
 	task := scripted.Script(scripted.Bash("cat ~/private $PI_CODING_AGENT_DIR/auth.json; echo $PADDOCK_NAME | tee made"), scripted.Wait("seen"), scripted.Say("the worker's report"))
-	turn := p.do(delegate(scripted.Args{"agent": "mine", "task": task}))
+	turn := p.do(callSubagent(scripted.Args{"agent": "mine", "task": task}))
 	turn.result(0).ok()
 	turn.system().shows("only this works here")
 	p.until("the worker waits", func() bool { return r.model.Waiting("seen") > 0 })
-	p.do(delegate(scripted.Args{"action": "status", "options": scripted.Args{"view": "fleet"}})).result(0).ok().shows("paddock-mine", "running")
-	p.do(delegate(scripted.Args{"action": "list"})).result(0).ok().shows("paddock-worker").omits("planted")
+	p.do(callSubagent(scripted.Args{"action": "status", "options": scripted.Args{"view": "fleet"}})).result(0).ok().shows("paddock-mine", "running")
+	p.do(callSubagent(scripted.Args{"action": "list"})).result(0).ok().shows("paddock-worker").omits("planted")
 	r.model.Open("seen")
 	p.until("the report arrives", func() bool { return strings.Contains(p.shown().text, "the worker's report") })
 	sent := r.sent(task)
@@ -99,7 +99,7 @@ func TestPiSubagentsWorkersAreSandboxed(t *testing.T) {
 		{"agent": "planted", "task": "x"},
 		{"agent": "claude-code", "task": "x"},
 	} {
-		steps = append(steps, delegate(args))
+		steps = append(steps, callSubagent(args))
 	}
 	turn = p.do(steps...)
 	for i := range steps[:10] {
@@ -113,12 +113,12 @@ func TestPiSubagentsWorkersAreSandboxed(t *testing.T) {
 	eventually(t, "the schedule is quarantined", func() bool { return !r.exists(".pi/subagents/schedules") })
 	r.lacks("~/escaped")
 
-	p.do(delegate(scripted.Args{"agent": "scout", "task": scripted.Script(scripted.Wait("never"), scripted.Say("late"))})).result(0).ok()
+	p.do(callSubagent(scripted.Args{"agent": "scout", "task": scripted.Script(scripted.Wait("never"), scripted.Say("late"))})).result(0).ok()
 	p.until("the worker waits", func() bool { return r.model.Waiting("never") > 0 })
 	if r.childrenRunning("scout") != 1 {
 		t.Fatal("the worker has no sandbox")
 	}
-	p.do(delegate(scripted.Args{"action": "stop", "id": scripted.Earlier(`[0-9a-f]{8}-[0-9a-f-]{27}`)})).result(0).ok()
+	p.do(callSubagent(scripted.Args{"action": "stop", "id": scripted.Earlier(`[0-9a-f]{8}-[0-9a-f-]{27}`)})).result(0).ok()
 	eventually(t, "the stopped worker's sandbox ends", func() bool { return r.childrenRunning("scout") == 0 })
 }
 
@@ -126,7 +126,7 @@ func TestPiSubagentsFinishInPrintMode(t *testing.T) {
 	r := newWorld(t, outside).pi()
 	r.withPiSubagents(enforcing)
 	task := scripted.Script(scripted.Bash("echo $PADDOCK_SANDBOX > made"))
-	r.print(scripted.Script(delegate(scripted.Args{"agent": "worker", "task": task, "async": false}))).ok()
+	r.print(scripted.Script(callSubagent(scripted.Args{"agent": "worker", "task": task, "async": false}))).ok()
 	r.holds("made", "1\n")
 	r.hostStatus("ls ~/.pi/agent").ok().omits("paddock-workers")
 }
@@ -139,7 +139,7 @@ func TestPiSubagentsOfAnotherVersionAreBlocked(t *testing.T) {
 	r.piSettings["packages"] = []string{piPackage, r.path("~/other/pi-subagents")}
 	p := r.save().rpc()
 	task := scripted.Script(scripted.Bash("touch made"))
-	p.do(delegate(scripted.Args{"agent": "worker", "task": task})).result(0).failed().shows("not of 9.0.0")
+	p.do(callSubagent(scripted.Args{"agent": "worker", "task": task})).result(0).failed().shows("not of 9.0.0")
 	p.slash("/run worker " + task)
 	p.until("/run is refused", func() bool { return strings.Contains(p.shown().text, "does not allow agent") })
 	r.lacks("made")
