@@ -66,7 +66,7 @@ func (s Session) show(then []string, signals <-chan os.Signal) (unix.Signal, err
 	select {
 	case received = <-signals:
 		_ = client.Process.Signal(unix.SIGTERM) // it restores the screen
-		<-ended //nolint:errcheck // the signal is the news
+		<-ended                                 //nolint:errcheck // the signal is the news
 	case err := <-ended:
 		if err == nil {
 			return 0, nil
