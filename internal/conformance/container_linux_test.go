@@ -131,7 +131,7 @@ func TestPathsStayTextForAnEngine(t *testing.T) {
 	for _, name := range names {
 		w.holds(name+"/file", "kept\n")
 	}
-	for name, why := range map[string]string{"bad\xff": "is not UTF-8", "cr\r\nlf": "carriage return", "last ": "white space"} {
+	for name, why := range map[string]string{"bad\xff": "is not UTF-8", "cr\r\nlf": "carriage return", "last ": "white space"} { //nolint:gocritic // the space is the case
 		w.write(name, "secret\n")
 		w.sh("touch ran", "--hide", name).exits(125).says(name[:2], why)
 	}

@@ -29,8 +29,6 @@ func cgroupDir(memberships, controller string) string {
 	return filepath.Join("/sys/fs/cgroup", strings.TrimSuffix(strings.TrimSpace(name), "/paddock-callers"))
 }
 
-func isUnified() bool { return unix.Access("/sys/fs/cgroup/cgroup.controllers", unix.F_OK) == nil }
-
 // lacksCgroups reports a pass that can get no cgroup: a user's, with none to write.
 func (w *world) lacksCgroups() bool {
 	return w.on("native", "podman") && unix.Access(ownCgroup("memory"), unix.W_OK) != nil

@@ -21,10 +21,10 @@ func (w *world) editQEMU(from, to string) {
 	w.standIn("qemu-system-x86_64", fmt.Sprintf(`exec %s "${@/%s/%s}"`, findProgram("qemu-system-x86_64"), from, to))
 }
 
-// machineOf returns the processes around a lasting sandbox's VM, by their names.
-func (w *world) machineOf(name string) map[string][]int {
+// machineOfBox returns the processes around the VM of the sandbox "box", by their names.
+func (w *world) machineOfBox() map[string][]int {
 	found := map[string][]int{}
-	for _, pid := range descendantsOf(w.listed(name).PID) {
+	for _, pid := range descendantsOf(w.listed("box").PID) {
 		if comm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)); len(comm) >= 4 {
 			found[string(comm[:4])] = append(found[string(comm[:4])], pid)
 		}
@@ -122,7 +122,7 @@ exec %s "${@/khz=$rate/khz=$((rate * 4 / 3))}"`, findProgram("qemu-system-x86_64
 		return time.Unix(0, int64(seconds*1e9)), seconds - up
 	}
 	_, first := read()
-	qemu := w.machineOf("box")["qemu"][0]
+	qemu := w.machineOfBox()["qemu"][0]
 	must(t, syscall.Kill(qemu, syscall.SIGSTOP))
 	time.Sleep(12 * time.Second)
 	must(t, syscall.Kill(qemu, syscall.SIGCONT))
@@ -136,7 +136,7 @@ exec %s "${@/khz=$rate/khz=$((rate * 4 / 3))}"`, findProgram("qemu-system-x86_64
 func TestVMEndsAtItsTimeLimitEvenIfQEMUIsStopped(t *testing.T) {
 	w := newWorld(t).only("vm-9p")
 	p := w.launch(w.sandboxed("--name", "box", "--time", "20s", "--", "sh", "-c", "echo ready; sleep 1000")).expect("ready")
-	qemu := w.machineOf("box")["qemu"][0]
+	qemu := w.machineOfBox()["qemu"][0]
 	must(t, syscall.Kill(qemu, syscall.SIGSTOP))
 	p.wait().exits(124).says("time limit")
 	if state := stateOf(qemu); state != "" {

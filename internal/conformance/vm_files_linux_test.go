@@ -3,6 +3,7 @@ package conformance
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -61,8 +62,8 @@ func TestVMSharesFilesAsTheyAreOnTheHost(t *testing.T) {
 	w.in("box", "cat /proc/self/timerslack_ns").ok().prints("50000\n")
 
 	// What the VM's root could reach is what the servers see.
-	machine := w.machineOf("box")
-	servers := append(machine["virt"], machine["qemu"]...)
+	machine := w.machineOfBox()
+	servers := slices.Concat(machine["virt"], machine["qemu"])
 	if want := map[bool]int{true: 1, false: 3}[w.on("vm-9p")]; len(servers) != want {
 		t.Fatalf("want %d servers among %v", want, machine)
 	}

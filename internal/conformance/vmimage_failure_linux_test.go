@@ -84,7 +84,7 @@ func TestLayerIsKeptOnlyWhenItIsSound(t *testing.T) {
 
 	// To QEMU, this is as good as a full disk.
 	refuseWrites := func() {
-		must(t, unix.Prlimit(w.machineOf("box")["qemu"][0], unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil))
+		must(t, unix.Prlimit(w.machineOfBox()["qemu"][0], unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil))
 	}
 	refuseWrites()
 	w.in("box", "echo lost > /lost; true").exits(125).says("the host's disk is full", "paddock up box")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -48,7 +49,7 @@ func Run(ctx context.Context, config Config) (Report, error) {
 		report.NeedsProfile = report.NeedsProfile || errors.Is(startErr, native.ErrAppArmor)
 		report.Backends = append(report.Backends, Column{Name: name, OK: column.ok(), Checks: column})
 		if name == report.Backend {
-			report.Checks, report.OK = append(kernel, column...), column.ok()
+			report.Checks, report.OK = slices.Concat(kernel, column), column.ok()
 		}
 	}
 	return report, nil

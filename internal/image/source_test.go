@@ -88,7 +88,7 @@ func TestPullOverTLS(t *testing.T) {
 	defer server.Close()
 	pull := func(env ...string) ([]byte, error) {
 		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-		cmd.Env = append(env, "IMAGE_TO_PULL="+server.Listener.Addr().String()+"/app:1")
+		cmd.Env = append([]string{"IMAGE_TO_PULL=" + server.Listener.Addr().String() + "/app:1"}, env...)
 		return cmd.CombinedOutput()
 	}
 	if out, err := pull(); err == nil || !strings.Contains(string(out), "certificate") {

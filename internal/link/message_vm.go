@@ -27,7 +27,7 @@ type Boot struct {
 // Rlimit is a resource limit.
 type Rlimit struct{ Soft, Hard uint64 }
 
-// Clock, from a VM's init, asks for the time. From the host side it is the answer.
+// Clock asks for the time when it comes from a VM's init. From the host side it is the answer.
 type Clock struct{ UnixNano uint64 }
 
 // Launch asks the sandbox around a VM to confine itself and start QEMU. It follows

@@ -5,5 +5,5 @@
 // It imports only syscall, so that it is initialised before nearly everything else.
 package slack
 
-// Variable, in the init's environment, asks for this. The kernel passes it on from its command line.
+// Variable asks for this in the init's environment. The kernel passes it on from its command line.
 const Variable = "paddock_slack"
