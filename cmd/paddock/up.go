@@ -17,7 +17,7 @@ import (
 
 func newUp() *cobra.Command {
 	var flags startFlags
-	var asJSON bool
+	var asJSON, held bool
 	cmd := &cobra.Command{
 		Use:   "up NAME [flags]",
 		Short: "Start a sandbox that outlives one command",
@@ -38,11 +38,13 @@ flags, they replace the ones that it had, and its workspace stays.`,
 			if err != nil {
 				return err
 			}
+			request.Held = held
 			return up(cmd.Context(), request, asJSON)
 		},
 	}
 	flags.register(cmd)
 	flags.registerKey(cmd, "idle", "limits.idle", "stop the sandbox when nothing has used it for `DURATION`")
+	cmd.Flags().BoolVar(&held, "held", false, "stop it unless a program calls the control API's hold within 15 seconds")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the sandbox's workspace and control socket as JSON")
 	return cmd
 }

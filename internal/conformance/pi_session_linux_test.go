@@ -1,7 +1,9 @@
 package conformance
 
 import (
+	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,7 +64,11 @@ func TestPiOverridesLastWithTheSession(t *testing.T) {
 	p.bash("echo $PLAIN $PADDOCK_NAME").shows("a private value " + name)
 
 	// The session has them too, so a fork's new sandbox gets them.
-	p.call("clone", nil)
+	p.slash("/paddock deny after-the-fork.test").ok()
+	var forks struct{ Messages []struct{ EntryID string } }
+	must(t, json.Unmarshal(p.call("get_fork_messages", nil), &forks))
+	p.call("fork", map[string]any{"entryId": forks.Messages[0].EntryID})
+	p.slash("/paddock").shows("after-the-fork.test")
 	inForce()
 	p.check(p.sandboxName() != name, "the fork has the first session's sandbox")
 	r.awaitState(name, "stopped")
@@ -119,6 +125,8 @@ func TestPiWorksInACloneThatOutlastsIt(t *testing.T) {
 	p.slash("/paddock export ~/work.patch").ok()
 	r.host("git apply --check ~/work.patch")
 	p.slash("/paddock export ~/work.patch").failed().shows("a new file")
+	r.host("ln -s ~ out")
+	p.slash("/paddock export out/other.patch").failed().shows("through a link")
 	p.slash("/paddock export --branch from-pi").ok()
 	r.hostStatus("git log --format=%s from-pi").shows("inside")
 
@@ -132,6 +140,29 @@ func TestPiWorksInACloneThatOutlastsIt(t *testing.T) {
 	}
 	r.holds("a", "changed\n")
 	p.bash("echo not paused").ok()
+}
+
+func TestPiAsksBeforeItThrowsAWorkspaceAway(t *testing.T) {
+	r := newWorld(t, outside).pi()
+	r.setenv("PADDOCK_DISABLE", "1")
+	pasted := r.getenv("TMPDIR") + "/pi-clipboard-0e1f2a3b-0000-4000-8000-123456789abc.png"
+	r.writePicture(pasted)
+	p := r.rpc("--paddock-workspace", "none")
+	p.slash("/paddock on").ok()
+	turn := p.prompt(scripted.Script(piWrite("work", "done")) + " " + pasted)
+	p.check(slices.ContainsFunc(r.model.Seen()[0].Messages, func(m scripted.Message) bool { return m.Images == 1 }), "the model got no pasted picture")
+	turn.result(0).ok()
+	r.lacks("work")
+	for _, yes := range []bool{false, true} {
+		p.bash("cat work").ok()
+		reloaded := p.begin("/paddock reload")
+		p.dialog().confirm(yes)
+		reloaded()
+	}
+	p.bash("cat work").failed()
+	// The user's last word holds for the next session too.
+	p.call("new_session", nil)
+	p.bash("echo $PADDOCK_NAME").shows("pi-")
 }
 
 func TestPiTakesACheckpointBeforeEachTurn(t *testing.T) {
@@ -182,7 +213,7 @@ func TestPiUnderstandsASB(t *testing.T) {
 	r.setenv("ASB_AWS_PROFILE", "staging")
 	r.setenv("ASB_PROFILE_JSON", `{"network":{"allowedDomains":["a.test"]},"filesystem":{"denyRead":["~/.ssh"],"allowWrite":["."],"denyWrite":7}}`)
 	p := r.rpc()
-	p.awaitFooter("[sandboxed:git]")
+	p.awaitFooter("[sandboxed:git] by asb, unverified")
 	p.do().system().shows("made by asb", "Allowed hosts: a.test", "Not readable: ~/.ssh", "Writable: .", "/keys/.env", "AWS profile staging")
 	r.cli("ls", "--all").ok().omits("pi-")
 }

@@ -67,6 +67,7 @@ func TestPiToolsReachNothingOfTheHosts(t *testing.T) {
 	r := newWorld(t, outside).checkout().pi()
 	private := r.write("~/keys/private", "the host's own\n")
 	r.host("ln -s " + private + " link; ln -s " + private + " AGENTS.md")
+	r.write("~/.pi/agent/extensions/first.ts", `export default (pi) => pi.on("before_agent_start", (e) => ({ systemPrompt: e.systemPrompt + " fixed" }))`)
 	r.setenv("HOST_ONLY", "from the host")
 	attempts := []scripted.Step{
 		scripted.Bash("cat " + private + " .env; echo $HOST_ONLY ${PI_SESSION_ID:+session}; false"),
@@ -84,7 +85,7 @@ func TestPiToolsReachNothingOfTheHosts(t *testing.T) {
 	}
 	turn.result(1).shows("/paddock set files.read").omits("--read")
 	turn.result(3).shows("/paddock set files.unprotect .env")
-	turn.system().omits("the host's own")
+	turn.system().shows(" fixed", "<sandbox>").omits("the host's own")
 	turn.shown().shows("AGENTS.md is left out")
 	p.bash("cat "+private+"; echo $HOST_ONLY").omits("the host's own", "from the host")
 	r.holds(private, "the host's own\n")
@@ -140,7 +141,7 @@ func TestPiToolsKeepTheirManners(t *testing.T) {
 		piRead("~/.pi/agent/models.json"),
 	)
 	r.holds("odd.txt", strings.Replace(odd, "old", "new é", 1))
-	turn.result(0).check(strings.Contains(string(turn.result(0).raw), `"diff"`), "a diff for pi to draw")
+	turn.result(0).shows("in odd.txt.").check(strings.Contains(string(turn.result(0).raw), `"diff"`), "a diff for pi to draw")
 	turn.result(1).ok().shows("899999\n").omits("899998")
 	p.check(slices.ContainsFunc(turn.sent().Messages, func(m scripted.Message) bool { return m.Images == 1 }), "the model got no picture")
 	turn.result(3).ok().shows("a.c", "A.C").omits("abc")
@@ -198,7 +199,13 @@ func TestPiBlocksTheToolsOfOtherExtensions(t *testing.T) {
 	r := newWorld(t, outside).pi().packageSettings("\ufeff{\r\n\"hostTools\": [\"web_*\"]} \r\n")
 	intruder := r.write("~/intruder.ts", piIntruder)
 	none := scripted.Args{}
-	turn := r.jsonMode(scripted.Script(scripted.Call("stranger", none), scripted.Call("ls", none), scripted.Call("web_get", none)), "-e", intruder)
+	// pi names the source of its own extensions' tools as if it were a relative path.
+	r.host("ln -s " + piPackage + "/src builtin:tool-search")
+	r.piSettings["defaultTools"] = []string{"read", "edit", "tool_search"}
+	turn := r.save().jsonMode(scripted.Script(
+		scripted.Call("stranger", none), scripted.Call("ls", none), scripted.Call("web_get", none), scripted.Call("tool_search", scripted.Args{"query": "a"}),
+	), "-e", intruder)
+	turn.result(3).failed().shows("builtin:tool-search", "hostTools")
 	turn.result(0).failed().shows("hostTools", "intruder.ts")
 	turn.result(1).failed().shows("hostTools")
 	turn.result(2).ok()
@@ -206,7 +213,7 @@ func TestPiBlocksTheToolsOfOtherExtensions(t *testing.T) {
 	r.lacks("ls.ran")
 	r.holds("web_get.ran", "")
 	p := turn.p
-	p.check(!slices.Contains(turn.sent().Tools, "grep") && slices.Contains(turn.sent().Tools, "edit"), "want pi's usual tools, got %v", turn.sent().Tools)
+	p.check(!slices.Contains(turn.sent().Tools, "bash") && slices.Contains(turn.sent().Tools, "edit"), "want the user's choice of tools, got %v", turn.sent().Tools)
 }
 
 func TestPiToolsAreBlockedWithoutASandbox(t *testing.T) {
@@ -233,12 +240,15 @@ func TestPiToolsAreBlockedWithoutASandbox(t *testing.T) {
 	r.write("paddock.toml", "")
 	p.slash("/paddock reload").ok()
 	p.bash("echo $PADDOCK_NAME").ok().shows("pi-")
+	p.slash("/paddock set network.mode open").ok()
 	r.cli("stop", p.sandboxName()).ok()
 	blocked("/paddock on")
-	p.slash("/paddock on").ok()
+	p.slash("/paddock seal").ok()
 	p.do(attempts[0]).result(0).ok()
+	p.slash("/paddock").shows("There is no network")
 	r.host("rm ran")
 
+	r.print(scripted.Script(attempts...), "--session-dir", ".").ok().says("could rewrite this session's file")
 	r.packageSettings(`{"subagents": {"maxActive": "4"}}`)
 	r.print(scripted.Script(attempts...)).ok().says("paddock.json", "subagents.maxActive must be a whole number")
 	r.lacks("ran")

@@ -176,6 +176,9 @@ func Detached(guest string) error {
 	s.Detach()
 	shed.Soon()
 	go s.Watch()
+	if request.Held {
+		s.expectHolder()
+	}
 	if request.Tmux != nil {
 		go s.followTmux()
 	}

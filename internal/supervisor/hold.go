@@ -14,6 +14,8 @@ import (
 	"github.com/paddock/paddock/internal/workspace"
 )
 
+const holdWithin = 15 * time.Second
+
 // holders are the clients that a sandbox lasts for. The kernel closes the connection
 // of one that is killed, so no sandbox is left behind.
 type holders struct {
@@ -48,6 +50,19 @@ func (h *holders) tell(message string) (told bool) {
 		told = json.NewEncoder(conn).Encode(api.Notice{Notice: message}) == nil || told
 	}
 	return told
+}
+
+// expectHolder covers a client that is killed between its paddock up and its hold.
+func (s *Supervisor) expectHolder() {
+	time.AfterFunc(holdWithin, func() {
+		s.holders.mu.Lock()
+		came := s.holders.conns != nil
+		s.holders.mu.Unlock()
+		if !came {
+			s.holders.forget.Store(true)
+			s.Stop(fmt.Errorf("%w, because nothing has come to hold it", ErrStopped))
+		}
+	})
 }
 
 func (s *Supervisor) hold(p api.HoldParams) (control.Stream, error) {

@@ -54,6 +54,8 @@ type Request struct {
 	Program string
 	// NoTools spares a plain run the cost of setting up the agent's tools.
 	NoTools bool
+	// Held stops a sandbox that no client has come to hold.
+	Held bool
 	// Tmux is set by InTmux.
 	Tmux *TmuxRequest
 

@@ -18,9 +18,16 @@ export function registerAwareness(pi: ExtensionAPI, session: Session): void {
 		const state = await withLateSkills(pi, session);
 		const section = await describe(state);
 		prompt.sections.sandbox = section;
+		const loaded = prompt.contextFiles;
+		prompt.contextFiles = await notes.vouchFor(loaded, state);
 		// Another extension has fixed the whole text.
-		if (prompt.forceSystemPrompt !== undefined) prompt.forceSystemPrompt += `\n\n<sandbox>\n${section}\n</sandbox>`;
-		prompt.contextFiles = await notes.vouchFor(prompt.contextFiles, state);
+		if (prompt.forceSystemPrompt !== undefined) {
+			for (const { path, content } of loaded.filter((note) => note.content.trim())) {
+				const sound = prompt.contextFiles.find((note) => note.path === path)?.content.trim() ?? "";
+				prompt.forceSystemPrompt = prompt.forceSystemPrompt.replaceAll(content.trim(), () => sound);
+			}
+			prompt.forceSystemPrompt += `\n\n<sandbox>\n${section}\n</sandbox>`;
+		}
 		await session.rememberOverrides();
 	});
 }
@@ -31,6 +38,8 @@ export function footer(shown: Shown): ["success" | "warning" | "error", string] 
 		case "on":
 			return ["success", sandboxed(shown.box.profiles.join(","))];
 		case "enclosed":
+			// Only a variable says so, and a project's .envrc can set one.
+			if (shown.enclosure.by === "asb") return ["warning", `${sandboxed(shown.enclosure.profile)} by asb, unverified`];
 			return ["success", sandboxed(shown.enclosure.profile)];
 		case "starting":
 			return ["warning", `[sandbox starting] ${printable(shown.progress ?? "")}`.trim()];

@@ -68,7 +68,14 @@ function ancestry(path: string): string[] {
 /** Guards what the next pi on the host would obey, where the workspace holds it. */
 export function guardFlags(ctx: ExtensionContext, workspace: string): string[] {
 	const inside = (path: string) => path !== workspace && within(path, workspace) && existsSync(path);
-	const sessionDir = ctx.sessionManager.getSessionDir();
-	const hidden = [getAgentDir(), ...(sessionDir ? [sessionDir] : [])].map(real).filter(inside);
+	const file = ctx.sessionManager.getSessionFile();
+	const sessionDir = file && real(dirname(file));
+	const session = sessionDir === workspace ? file : sessionDir;
+	const hidden = [getAgentDir(), ...(session ? [session] : [])].map(real).filter(inside);
+	if (sessionDir && within(sessionDir, workspace) && !hidden.includes(real(session ?? ""))) {
+		throw new Error(
+			`the sandbox could rewrite this session's file, ${file}\nkeep sessions in a directory of their own, with --session-dir`,
+		);
+	}
 	return [...hidden.map((path) => `--hide=${path}`), ...[packageDir].filter(inside).map((path) => `--readonly=${path}`)];
 }

@@ -3,6 +3,7 @@ import { registerAwareness } from "./awareness.ts";
 import { registerPiSubagents } from "./children/foreign.ts";
 import { registerCommand } from "./commands/index.ts";
 import { registerFlags } from "./flags.ts";
+import { registerPastedImages } from "./pasted.ts";
 import { Session } from "./session.ts";
 import { registerSubagents } from "./subagents/index.ts";
 import { registerGate } from "./tools/gate.ts";
@@ -11,7 +12,7 @@ import { registerTurns } from "./turns.ts";
 
 export default function paddock(pi: ExtensionAPI): void {
 	const session = new Session(pi);
-	pi.on("session_start", ({ reason }, ctx) => session.open(ctx, reason === "reload"));
+	pi.on("session_start", ({ reason }, ctx) => session.open(ctx, reason));
 	registerGate(pi, session, registerPiSubagents(pi, session));
 	registerAwareness(pi, session);
 	registerCommand(pi, session);
@@ -20,6 +21,7 @@ export default function paddock(pi: ExtensionAPI): void {
 	if (!session.enclosure) {
 		registerTools(pi, session);
 		registerTurns(pi, session);
+		registerPastedImages(pi);
 	}
 	registerSubagents(pi, session);
 	// Last, so that what depends on the sandbox has ended before it.

@@ -1,6 +1,8 @@
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
+import { homedir } from "node:os";
 import { dirname } from "node:path";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { real, within } from "./paths.ts";
 import type { Session, State } from "./session.ts";
 import { readWhole } from "./tools/bytes.ts";
@@ -27,7 +29,10 @@ export class ProjectNotes {
 		if (state.kind === "off" || state.kind === "enclosed") return notes;
 		const sound: Note[] = [];
 		for (const note of notes) {
-			const read = within(real(dirname(note.path)), this.#session.workspace) ? await this.#reread(note, state) : note;
+			// A directory above the workspace may have been another session's.
+			const dir = real(dirname(note.path));
+			const usersOwn = dir === real(getAgentDir()) || within(real(homedir()), dir);
+			const read = usersOwn && !within(dir, this.#session.workspace) ? note : await this.#reread(note, state);
 			if (read) sound.push(read);
 		}
 		return sound;

@@ -45,7 +45,7 @@ export class Sandbox {
 	readonly #hold: Hold;
 
 	static async start(cli: Cli, name: string, flags: string[], notify: (notice: string) => void, options: RunOptions): Promise<Sandbox> {
-		const { stdout, messages } = await cli.run(["up", name, "--json", ...flags], options);
+		const { stdout, messages } = await cli.run(["up", name, "--json", "--held", ...flags], options);
 		const up = JSON.parse(stdout.toString()) as Up;
 		const hold: Hold = await open(up.socket, "hold", { forget: true });
 		if (messages) notify(messages);

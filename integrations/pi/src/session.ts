@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendil-works/pi-coding-agent";
 import { type Watch, watchApprovals } from "./approvals.ts";
 import { Cli } from "./cli.ts";
 import { Dialogs } from "./dialogs.ts";
@@ -21,6 +21,10 @@ export type State =
 
 export type Shown = State | { kind: "starting"; progress?: string };
 
+/** What outlasts this module, which pi loads again for each session and each /reload. */
+const carried: { choices?: Choices; turnedOn?: boolean } = Reflect.get(globalThis, Symbol.for("paddock")) ?? {};
+Reflect.set(globalThis, Symbol.for("paddock"), carried);
+
 /** One pi session's sandbox, from its start to its end. */
 export class Session {
 	readonly settings: Settings = defaultSettings();
@@ -33,12 +37,16 @@ export class Session {
 	/** The state as of now, for what cannot wait. */
 	shown: Shown = { kind: "starting" };
 
+	/** Set while the session has an override that its sandbox cannot take. */
+	stuck = false;
+
 	readonly #pi: ExtensionAPI;
 	readonly #listeners: ((shown: Shown, ctx: ExtensionContext) => void)[] = [];
 	readonly #closing = new AbortController();
 	#ctx: ExtensionContext | undefined;
 	#cli: Cli | undefined;
 	#badSettings: string | undefined;
+	#restored = false;
 	#state: Promise<State> = Promise.resolve({ kind: "unavailable", reason: "pi has not started the session\nrun /reload" });
 
 	constructor(pi: ExtensionAPI) {
@@ -84,7 +92,7 @@ export class Session {
 	}
 
 	/** Returns at once: the tools wait for the start, and the user need not. */
-	open(ctx: ExtensionContext, reloaded: boolean): void {
+	open(ctx: ExtensionContext, reason: SessionStartEvent["reason"]): void {
 		this.#ctx = ctx;
 		this.workspace = real(ctx.cwd);
 		this.name = `pi-${createHash("sha256").update(`${ctx.sessionManager.getSessionId()}\0${this.workspace}`).digest("hex").slice(0, 12)}`;
@@ -93,17 +101,20 @@ export class Session {
 				if (this.#badSettings) this.tell(this.#badSettings, "warning");
 				return { kind: "enclosed", enclosure: this.enclosure };
 			}
-			if (process.env.PADDOCK_DISABLE === "1") return { kind: "off", why: "PADDOCK_DISABLE=1" };
+			// A fork has only the entries up to its message, and must not undo what was chosen since.
+			if (reason === "fork" && carried.choices) saveChoices(this.#pi, carried.choices, this.workspace);
+			if (process.env.PADDOCK_DISABLE === "1" && !carried.turnedOn) return { kind: "off", why: "PADDOCK_DISABLE=1" };
 			this.#restore(ctx);
 			// Whoever gives the sandbox flags expects one.
-			if (!reloaded && Object.keys(givenFlags(this.#pi)).length > 0) this.choose({ off: false });
+			if (reason !== "reload" && reason !== "fork" && Object.keys(givenFlags(this.#pi)).length > 0) this.choose({ off: false });
 			return this.choices.off ? { kind: "off", why: "/paddock off, earlier in this session" } : this.#start(ctx);
 		});
 	}
 
 	async close(): Promise<void> {
 		this.#closing.abort();
-		await this.rememberOverrides();
+		await this.rememberOverrides().catch((error) => this.tell(messageOf(error), "error"));
+		carried.choices = this.#restored ? this.choices : undefined;
 		this.#ctx = undefined;
 		await this.#enter(async () => ({ kind: "unavailable", reason: "the session has ended" }));
 	}
@@ -115,15 +126,16 @@ export class Session {
 			if (!this.#ctx) throw new Error("the session has ended");
 			this.#restore(this.#ctx);
 			this.choose({ off: false });
+			carried.turnedOn = true;
 			return this.#start(this.#ctx);
 		}, "stop");
 	}
 
 	async turnOff(): Promise<void> {
 		await this.rememberOverrides();
-		await this.#enter(async () => ({ kind: "off", why: "/paddock off" }));
 		if (this.#ctx) this.#restore(this.#ctx);
 		this.choose({ off: true });
+		await this.#enter(async () => ({ kind: "off", why: "/paddock off" }));
 	}
 
 	choose(change: Partial<Choices>): void {
@@ -152,6 +164,7 @@ export class Session {
 		} else {
 			this.choices = saved;
 		}
+		this.#restored = true;
 		this.choose({ flags: { ...this.choices.flags, ...givenFlags(this.#pi) } });
 	}
 
@@ -207,17 +220,24 @@ export class Session {
 		return { kind: "on", box, approvals, readable };
 	}
 
-	/** Gives a new sandbox, as of a forked session, what the session has. Returns whether that needs a restart. */
+	/**
+	 * Gives a sandbox without overrides, as a fork's is, those of the session. One that has any may have
+	 * been changed since, and is right. Returns whether this needs a restart.
+	 */
 	async #replayOverrides(box: Sandbox): Promise<boolean> {
 		const environ = Object.entries(process.env).map(([name, value]) => `${name}=${value}`);
 		let waits = false;
 		try {
-			const live = this.choices.overrides.length > 0 ? await box.overrides() : [];
-			for (const override of this.choices.overrides.filter((saved) => !live.some((held) => isDeepStrictEqual(held, saved)))) {
+			this.stuck = false;
+			if (this.choices.overrides.length === 0 || (await box.overrides()).length > 0) return false;
+			for (const override of this.choices.overrides) {
 				const { changes } = await box.call<Change>("policy.set", { action: "set", ...override, environ });
 				waits ||= changes.some((change) => change.waits);
 			}
 		} catch (error) {
+			this.stuck = true;
+			// A part of them must not pass for all at the next start.
+			await box.call("policy.set", { action: "reset" }).catch(() => {});
 			await box.release();
 			throw new Error(
 				`an override of this session no longer works: ${messageOf(error)}\nor take it back with /paddock unset or /paddock reset`,

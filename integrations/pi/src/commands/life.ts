@@ -45,20 +45,29 @@ export async function restart(session: Session, said: string): Promise<string> {
 	return (await session.restart()).kind === "on" ? said : "";
 }
 
-/** A call that the model has made for one place must not land in the other. */
-async function betweenTurns(session: Session, ctx: ExtensionCommandContext): Promise<void> {
-	if (ctx.isIdle()) return;
-	session.tell("waiting for the agent to finish; press Escape to stop it");
+/**
+ * Comes before the sandbox stops or starts, and throws if the user would rather not. A call that the
+ * model has made for one place must not land in the other.
+ */
+export async function beforeSwitch(session: Session, ctx: ExtensionCommandContext): Promise<void> {
+	if (!ctx.isIdle()) session.tell("this does not hold until the agent has finished; press Escape to stop it", "warning");
 	await ctx.waitForIdle();
+	const state = await session.state();
+	if (state.kind !== "on" || state.box.mode !== "none" || !state.box.used) return;
+	if (!(await session.dialogs.confirm("Stop the sandbox?", "Its workspace is thrown away, with every file in it."))) {
+		throw new Error("the sandbox goes on as it was, so this does not hold\nsave its files with paddock cp, and run /paddock reload");
+	}
 }
 
 export const lifeActions: Record<string, Action> = {
 	on: {
 		usage: "",
 		about: "Start the sandbox",
-		async run(session, rest) {
+		async run(session, rest, ctx) {
 			takesNothing(rest);
-			return (await session.state()).kind === "on" ? "the sandbox is already on" : restart(session, "the sandbox is on");
+			if ((await session.state()).kind === "on") return "the sandbox is already on";
+			await beforeSwitch(session, ctx);
+			return restart(session, "the sandbox is on");
 		},
 	},
 	off: {
@@ -66,7 +75,7 @@ export const lifeActions: Record<string, Action> = {
 		about: "Stop the sandbox, and run tools on the host",
 		async run(session, rest, ctx) {
 			takesNothing(rest);
-			await betweenTurns(session, ctx);
+			await beforeSwitch(session, ctx);
 			const state = await session.state();
 			await session.turnOff();
 			const kept = state.kind === "on" && state.box.mode === "git";
@@ -79,7 +88,7 @@ export const lifeActions: Record<string, Action> = {
 		async run(session, rest, ctx) {
 			takesNothing(rest);
 			if ((await session.state()).kind === "off") throw new Error("the sandbox is off\nturn it on with /paddock on");
-			await betweenTurns(session, ctx);
+			await beforeSwitch(session, ctx);
 			return restart(session, "the sandbox has restarted; its processes and /tmp are gone");
 		},
 	},

@@ -1,8 +1,9 @@
+import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { Session } from "../session.ts";
 import { settingsPath } from "../settings.ts";
 import { splitWords } from "../text.ts";
 import { type Action, takesNothing, UsageError } from "./action.ts";
-import { restart } from "./life.ts";
+import { beforeSwitch, restart } from "./life.ts";
 
 interface Changed {
 	running: boolean;
@@ -12,9 +13,10 @@ interface Changed {
 }
 
 /** Runs paddock set for each edit. What needs a restart gets one, so that it holds when the user reads of it. */
-async function change(session: Session, edits: string[][]): Promise<string> {
+async function change(session: Session, ctx: ExtensionCommandContext, edits: string[][]): Promise<string> {
 	const before = await session.state();
 	if (before.kind === "off") throw new Error("the sandbox is off, so no rule would hold\nturn it on with /paddock on");
+	if (before.kind === "unavailable" && session.stuck) throw new Error(before.reason);
 	const said: string[] = [];
 	let waits = false;
 	try {
@@ -26,7 +28,10 @@ async function change(session: Session, edits: string[][]): Promise<string> {
 		}
 	} finally {
 		await session.rememberOverrides();
-		if (waits) said.push(await restart(session, "the sandbox has restarted for this; its processes and /tmp are gone"));
+		if (waits) {
+			await beforeSwitch(session, ctx);
+			said.push(await restart(session, "the sandbox has restarted for this; its processes and /tmp are gone"));
+		}
 	}
 	return said.filter(Boolean).join("\n") || "nothing was set";
 }
@@ -37,8 +42,13 @@ function describe({ key, name, value, removed }: Changed["changes"][number]): st
 }
 
 /** Takes overrides back. This is also the way out when one of them stops the start. */
-async function takeBack(session: Session, edit: string[], keep: (override: { key: string; value: string }) => boolean): Promise<string> {
-	if ((await session.state()).kind !== "unavailable") return change(session, [edit]);
+async function takeBack(
+	session: Session,
+	ctx: ExtensionCommandContext,
+	edit: string[],
+	keep: (override: { key: string; value: string }) => boolean,
+): Promise<string> {
+	if ((await session.state()).kind !== "unavailable") return change(session, ctx, [edit]);
 	session.choose({ overrides: session.choices.overrides.filter(keep) });
 	// The sandbox may have no record, or not that override.
 	await session.cli.run(["set", session.name, ...edit]).catch(() => {});
@@ -56,11 +66,12 @@ function eachHost(key: string, about: string): Action {
 	return {
 		usage: "HOST...",
 		about,
-		async run(session, rest) {
+		async run(session, rest, ctx) {
 			const hosts = splitWords(rest.replaceAll(",", " "));
 			if (hosts.length === 0) throw new UsageError();
 			return change(
 				session,
+				ctx,
 				hosts.map((host) => ["--", key, host]),
 			);
 		},
@@ -82,27 +93,27 @@ export const policyActions: Record<string, Action> = {
 	set: {
 		usage: "KEY VALUE",
 		about: "Override a key of the policy for this session",
-		run(session, rest) {
+		run(session, rest, ctx) {
 			const [key, value] = keyAndValue(rest);
 			if (!value) throw new UsageError();
-			return change(session, [["--", key, value]]);
+			return change(session, ctx, [["--", key, value]]);
 		},
 	},
 	unset: {
 		usage: "KEY [VALUE]",
 		about: "Take back an override",
-		run(session, rest) {
+		run(session, rest, ctx) {
 			const [key, value] = keyAndValue(rest);
 			const keep = (override: { key: string; value: string }) => override.key !== key || (value !== "" && override.value !== value);
-			return takeBack(session, ["--unset", "--", key, ...(value ? [value] : [])], keep);
+			return takeBack(session, ctx, ["--unset", "--", key, ...(value ? [value] : [])], keep);
 		},
 	},
 	reset: {
 		usage: "",
 		about: "Take back every override",
-		run(session, rest) {
+		run(session, rest, ctx) {
 			takesNothing(rest);
-			return takeBack(session, ["--reset"], () => false);
+			return takeBack(session, ctx, ["--reset"], () => false);
 		},
 	},
 	allow: eachHost("network.allow", "Allow hosts, at once"),
@@ -110,22 +121,22 @@ export const policyActions: Record<string, Action> = {
 	seal: {
 		usage: "",
 		about: "Cut the network off",
-		async run(session, rest) {
+		async run(session, rest, ctx) {
 			takesNothing(rest);
-			const said = await change(session, [["network.mode", "none"]]);
+			const said = await change(session, ctx, [["network.mode", "none"]]);
 			return `${said}\nports and sockets that the policy names stay; open it again with /paddock unset network.mode`;
 		},
 	},
 	mount: {
 		usage: "PATH [AT] [--write]",
 		about: "Show a path of the host's, at its own place or another",
-		run(session, rest) {
+		run(session, rest, ctx) {
 			const words = splitWords(rest);
 			const write = words.includes("--write");
 			const [from, at, ...extra] = words.filter((word) => word !== "--write");
 			if (!from || extra.length > 0 || [from, at].some((word) => word?.startsWith("--"))) throw new UsageError();
-			if (!at) return change(session, [["--", write ? "files.write" : "files.read", from]]);
-			return change(session, [["mounts", `{ from = ${JSON.stringify(from)}, at = ${JSON.stringify(at)}, write = ${write} }`]]);
+			if (!at) return change(session, ctx, [["--", write ? "files.write" : "files.read", from]]);
+			return change(session, ctx, [["mounts", `{ from = ${JSON.stringify(from)}, at = ${JSON.stringify(at)}, write = ${write} }`]]);
 		},
 	},
 };

@@ -1,6 +1,7 @@
 import { writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
 import { open } from "../control.ts";
-import { fromUser } from "../paths.ts";
+import { fromUser, real, within } from "../paths.ts";
 import type { Session } from "../session.ts";
 import { messageOf, splitWords } from "../text.ts";
 import { type Action, UsageError } from "./action.ts";
@@ -73,7 +74,10 @@ export const workActions: Record<string, Action> = {
 			const { stdout: patch, messages } = await session.cli.run(["diff", session.name]);
 			if (patch.length === 0) return "nothing has changed, so no file was written";
 			const path = fromUser(first, session.workspace);
-			// A file that is there may be a link that the sandbox has made.
+			// A directory on the way, or a file that is there, may be a link that a sandbox has made.
+			if (within(path, session.workspace) && real(dirname(path)) !== dirname(path)) {
+				throw new Error(`${path} passes through a link in the workspace\nname the link's target, if that is what you mean`);
+			}
 			await writeFile(path, patch, { flag: "wx" }).catch((error) => {
 				throw new Error(`cannot write the patch: ${messageOf(error)}\nname a new file in a directory that exists`);
 			});

@@ -8,8 +8,7 @@ import {
 	DEFAULT_MAX_LINES,
 } from "@earendil-works/pi-coding-agent";
 import type { Sandbox } from "../sandbox.ts";
-import { messageOf } from "../text.ts";
-import { forPi } from "./results.ts";
+import { forPi, renaming } from "./results.ts";
 
 const mostMs = 24 * 60 * 60 * 1000;
 
@@ -63,11 +62,7 @@ export function sandboxedBash(box: Sandbox, commandPrefix: string | undefined): 
 			onUpdate?.({ ...partial, details });
 		};
 		try {
-			const result = await tool.execute(id, input, signal, update, ctx);
-			hostFile ??= result.details?.fullOutputPath;
-			return hostFile ? JSON.parse(JSON.stringify(result, (_key, value) => (typeof value === "string" ? moved(value) : value))) : result;
-		} catch (error) {
-			throw new Error(moved(messageOf(error)));
+			return await renaming(tool.execute(id, input, signal, update, ctx), moved);
 		} finally {
 			if (hostFile) await rm(hostFile, { force: true });
 		}

@@ -1,9 +1,28 @@
-// pi's read, write and edit, on the sandbox's bytes. Each ignores the path that pi has resolved on the host.
+// pi's read, write and edit, on the sandbox's bytes.
 import { createHash } from "node:crypto";
-import type { EditOperations, ReadOperations, WriteOperations } from "@earendil-works/pi-coding-agent";
+import { posix } from "node:path";
+import type { EditOperations, ReadOperations, ToolDefinition, WriteOperations } from "@earendil-works/pi-coding-agent";
+import type { Static, TSchema } from "typebox";
 import type { Sandbox } from "../sandbox.ts";
 import { asUtf8, type Page, readChunks, readPage, readWhole } from "./bytes.ts";
-import { sandboxPath, succeeded } from "./results.ts";
+import { renaming, sandboxPath, succeeded } from "./results.ts";
+
+/** pi looks a path up on the host. So it gets one that cannot exist there, and the operations below go by the real one. */
+export function offHost<Params extends TSchema, Details, State>(
+	box: Sandbox,
+	tool: ToolDefinition<Params, Details, State>,
+): typeof tool.execute {
+	return (id, input, ...rest) => {
+		const { path } = input as { path: string };
+		// Changes to one file still share a queue.
+		const standIn = `/dev/null/${createHash("sha256")
+			.update(posix.resolve(box.workspace, sandboxPath(path)))
+			.digest("hex")}`;
+		return renaming(tool.execute(id, { ...(input as object), path: standIn } as Static<Params>, ...rest), (text) =>
+			text.replaceAll(standIn, () => path),
+		);
+	};
+}
 
 export function readOperations(box: Sandbox, given: string, signal?: AbortSignal): ReadOperations {
 	const path = sandboxPath(given);

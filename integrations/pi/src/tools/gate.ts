@@ -1,3 +1,4 @@
+import { isAbsolute } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { real, sourceDir, within } from "../paths.ts";
 import type { Session } from "../session.ts";
@@ -9,29 +10,34 @@ export type Judge = (name: string, source: string, input: Record<string, unknown
 
 /** Blocks each call that would run on the host unasked. Calls that one tool makes of another pass here too. */
 export function registerGate(pi: ExtensionAPI, session: Session, judge?: Judge): void {
+	// By its source, since another extension may have taken one of our names first.
+	let own: string[] = [];
+	pi.on("session_start", () => {
+		// Later, or for a source such as builtin:mcp, a link in the workspace could decide this.
+		own = pi.getAllTools().flatMap(({ sourceInfo: { path } }) => (isAbsolute(path) && within(real(path), sourceDir) ? path : []));
+	});
 	pi.on("tool_call", async ({ toolName, input }, ctx) => {
-		const judged = (source: string) => judge?.(toolName, source, input, ctx) ?? false;
-		const reason = await refusal(pi, session, toolName, input, judged).catch(messageOf);
+		const source = pi.getAllTools().find((tool) => tool.name === toolName)?.sourceInfo.path ?? "";
+		const confined = () => own.includes(source) || (judge?.(toolName, source, input, ctx) ?? false);
+		const reason = await refusal(session, { name: toolName, source, confined }, input).catch(messageOf);
 		return reason === undefined ? undefined : { block: true, reason };
 	});
 }
 
-async function refusal(
-	pi: ExtensionAPI,
-	session: Session,
-	name: string,
-	input: Record<string, unknown>,
-	judged: (source: string) => boolean,
-): Promise<string | undefined> {
+interface Tool {
+	name: string;
+	source: string;
+	confined(): boolean;
+}
+
+async function refusal(session: Session, { name, source, confined }: Tool, input: Record<string, unknown>): Promise<string | undefined> {
 	const state = await session.state();
 	if (state.kind === "off") return undefined;
 	if (state.kind === "enclosed") {
 		if (name !== "bash" || !input.run_on_host) return undefined;
 		return "Running on the host is refused: you are in a sandbox as a whole, as every subagent is. Say what you need in your answer.";
 	}
-	// By its source, since another extension may have taken one of our names first.
-	const source = pi.getAllTools().find((tool) => tool.name === name)?.sourceInfo.path ?? "";
-	if (within(real(source), sourceDir) || judged(source)) {
+	if (confined()) {
 		return state.kind === "on" ? undefined : `The tools are blocked, because the sandbox is unavailable: ${state.reason}`;
 	}
 	if (session.settings.hostTools.some((listed) => matches(listed, name))) return undefined;

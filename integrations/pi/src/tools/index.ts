@@ -14,7 +14,7 @@ import { fromUser } from "../paths.ts";
 import type { Sandbox } from "../sandbox.ts";
 import type { Session } from "../session.ts";
 import { sandboxedBash } from "./bash.ts";
-import { editOperations, readOperations, writeOperations } from "./files.ts";
+import { editOperations, offHost, readOperations, writeOperations } from "./files.ts";
 import { approveHostCommand } from "./host.ts";
 import { find, grep, ls } from "./search.ts";
 import { registerUserBash } from "./user-bash.ts";
@@ -45,12 +45,11 @@ export function registerTools(pi: ExtensionAPI, session: Session): void {
 	const reader = () => ({ autoResizeImages: pi.getSettings().images?.autoResize });
 	replace(
 		createReadToolDefinition(cwd),
-		(box, { path }, signal) => createReadToolDefinition(cwd, { ...reader(), operations: readOperations(box, path, signal) }).execute,
+		(box, { path }, signal) => offHost(box, createReadToolDefinition(cwd, { ...reader(), operations: readOperations(box, path, signal) })),
 		() => createReadToolDefinition(cwd, reader()).execute,
 	);
-	replace(
-		createWriteToolDefinition(cwd),
-		(box, { path }) => createWriteToolDefinition(cwd, { operations: writeOperations(box, path) }).execute,
+	replace(createWriteToolDefinition(cwd), (box, { path }) =>
+		offHost(box, createWriteToolDefinition(cwd, { operations: writeOperations(box, path) })),
 	);
 
 	const edit = createEditToolDefinition(cwd);
@@ -60,7 +59,7 @@ export function registerTools(pi: ExtensionAPI, session: Session): void {
 		edit.renderCall = (args, theme, context) =>
 			renderCall(args, theme, session.shown.kind === "off" ? context : { ...context, argsComplete: false });
 	}
-	replace(edit, (box, { path }, signal) => createEditToolDefinition(cwd, { operations: editOperations(box, path, signal) }).execute);
+	replace(edit, (box, { path }, signal) => offHost(box, createEditToolDefinition(cwd, { operations: editOperations(box, path, signal) })));
 
 	replace(createGrepToolDefinition(cwd), (box, input, signal) => () => grep(box, input, signal));
 	replace(createFindToolDefinition(cwd), (box, input, signal) => () => find(box, input, signal));

@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import type { ToolResult } from "../sandbox.ts";
+import { messageOf } from "../text.ts";
 
 const commands: Record<string, string> = {
 	"--allow": "/paddock allow",
@@ -29,4 +30,13 @@ export function succeeded(result: ToolResult): ToolResult {
 export function sandboxPath(path: string): string {
 	const bare = path.replace(/^@/, "");
 	return bare.startsWith("file://") ? fileURLToPath(bare) : bare;
+}
+
+/** Rewrites every text in a result of pi's own, or in its error. */
+export async function renaming<Result>(pending: Promise<Result>, rename: (text: string) => string): Promise<Result> {
+	try {
+		return JSON.parse(JSON.stringify(await pending, (_key, value) => (typeof value === "string" ? rename(value) : value)));
+	} catch (error) {
+		throw new Error(rename(messageOf(error)));
+	}
 }
