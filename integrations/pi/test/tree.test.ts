@@ -200,6 +200,18 @@ test("a long diff can be read to its end, in pages", async () => {
 	assert.deepEqual(tree.applied, []);
 });
 
+test("what an idle child changes after its turn is not overlooked", async () => {
+	const tree = new FakeTree();
+	await tree.start("a", { workspace: "git" });
+	await tree.pi("a").finish("report");
+	assert.equal(tree.saved.at(-1)?.clean, false);
+	assert.doesNotMatch(await tree.call({ action: "status" }), /unapplied/);
+	tree.diffs.set(boxOf("a"), "diff --git a/f b/f\n");
+	await tree.top.close("The end.");
+	assert.equal(tree.saved.at(-1)?.clean, false);
+	assert.match(await tree.call({ action: "status" }), /unapplied changes to 1 file/);
+});
+
 test("unapplied work at any depth is still known after a crash", async () => {
 	const tree = new FakeTree();
 	await tree.start("a");

@@ -195,7 +195,7 @@ export class Family {
 		const children = names.length > 0 ? names.map((name) => this.#find(name)) : this.children;
 		const all = children.flatMap((child) => [child, ...child.family.descendants]);
 		// The user may have applied or removed a workspace since.
-		for (const child of all) if (!child.unfinished && child.diff !== "") await child.inspect();
+		for (const child of all) if (child.idle || (!child.unfinished && child.diff !== "")) await child.inspect();
 		return all.map((child) => statusLine(child, this.#head.depth)).join("\n") || "You have no subagents.";
 	}
 

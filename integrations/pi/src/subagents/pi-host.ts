@@ -2,6 +2,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { watchApprovals } from "../approvals.ts";
 import { applyChild, type ChildOptions, diffChild, startBeside, startChild } from "../children/launch.ts";
 import type { Session } from "../session.ts";
+import { messageOf } from "../text.ts";
 import type { Host, Launch } from "./host.ts";
 import { savedType } from "./saved.ts";
 import { briefing, toolText } from "./tool.ts";
@@ -12,6 +13,15 @@ const childTools = ["bash", "read", "write", "edit", "grep", "find", "ls", toolT
 /** Gives the tree real sandboxes, and this session's models and records. */
 export function piHost(pi: ExtensionAPI, session: Session, ctx: ExtensionContext, changed: () => void): Host {
 	const limits = () => session.settings.subagents;
+
+	// A session that cannot be written must not leave a child half ended.
+	function record(write: () => void): void {
+		try {
+			write();
+		} catch (error) {
+			session.tell(`cannot note a subagent in the session: ${messageOf(error)}`, "warning");
+		}
+	}
 
 	function options({ name, path, workspace, choice, resume, signal }: Launch): ChildOptions {
 		// A user who has taken a tool away does not expect it back in a child.
@@ -42,15 +52,16 @@ export function piHost(pi: ExtensionAPI, session: Session, ctx: ExtensionContext
 		async launch(launch) {
 			if (session.enclosure) return startBeside(options(launch));
 			const box = await session.box();
+			box.used = true;
 			return startChild(launch.parent ?? box, options(launch));
 		},
 		watch: (child, path) => (session.enclosure ? undefined : watchApprovals(session, child, path)),
 		diff: (sandbox) => diffChild(session.cli, sandbox),
 		apply: async (parent, sandbox) => applyChild(parent ?? (await session.box()), sandbox),
-		save: (record) => pi.appendEntry(savedType, record),
+		save: (saved) => record(() => pi.appendEntry(savedType, saved)),
 		count(path, model, usage) {
 			const [provider = "", ...id] = model.split("/");
-			pi.appendUsage({ kind: "subagent", provider, model: id.join("/"), usage, note: path });
+			record(() => pi.appendUsage({ kind: "subagent", provider, model: id.join("/"), usage, note: path }));
 		},
 	};
 }

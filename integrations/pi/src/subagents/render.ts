@@ -6,6 +6,8 @@ import type { Subagent } from "./subagent.ts";
 
 const collapsedLines = 5;
 const widgetLines = 6;
+// A line is measured again in every frame.
+const widest = 500;
 
 export interface View {
 	expanded: boolean;
@@ -29,14 +31,16 @@ export function renderCall(args: Fields, theme: Theme, view: View): Component {
 	].join(" ");
 	const task = words(args.task, args.message).trim();
 	if (!task) return cut([title]);
-	return view.expanded ? new Text(`${title}\n${theme.fg("dim", task)}`, 0, 0) : cut([title, theme.fg("dim", task.replace(/\s+/g, " "))]);
+	return view.expanded
+		? new Text(`${title}\n${theme.fg("dim", task)}`, 0, 0)
+		: cut([title, theme.fg("dim", task.slice(0, widest).replace(/\s+/g, " "))]);
 }
 
 /** A result or a piece of news: its first lines, or all of it. */
 export function renderText(text: string, theme: Theme, view: View): Component {
 	const lines = printable(text).replaceAll("\t", "   ").split("\n");
 	if (view.expanded) return new Text(lines.map((line) => theme.fg("toolOutput", line)).join("\n"), 0, 0);
-	const shown = lines.slice(0, collapsedLines).map((line) => theme.fg("toolOutput", line));
+	const shown = lines.slice(0, collapsedLines).map((line) => theme.fg("toolOutput", line.slice(0, widest)));
 	const hidden = lines.length - shown.length;
 	if (hidden > 0) shown.push(`${theme.fg("muted", `… ${hidden} more lines,`)} ${view.keyHint("app.tools.expand", "to expand")}`);
 	return cut(shown);

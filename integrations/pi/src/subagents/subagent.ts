@@ -159,7 +159,7 @@ export class Subagent implements Head {
 			outcome: this.#turn ? "stopped" : this.#outcome,
 			reason: this.#turn ? "pi ended while it worked." : this.reason,
 			report: this.report.length > savedReport ? `${this.report.slice(0, savedReport)}\n[cut]` : this.report,
-			clean: this.diff === "",
+			clean: this.setup.workspace !== "git" || (this.diff === "" && !this.#running),
 		});
 	}
 
@@ -251,7 +251,7 @@ export class Subagent implements Head {
 		await this.family.stopUnfinished("Its parent has ended.");
 		await this.#running?.approvals?.endTurn();
 		if (this.#outcome !== "done") await this.#close(this.reason);
-		if (this.diff !== "") await this.inspect();
+		await this.inspect();
 	}
 
 	#close(reason: string): Promise<void> {
@@ -266,6 +266,12 @@ export class Subagent implements Head {
 			.catch((error: unknown) => {
 				running.child.process.kill("SIGKILL");
 				this.reason = `${this.reason} Its sandbox did not stop cleanly: ${messageOf(error)}`.trim();
+			})
+			.then(async () => {
+				if (this.#turn || this.setup.workspace !== "git") return;
+				// What it left running may have changed files since its turn.
+				await this.inspect();
+				this.save();
 			});
 		return this.#closing;
 	}

@@ -66,6 +66,10 @@ export class TopPi implements Desk {
 		if (cut.length > 0) this.#session.tell(`these subagents end unfinished, with the session: ${cut.join(", ")}`, "warning");
 		clearTimeout(this.#timer);
 		await this.#top.close("The session has ended.");
+		for (const { path, sandbox, diff } of this.#top.family.descendants) {
+			if (diff)
+				this.#session.tell(`the subagent ${path} has left work that is not applied\nsee it with paddock diff ${sandbox}`, "warning");
+		}
 		for (const paint of this.#painters) paint();
 	}
 
