@@ -52,12 +52,14 @@ func (g *gauge) read() {
 }
 
 // await reports true when the room may have been used up, or a scan is due anyway.
-func (g *gauge) await(room uint64, scanTime time.Duration, stop <-chan struct{}) bool {
+func (g *gauge) await(room uint64, scanTime time.Duration, again, stop <-chan struct{}) bool {
 	for due := time.Now().Add(max(stale, idleShare*scanTime)); ; {
 		left := float64(less(room, g.taken))
 		select {
 		case <-stop:
 			return false
+		case <-again:
+			return true
 		case <-time.After(min(max(time.Duration(left/fastest*float64(time.Second)), soonest), latest)):
 		}
 		if g.read(); g.taken >= room || time.Now().After(due) {

@@ -32,6 +32,8 @@ type Watch struct {
 	Start time.Time
 	// Unlinked returns the bytes of those of their files that are deleted, but open.
 	Unlinked func() (uint64, error)
+	// Again, if set, calls for a scan.
+	Again <-chan struct{}
 	// Pause stops the sandbox's processes. They are not resumed if the sandbox is to end.
 	Pause func() (resume func())
 	// StartedOver is told if they were over the limit from the start. They may then
@@ -100,7 +102,7 @@ func (w *watcher) run() (uint64, error) {
 			w.resume()
 			w.resume = nil
 		}
-		if !w.free.await(room, took, w.stop) {
+		if !w.free.await(room, took, w.Again, w.stop) {
 			return 0, nil
 		}
 	}

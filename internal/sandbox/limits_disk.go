@@ -49,7 +49,14 @@ func (s *Sandbox) watchDisk(start time.Time) {
 			request.Except = append(request.Except, m.Path)
 		}
 	}
-	watch.Unlinked = s.unlinked(request)
+	if serving, ok := s.instance.(backend.Serving); ok {
+		watch.Unlinked = func() (uint64, error) { return serving.FindUnlinked(request) }
+	} else {
+		watch.Unlinked, watch.Again = disk.Ask(func() uint64 {
+			bytes, _ := s.client.FindUnlinked(request) // a guest that has gone holds none
+			return min(bytes, math.MaxInt64)
+		}, s.closed)
+	}
 	watch.StartedOver = func(used uint64) {
 		s.notify(fmt.Sprintf("the sandbox's private files already take %s, which is over %s\n"+
 			"delete some from inside, or raise it with %s; the sandbox ends if they grow", policy.Size(used), rule, s.raise("disk")))
@@ -65,29 +72,4 @@ func (s *Sandbox) watchDisk(start time.Time) {
 		return
 	}
 	s.abort(err)
-}
-
-// unlinked asks the guest if it must, but does not let a slow one hold up the watch: the
-// last answer then stands, and the late one serves the next scan.
-func (s *Sandbox) unlinked(request *link.FindUnlinked) func() (uint64, error) {
-	if serving, ok := s.instance.(backend.Serving); ok {
-		return func() (uint64, error) { return serving.FindUnlinked(request) }
-	}
-	var last uint64
-	var answer chan uint64
-	return func() (uint64, error) {
-		if answer == nil {
-			answer = make(chan uint64, 1)
-			go func(answer chan<- uint64) {
-				bytes, _ := s.client.FindUnlinked(request) // a guest that has gone holds none
-				answer <- min(bytes, math.MaxInt64)
-			}(answer)
-		}
-		select {
-		case last = <-answer:
-			answer = nil
-		case <-time.After(50 * time.Millisecond):
-		}
-		return last, nil
-	}
 }
