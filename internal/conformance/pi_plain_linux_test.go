@@ -60,5 +60,5 @@ func TestPiWithoutThePackage(t *testing.T) {
 
 	r.provider("scripted", r.model.URL, "m1")
 	r.jsonMode(scripted.Script(scripted.Bash("echo in JSON mode"))).result(0).shows("in JSON mode")
-	r.print(scripted.Script(scripted.Say("in print mode"))).ok().prints("in print mode\n")
+	r.print(scripted.Script(scripted.Say("in print mode")), "--no-session").ok().prints("in print mode\n")
 }

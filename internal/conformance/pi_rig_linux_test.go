@@ -577,7 +577,7 @@ func (x piText) shows(texts ...string) piText {
 	return x
 }
 
-func (x piText) omits(texts ...string) piText {
+func (x piText) omits(texts ...string) piText { //nolint:unparam // chained like the others
 	x.p.t.Helper()
 	for _, text := range texts {
 		x.check(!strings.Contains(x.text, text), fmt.Sprintf("no %q", text))
