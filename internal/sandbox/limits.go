@@ -89,11 +89,11 @@ func (s *Sandbox) readCounts() link.Counts {
 	}
 }
 
-// Patience returns how long to wait for the guest's answer. In a VM it shares its
-// processors with the commands, which may be using up all of them.
+// Patience returns how long to wait for the guest's answer. Under a limit or in a VM it
+// shares its processors with the commands, which may be using up all of them.
 func (s *Sandbox) Patience(usual time.Duration) time.Duration {
-	if s.meter.ownKernel {
-		return 6 * usual
+	if s.meter.on {
+		return 12 * usual
 	}
 	return usual
 }
