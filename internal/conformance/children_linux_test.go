@@ -2,12 +2,14 @@ package conformance
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -318,4 +320,38 @@ func TestChildIsLentNoLoginAndKeepsItsParentsGuards(t *testing.T) {
 	c.sh("cat ~/.tool/login.json").fails()
 	c.sh("echo x > dotfiles/other && ! echo x > dotfiles/settings.json").ok()
 	w.holds("dotfiles/settings.json", "{}")
+}
+
+func TestChildrenStartAtOnceWhileTheirParentIsNarrowed(t *testing.T) {
+	w := newWorld(t, hostSide)
+	s := w.serveTCP("127.0.0.1", greetClient)
+	w.up("box", toSite("--pin", "b.test=127.0.0.1", "--allow", "b.test")...).ok()
+	errs := make([]error, 6)
+	var starting sync.WaitGroup
+	for i := range errs {
+		starting.Go(func() { _, errs[i] = w.tryChild("box", api.ChildParams{Name: fmt.Sprint("kid", i)}) })
+	}
+	must(t, w.callOn("box", api.Set, api.SetParams{Action: api.ActionSet, Key: "network.deny", Value: "a.test"}, nil))
+	starting.Wait()
+	must(t, errors.Join(errs...))
+	for i := range errs {
+		talk := "probe net-talk tcp %s < /dev/null; "
+		w.in(fmt.Sprint("kid", i), fmt.Sprintf(talk+talk, s.at("a.test"), s.at("b.test"))).ok().prints("hello\n")
+	}
+	w.saw(s, int64(len(errs)))
+}
+
+func TestPausingAParentPausesItsChildren(t *testing.T) {
+	w := newWorld(t, hostSide)
+	w.up("box").ok()
+	w.childOf("box", api.ChildParams{Name: "kid"}).sh("while :; do echo >> ticks; sleep 0.01; done > /dev/null 2>&1 & until test -s ticks; do :; done").ok()
+	ticks := func() string { return w.host("sleep 0.2; wc -l < ticks") }
+	pause, err := control.Open(t.Context(), w.sandboxDir("box"), api.Pause, nil, nil)
+	must(t, err)
+	before := ticks()
+	if after := ticks(); after != before {
+		t.Fatalf("the child went on from %s to %s", before, after)
+	}
+	must(t, pause.Close())
+	eventually(t, "the child goes on", func() bool { return ticks() != before })
 }
