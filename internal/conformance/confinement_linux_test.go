@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestEveryThreadIsConfined(t *testing.T) {
@@ -41,6 +43,12 @@ func TestGuestIsOutOfReach(t *testing.T) {
 	w := newWorld(t)
 	sh := w.shell()
 	sh(`for s in $(seq 64); do kill -$s 1; done; kill -KILL -1; sleep 0.1; echo alive`).ok().prints("alive\n")
+	// A signal with its default action gets through now and then, so none that is fatal may have it.
+	var ignored, caught uint64
+	masks := sh("grep -E '^Sig(Ign|Cgt)' /proc/1/status | cut -f2").ok()
+	_, err := fmt.Sscanf(masks.stdout, "%x\n%x", &ignored, &caught)
+	const harmless = 1<<(unix.SIGKILL-1) | 0x3f<<(unix.SIGCHLD-1) // and from SIGCHLD to SIGTTOU
+	masks.check(err == nil && ^(ignored|caught|harmless) == 0, "want every other signal ignored or caught")
 	sh("exec probe try read-init").fails().says("environ: permission denied", "fd/0: permission denied")
 	sh("cat /proc/$$/environ && readlink /proc/$$/fd/0").ok()
 	sh("chmod 755 /run/paddock/paddock").fails().says("Read-only")

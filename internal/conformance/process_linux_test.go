@@ -143,6 +143,9 @@ func TestSignalsReachTheCommand(t *testing.T) {
 func TestCommandStartsWithDefaultSignals(t *testing.T) {
 	w := newWorld(t, anyShare)
 	w.run("--", "grep", "^Sig[BI]", "/proc/self/status").ok().prints("SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n")
+	if w.on("native") { // where the guest inherits from paddock
+		w.hostStatus(`trap '' HUP INT; paddock run -- grep ^SigIgn /proc/self/status`).ok().prints("SigIgn:\t0000000000000000\n")
+	}
 }
 
 func TestTimeLimit(t *testing.T) {

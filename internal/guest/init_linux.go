@@ -8,7 +8,6 @@ import (
 	"os"
 	"sync"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -172,7 +171,7 @@ func (g *guest) setUp(m *link.Setup) (*link.Ready, error) {
 	if err := g.relaySockets(m.Sockets); err != nil {
 		return nil, err
 	}
-	dropSignalHandlers()
+	disarmSignals()
 	shed.Soon()
 	if m.Lifetime > 0 {
 		time.AfterFunc(time.Duration(m.Lifetime)*time.Millisecond, func() { os.Exit(0) })
@@ -222,19 +221,5 @@ func discard(frame link.Frame) {
 	defer frame.Close()
 	for _, output := range frame.Files {
 		_, _ = io.Copy(io.Discard, output) // a terminal ends with an error
-	}
-}
-
-// dropSignalHandlers takes away the handlers with which Go would end the process.
-// The kernel then discards any signal that a command sends to PID 1.
-func dropSignalHandlers() {
-	var defaultAction [4]uint64 // a zeroed struct sigaction
-	const lastSignal, maskSize = 64, 8
-	for signal := unix.Signal(1); signal <= lastSignal; signal++ {
-		if signal != unix.SIGURG { // the scheduler's own, and harmless
-			// This fails only for the two signals that never have a handler.
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal),
-				uintptr(unsafe.Pointer(&defaultAction)), 0, maskSize, 0, 0)
-		}
 	}
 }
