@@ -187,8 +187,7 @@ func (g *guest) handle(frame link.Frame) error {
 	case *link.Limit:
 		return link.Answer(g.conn, frame.ID, limit(m, frame.Files))
 	case *link.FindUnlinked:
-		go func() { _ = g.conn.Send(frame.ID, findUnlinked(m)) }()
-		return nil
+		return g.conn.Send(frame.ID, findUnlinked(m))
 	case *link.Count:
 		return g.conn.Send(frame.ID, counts(m))
 	case *link.Exec:
