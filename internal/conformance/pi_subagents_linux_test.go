@@ -120,7 +120,7 @@ func TestPiSubagentIsConfined(t *testing.T) {
 
 	sent := r.sent(task)
 	p.check(sent.Credential == piKey && sent.Model == "m1" && sent.Effort == "high", "the child sent %q to %s:%s", sent.Credential, sent.Model, sent.Effort)
-	p.check(strings.Contains(sent.System, `the subagent "scout"`), "the child was told %s", sent.System)
+	p.check(strings.Contains(sent.System, `the subagent "scout"`) && strings.Contains(sent.System, "Allowed hosts: a.test"), "the child was told %s", sent.System)
 	p.check(slices.Contains(sent.Tools, "write") && !slices.Contains(sent.Tools, "edit"), "the child has the tools %v", sent.Tools)
 	eventually(t, "every sandbox has ended", func() bool { return r.sandboxesRunning() == 0 })
 }
@@ -205,6 +205,7 @@ func TestPiSubagentLimits(t *testing.T) {
 	turn.result(3).failed().shows("not available")
 	turn.result(4).ok().shows("never: stopped")
 
+	p.awaitGate("first", 1)
 	r.model.Open("first")
 	p.awaitGate("second", 1)
 	p.awaitWidget("1 working, 1 waiting, 1 queued")
@@ -231,6 +232,7 @@ func TestPiSubagentsEnd(t *testing.T) {
 	gone := func() { eventually(t, "the child has gone", func() bool { return len(marked(sleep)) == 0 }) }
 
 	settled := p.begin(scripted.Script(delegate("a", scripted.Script(delegate("below", sleeping())))))
+	p.awaitWidget("a/below")
 	asleep()
 	p.abort()
 	settled().result(0).failed().shows("a: stopped", "aborted")
@@ -340,14 +342,14 @@ func TestPiSubagentsUnderRun(t *testing.T) {
 	inner := scripted.Script(delegate("deep", "too deep"), scripted.Bash("cat /tmp/shared; echo in $PADDOCK_NAME"))
 	task := scripted.Script(delegate("inner", inner), scripted.Say("outer report"))
 	again := scripted.Script(scripted.Say("remembered"))
-	turn := r.jsonMode(scripted.Script(scripted.Bash("echo from the parent >/tmp/shared"), delegate("clone", task, inClone),
-		delegate("outer", task), subagent("stop", "outer"), followUp("outer", again)))
+	p := r.rpc()
+	turn := p.do(scripted.Bash("echo from the parent >/tmp/shared"), delegate("clone", task, inClone), delegate("outer", task))
 	turn.result(1).failed().shows("git workspace", "Use workspace shared")
 	turn.result(2).ok().shows("outer report")
-	turn.result(4).ok().shows("remembered")
-	turn.p.got(inner, 0).shows("at most 2 deep")
-	turn.p.got(inner, 1).shows("from the parent", "in whole")
-	turn.p.check(mentions(r.sent(again), "outer report") == 1, "the child has lost its conversation")
+	p.got(inner, 0).shows("at most 2 deep")
+	p.got(inner, 1).shows("from the parent", "in whole")
+	p.do(subagent("stop", "outer"), followUp("outer", again)).result(1).ok().shows("remembered")
+	p.check(mentions(r.sent(again), "outer report") == 1, "the child has lost its conversation")
 }
 
 func TestPiSubagentsCanBeTurnedOff(t *testing.T) {

@@ -1,4 +1,5 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { describeEnclosure } from "./enclosure.ts";
 import { readablePaths } from "./flags.ts";
 import { ProjectNotes } from "./project-notes.ts";
 import type { Session, Shown, State } from "./session.ts";
@@ -57,9 +58,6 @@ async function withLateSkills(pi: ExtensionAPI, session: Session): Promise<State
 	return readablePaths(pi, session.workspace).every((path) => state.readable.includes(path)) ? state : session.restart();
 }
 
-const onDenial =
-	"When the sandbox denies something, do not retry it or look for a way round. Tell the user what was denied: only they can allow it.";
-
 async function describe(state: State): Promise<string> {
 	switch (state.kind) {
 		case "on":
@@ -70,7 +68,7 @@ async function describe(state: State): Promise<string> {
 				"The user changes the policy with /paddock. If a task cannot be done inside, bash can ask them to run one command on the host.",
 			].join("\n");
 		case "enclosed":
-			return [`You and your tools run inside a sandbox made by ${state.enclosure.by}.`, onDenial, ...state.enclosure.facts].join("\n");
+			return describeEnclosure(state.enclosure);
 		case "off":
 			return "The user has turned the sandbox off. Your tools act on their machine, with their files, keys and network.";
 		case "unavailable":

@@ -20,6 +20,20 @@ export function findEnclosure(env = process.env): Enclosure | undefined {
 	return undefined;
 }
 
+const onDenial =
+	"When the sandbox denies something, do not retry it or look for a way round. Tell the user what was denied: only they can allow it.";
+
+/** For the system prompt. */
+export function describeEnclosure({ by, facts }: Enclosure): string {
+	return [`You and your tools run inside a sandbox made by ${by}.`, onDenial, ...facts].join("\n");
+}
+
+/** pi's own bash would ignore the request, and run the command inside. */
+export function refuseHostRun(tool: string, input: Record<string, unknown>): string | undefined {
+	if (tool !== "bash" || !input.run_on_host) return undefined;
+	return "Running on the host is refused: you are in a sandbox as a whole, as every subagent is. Say what you need in your answer.";
+}
+
 const networkModes: Record<string, string> = {
 	none: "There is no network, apart from the sandbox's own localhost.",
 	allowlist: "Only hosts that are listed as allowed can be reached.",

@@ -57,7 +57,14 @@ export async function startChild(parent: Parent, options: ChildOptions): Promise
 		await stop();
 		throw error;
 	}
-	const pi = [...piCommand(), "--no-extensions", "--no-approve", ...piArgs(options, `${dir}/sessions`)];
+	const pi = [
+		...piCommand(),
+		"--no-extensions",
+		"--no-approve",
+		"-e",
+		options.extension ?? ownExtension,
+		...piArgs(options, `${dir}/sessions`),
+	];
 	let current = access.credentials;
 	return {
 		name,
@@ -85,7 +92,7 @@ export async function startBeside(options: ChildOptions): Promise<Child> {
 	mkdirSync(sessions, { recursive: true, mode: 0o700 });
 	// One of these may define the model's provider.
 	const extensions = process.argv.flatMap((arg, i) => (["-e", "--extension"].includes(arg) ? process.argv.slice(i, i + 2) : []));
-	const [program, ...args] = [...piCommand(), ...extensions, ...piArgs(options, sessions)];
+	const [program, ...args] = [...piCommand(), ...extensions, "-e", ownExtension, ...piArgs(options, sessions)];
 	const child = spawn(program, args, { detached: true, env: { ...process.env, ...options.env, PI_OFFLINE: "1" } });
 	await once(child, "spawn");
 	const ended = once(child, "exit");
@@ -130,7 +137,7 @@ function nameFor({ name, resume }: ChildOptions): string {
 }
 
 function piArgs({ model, piArgs }: ChildOptions, sessions: string): string[] {
-	return ["-e", ownExtension, "--provider", model.provider, "--model", model.id, "--session-dir", sessions, "--continue", ...piArgs];
+	return ["--provider", model.provider, "--model", model.id, "--session-dir", sessions, "--continue", ...piArgs];
 }
 
 function cannotRun(said: string, image: string | undefined): string {

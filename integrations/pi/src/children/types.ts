@@ -17,6 +17,8 @@ export interface ChildOptions {
 	registry: ModelRegistry;
 	/** pi's arguments, such as `--mode rpc`. The model, the session's file and the extensions are added. */
 	piArgs: string[];
+	/** What a child in a sandbox of its own loads, in place of the whole package. */
+	extension?: string;
 	/** Variables for the child's pi. It gets none of the host's. */
 	env: Record<string, string>;
 	/** More host paths that the child may read, such as skills. */

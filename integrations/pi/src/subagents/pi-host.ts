@@ -1,6 +1,8 @@
+import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { watchApprovals } from "../approvals.ts";
 import { applyChild, type ChildOptions, diffChild, startBeside, startChild } from "../children/launch.ts";
+import { sourceDir } from "../paths.ts";
 import type { Session } from "../session.ts";
 import { messageOf } from "../text.ts";
 import type { Host, Launch } from "./host.ts";
@@ -8,6 +10,7 @@ import { savedType } from "./saved.ts";
 import { briefing, toolText } from "./tool.ts";
 import { childVariable } from "./uplink.ts";
 
+const extension = join(sourceDir, "subagents/child-extension.ts");
 const childTools = ["bash", "read", "write", "edit", "grep", "find", "ls", toolText.name];
 
 /** Gives the tree real sandboxes, and this session's models and records. */
@@ -33,7 +36,17 @@ export function piHost(pi: ExtensionAPI, session: Session, ctx: ExtensionContext
 			...(choice.thinking ? ["--thinking", choice.thinking] : []),
 			...skills.flatMap(({ sourceInfo }) => ["--skill", sourceInfo.path]),
 		];
-		return { name, workspace, model: choice.model, registry: ctx.modelRegistry, piArgs, env: { [childVariable]: path }, resume, signal };
+		return {
+			name,
+			workspace,
+			model: choice.model,
+			registry: ctx.modelRegistry,
+			piArgs,
+			extension,
+			env: { [childVariable]: path },
+			resume,
+			signal,
+		};
 	}
 
 	return {

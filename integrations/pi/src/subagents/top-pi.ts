@@ -16,6 +16,7 @@ const widgetKey = "paddock-subagents";
 
 /** The tree as the user's own pi has it: on show, in the session's file, and able to wake the model. */
 export class TopPi implements Desk {
+	readonly wakes: boolean;
 	readonly #pi: ExtensionAPI;
 	readonly #session: Session;
 	readonly #ctx: ExtensionContext;
@@ -24,6 +25,7 @@ export class TopPi implements Desk {
 	#timer: NodeJS.Timeout | undefined;
 
 	constructor(pi: ExtensionAPI, session: Session, ctx: ExtensionContext) {
+		this.wakes = ctx.hasUI;
 		this.#pi = pi;
 		this.#session = session;
 		this.#ctx = ctx;
@@ -85,7 +87,7 @@ export class TopPi implements Desk {
 	/** A pi that is busy fetches its news between turns. It may also be only compacting, so this looks again. */
 	#wake(): void {
 		const { untold } = this.#top.family;
-		if (untold.length === 0 || !this.#ctx.hasUI) return;
+		if (untold.length === 0 || !this.wakes) return;
 		if (!this.#ctx.isIdle()) {
 			this.#changed();
 			return;

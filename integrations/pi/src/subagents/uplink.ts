@@ -1,6 +1,7 @@
 // A child cannot start a sandbox, so it asks the top pi. RPC mode lets an extension put only one
 // kind of question to its client, a dialog, so each call travels as an input dialog with this title.
 
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../text.ts";
 import type { Family } from "./family.ts";
 import { isFields, parseRequest, type Request } from "./request.ts";
@@ -12,24 +13,24 @@ export const childVariable = "PADDOCK_SUBAGENT";
 
 /** What a parent can do with its children, wherever they are kept. */
 export interface Desk {
+	/** Whether it starts a turn for news that comes after a run has ended. */
+	readonly wakes: boolean;
 	/** Carries out a call of the tool, and returns its result. */
 	perform(request: Request, signal?: AbortSignal, progress?: (text: string) => void): Promise<string>;
 	/** Tells of the children that have ended since it was last asked. With `hold`, it waits for one, if any works. */
 	news(hold: boolean): Promise<string>;
 }
 
-type Ask = (title: string, body: string, signal?: AbortSignal) => Promise<string | undefined>;
-
 /** The child's end. */
-export function remoteDesk(ask: Ask): Desk {
+export function remoteDesk(ctx: ExtensionContext): Desk {
 	async function send(message: object, signal?: AbortSignal): Promise<string> {
-		const answer = await ask(uplinkTitle, JSON.stringify(message), signal);
+		const answer = await ctx.ui.input(uplinkTitle, JSON.stringify(message), { signal });
 		if (answer === undefined) throw new Error("The call was cancelled.");
 		const { text, error } = JSON.parse(answer) as { text: string; error?: string };
 		if (error !== undefined) throw new Error(error);
 		return text;
 	}
-	return { perform: (call, signal) => send({ call }, signal), news: (hold) => send({ hold }) };
+	return { wakes: false, perform: (call, signal) => send({ call }, signal), news: (hold) => send({ hold }) };
 }
 
 /** The top pi's end. `family` is that of the child on whose pipe `body` came. */

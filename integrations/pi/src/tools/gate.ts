@@ -1,5 +1,6 @@
 import { isAbsolute } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { refuseHostRun } from "../enclosure.ts";
 import { real, sourceDir, within } from "../paths.ts";
 import type { Session } from "../session.ts";
 import { settingsPath } from "../settings.ts";
@@ -33,10 +34,7 @@ interface Tool {
 async function refusal(session: Session, { name, source, confined }: Tool, input: Record<string, unknown>): Promise<string | undefined> {
 	const state = await session.state();
 	if (state.kind === "off") return undefined;
-	if (state.kind === "enclosed") {
-		if (name !== "bash" || !input.run_on_host) return undefined;
-		return "Running on the host is refused: you are in a sandbox as a whole, as every subagent is. Say what you need in your answer.";
-	}
+	if (state.kind === "enclosed") return refuseHostRun(name, input);
 	if (confined()) {
 		return state.kind === "on" ? undefined : `The tools are blocked, because the sandbox is unavailable: ${state.reason}`;
 	}
