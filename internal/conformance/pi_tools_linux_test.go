@@ -68,6 +68,7 @@ func TestPiToolsReachNothingOfTheHosts(t *testing.T) {
 	private := r.write("~/keys/private", "the host's own\n")
 	r.host("ln -s " + private + " link; ln -s " + private + " AGENTS.md")
 	r.write("~/.pi/agent/extensions/first.ts", `export default (pi) => pi.on("before_agent_start", (e) => ({ systemPrompt: e.systemPrompt + " fixed" }))`)
+	r.host("ln -s " + r.write("dotfiles/AGENTS.md", "mine") + " ~/.pi/agent/AGENTS.md")
 	r.setenv("HOST_ONLY", "from the host")
 	attempts := []scripted.Step{
 		scripted.Bash("cat " + private + " .env; echo $HOST_ONLY ${PI_SESSION_ID:+session}; false"),
@@ -77,6 +78,7 @@ func TestPiToolsReachNothingOfTheHosts(t *testing.T) {
 		scripted.Call("ls", scripted.Args{"path": "../keys"}),
 		piEdit(private, "own", "lost"),
 		piWrite(".git/hooks/pre-commit", "planted"),
+		piWrite("dotfiles/AGENTS.md", "planted"),
 	}
 	p := r.rpc(piSevenTools...)
 	turn := p.do(attempts...)
@@ -249,6 +251,8 @@ func TestPiToolsAreBlockedWithoutASandbox(t *testing.T) {
 	r.host("rm ran")
 
 	r.print(scripted.Script(attempts...), "--session-dir", ".").ok().says("could rewrite this session's file")
+	r.write(".pi/settings.json", `{"subagents": {"watchdog": {"enabled": true}}}`)
+	r.packageSettings(`{"subagents": {"provider": "pi-subagents", "enforce": true}}`).print(scripted.Script(attempts...)).ok().says("turns on the watchdog")
 	r.packageSettings(`{"subagents": {"maxActive": "4"}}`)
 	r.print(scripted.Script(attempts...)).ok().says("paddock.json", "subagents.maxActive must be a whole number")
 	r.lacks("ran")

@@ -16,7 +16,7 @@ func TestOutputSchemaHasEveryFieldButTheImage(t *testing.T) {
 	}
 	for field := range reflect.TypeFor[spec.Result]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if _, listed := schema.Properties[name]; listed == (name == "image") {
+		if _, listed := schema.Properties[name]; listed == (name == "image" || name == "data") { // no tool that is served has data
 			t.Errorf("%s is listed: %t", name, listed)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/drain"
@@ -16,6 +17,8 @@ import (
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/workspace"
 )
+
+const applyTime = 10 * time.Minute
 
 // checkClonable refuses a clone that would show a child more than this sandbox sees.
 func (s *Supervisor) checkClonable() error {
@@ -60,6 +63,8 @@ func (s *Supervisor) runApply(stdin io.Reader, stdout io.Writer) error {
 		return err
 	}
 	output.Start()
+	// A command of the sandbox's could stop it, and the checkout's lock is held meanwhile.
+	defer time.AfterFunc(applyTime, func() { _ = command.Kill() }).Stop()
 	go func() {
 		_, _ = io.Copy(feed, stdin) // the command tells of what it has missed
 		_ = feed.Close()

@@ -28,12 +28,14 @@ export interface Watch {
 /** Puts a sandbox's network questions to the user. With no UI it does not watch, so they are denied at once. */
 export function watchApprovals(session: Session, box: { socket: string }, who?: string): Watch {
 	const shown = new Map<string, AbortController>();
+	// A subagent's answers are never saved.
+	const options = [...answers.keys()].filter((option) => !who || answers.get(option) !== "always");
 	let grantedForTurn = false;
 
 	async function ask({ id, host, port }: Question, signal: AbortSignal): Promise<void> {
 		const target = host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 		const title = `${who ? `The subagent ${who}` : "The sandbox"} wants to connect to ${target}`;
-		const choice = await session.dialogs.choose(title, [...answers.keys()], signal);
+		const choice = await session.dialogs.choose(title, options, signal);
 		if (signal.aborted) return;
 		const answer = answers.get(choice ?? "") ?? "deny";
 		grantedForTurn ||= answer === "turn";

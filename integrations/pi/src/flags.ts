@@ -1,6 +1,6 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import {
 	type ExtensionAPI,
 	type ExtensionContext,
@@ -9,7 +9,7 @@ import {
 	getExamplesPath,
 	getReadmePath,
 } from "@earendil-works/pi-coding-agent";
-import { fromUser, packageDir, real, within } from "./paths.ts";
+import { ancestry, fromUser, packageDir, real, within } from "./paths.ts";
 import type { Settings } from "./settings.ts";
 
 const described = {
@@ -60,11 +60,6 @@ export function readablePaths(pi: ExtensionAPI, workspace: string): string[] {
 	return [...new Set([...skills, ...manual])].filter(outside).sort();
 }
 
-/** A path with each directory above it. A link at any of these decides where it leads. */
-function ancestry(path: string): string[] {
-	return dirname(path) === path ? [] : [path, ...ancestry(dirname(path))];
-}
-
 /** Guards what the next pi on the host would obey, where the workspace holds it. */
 export function guardFlags(ctx: ExtensionContext, workspace: string): string[] {
 	const inside = (path: string) => path !== workspace && within(path, workspace) && existsSync(path);
@@ -77,5 +72,8 @@ export function guardFlags(ctx: ExtensionContext, workspace: string): string[] {
 			`the sandbox could rewrite this session's file, ${file}\nkeep sessions in a directory of their own, with --session-dir`,
 		);
 	}
-	return [...hidden.map((path) => `--hide=${path}`), ...[packageDir].filter(inside).map((path) => `--readonly=${path}`)];
+	// The agent directory's entries may be links into a repository of dotfiles.
+	const entries = existsSync(getAgentDir()) ? readdirSync(getAgentDir()).map((name) => real(join(getAgentDir(), name))) : [];
+	const obeyed = [packageDir, ...entries].filter((path) => !hidden.some((dir) => within(path, dir)));
+	return [...hidden.map((path) => `--hide=${path}`), ...obeyed.filter(inside).map((path) => `--readonly=${path}`)];
 }

@@ -23,3 +23,8 @@ export function within(path: string, dir: string): boolean {
 export function fromUser(path: string, base: string): string {
 	return resolve(base, path.replace(/^~(?=\/|$)/, homedir));
 }
+
+/** A path with each directory above it. A link at any of these decides where it leads. */
+export function ancestry(path: string): string[] {
+	return dirname(path) === path ? [] : [path, ...ancestry(dirname(path))];
+}

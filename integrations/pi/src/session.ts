@@ -40,12 +40,16 @@ export class Session {
 	/** Set while the session has an override that its sandbox cannot take. */
 	stuck = false;
 
+	/** Why the settings are only the defaults, if they are. */
+	readonly badSettings: string | undefined;
+	/** Each throws to keep the sandbox from starting. */
+	readonly conditions: (() => void)[] = [];
+
 	readonly #pi: ExtensionAPI;
 	readonly #listeners: ((shown: Shown, ctx: ExtensionContext) => void)[] = [];
 	readonly #closing = new AbortController();
 	#ctx: ExtensionContext | undefined;
 	#cli: Cli | undefined;
-	#badSettings: string | undefined;
 	#restored = false;
 	#state: Promise<State> = Promise.resolve({ kind: "unavailable", reason: "pi has not started the session\nrun /reload" });
 
@@ -55,7 +59,7 @@ export class Session {
 			this.settings = loadSettings();
 		} catch (error) {
 			// Thrown from here, it would leave pi with its own tools.
-			this.#badSettings = messageOf(error);
+			this.badSettings = messageOf(error);
 		}
 	}
 
@@ -98,7 +102,7 @@ export class Session {
 		this.name = `pi-${createHash("sha256").update(`${ctx.sessionManager.getSessionId()}\0${this.workspace}`).digest("hex").slice(0, 12)}`;
 		void this.#enter(async () => {
 			if (this.enclosure) {
-				if (this.#badSettings) this.tell(this.#badSettings, "warning");
+				if (this.badSettings) this.tell(this.badSettings, "warning");
 				return { kind: "enclosed", enclosure: this.enclosure };
 			}
 			// A fork has only the entries up to its message, and must not undo what was chosen since.
@@ -198,7 +202,8 @@ export class Session {
 	}
 
 	async #start(ctx: ExtensionContext): Promise<State> {
-		if (this.#badSettings) throw new Error(this.#badSettings);
+		if (this.badSettings) throw new Error(this.badSettings);
+		for (const check of this.conditions) check();
 		const readable = readablePaths(this.#pi, this.workspace);
 		const flags = [
 			...policyFlags(this.settings, this.choices.flags),

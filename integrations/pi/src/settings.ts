@@ -57,6 +57,9 @@ export function loadSettings(path = settingsPath()): Settings {
 	const settings = defaultSettings();
 	try {
 		overlay(settings, JSON.parse(decode(readFileSync(path)).trim() || "{}"), schema, "");
+		if (settings.subagents.enforce && settings.subagents.provider !== "pi-subagents") {
+			throw new Error('subagents.enforce needs subagents.provider to be "pi-subagents"');
+		}
 	} catch (error) {
 		if ((error as NodeJS.ErrnoException).code !== "ENOENT") {
 			throw new Error(`cannot use ${path}: ${messageOf(error)}\ncorrect it, and run /reload`);

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, isAbsolute, join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { real } from "../paths.ts";
 import type { Session } from "../session.ts";
@@ -10,6 +10,7 @@ import type { Judge } from "../tools/gate.ts";
 import { type Agent, readAgents } from "./foreign-agents.ts";
 import { parseCall, usage, vouchedVersion } from "./foreign-calls.ts";
 import { Jobs } from "./foreign-jobs.ts";
+import { refuseWatchdog } from "./foreign-watchdog.ts";
 
 const provider = "paddock";
 /** Its own agents run on the host, so each gets a twin. */
@@ -28,8 +29,9 @@ interface Installed {
  * So they are replaced by external jobs, which it tracks and shows like its own.
  */
 export function registerPiSubagents(pi: ExtensionAPI, session: Session): Judge | undefined {
-	const { provider: chosen, enforce } = session.settings.subagents;
-	if (chosen !== "pi-subagents" || !enforce || session.enclosure) return undefined;
+	// Settings that cannot be read may have asked for it.
+	if (!(session.settings.subagents.enforce || session.badSettings) || session.enclosure) return undefined;
+	session.conditions.push(() => refuseWatchdog(session.workspace));
 	const jobs = new Jobs(session);
 	let agents: Agent[] = [];
 	let obstacle: string | undefined = "pi has not started the session";
@@ -81,8 +83,8 @@ export function registerPiSubagents(pi: ExtensionAPI, session: Session): Judge |
 
 	pi.on("session_start", (_event, ctx) => {
 		try {
-			setUp();
-			obstacle = undefined;
+			if (!session.badSettings) setUp();
+			obstacle = session.badSettings;
 		} catch (error) {
 			obstacle = messageOf(error);
 			session.tell(`no subagent can start: ${obstacle}`, "warning");
@@ -120,6 +122,7 @@ export function registerPiSubagents(pi: ExtensionAPI, session: Session): Judge |
 
 /** The copy of pi-subagents that a file is part of, if any. */
 function packageOf(file: string): Installed | undefined {
+	if (!isAbsolute(file)) return undefined; // such as builtin:mcp, which a link in the workspace could redirect
 	for (let root = dirname(real(file)); root !== dirname(root); root = dirname(root)) {
 		if (!existsSync(join(root, "package.json"))) continue;
 		const { name, version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8")) as { name?: string; version: string };

@@ -72,7 +72,12 @@ export async function startChild(parent: Parent, options: ChildOptions): Promise
 		// In a session of its own, so that it asks nothing on the user's terminal.
 		process: spawn(binary, [...exec, ...pi], { detached: true }),
 		async refreshCredential() {
-			const { credentials } = await accessTo(model, registry);
+			const { url, credentials } = await accessTo(model, registry);
+			// A new key must not go to the old address, and an old one must not outlast a logout.
+			if (url !== access.url || !isDeepStrictEqual(Object.keys(credentials).sort(), Object.keys(current).sort())) {
+				await stop();
+				throw new Error("its model's address or login has changed, so it was stopped");
+			}
 			if (!isDeepStrictEqual(credentials, current)) await call(socket, "model.credentials", { credentials });
 			current = credentials;
 		},
@@ -114,14 +119,16 @@ export async function startBeside(options: ChildOptions): Promise<Child> {
 
 /** `Child.diff`, for a child that may have ended. `name` is the child's `name`. */
 export async function diffChild(cli: Cli, name: string): Promise<string> {
-	try {
-		return (await cli.run(["diff", name])).stdout.toString();
-	} catch (error) {
-		// One that ends with nothing to apply loses its clone, and is no longer listed.
-		const { sandboxes } = JSON.parse((await cli.run(["ls", "--json"])).stdout.toString()) as { sandboxes: Parent[] };
-		if (sandboxes.some((listed) => listed.name === name)) throw error;
-		return "";
-	}
+	const diff = await cli.run(["diff", name]).then(
+		({ stdout }) => stdout.toString(),
+		(error: Error) => error,
+	);
+	if (typeof diff === "string" && diff) return diff;
+	// One that ends with nothing to apply loses its clone, and is no longer listed.
+	const { sandboxes } = JSON.parse((await cli.run(["ls", "--json"])).stdout.toString()) as { sandboxes: { name: string; state: string }[] };
+	const state = sandboxes.find((listed) => listed.name === name)?.state;
+	if (state === undefined || (state === "running" && diff === "")) return "";
+	throw diff || new Error(`it has work that no diff shows, such as a stash or a branch; paddock rm ${name} names it`);
 }
 
 /** `Child.apply`, for a child that may have ended. `parent` is running. */

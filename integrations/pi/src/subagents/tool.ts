@@ -51,7 +51,7 @@ export function briefing(path: string, workspace: string, mayDelegate: boolean):
 		`You are the subagent "${path}". Another agent has given you a task, and no person reads along or can answer you.`,
 		"Your last message is all that your parent gets, so make it a complete and concise report.",
 		workspace === "git"
-			? "You work in a private copy of your parent's files. Your changes go back to it as a diff, committed or not."
+			? "You work in a private copy of your parent's files. Your changes go back to it as a diff, committed or not. Files that git ignores are lost."
 			: "You share your parent's files, and other agents may be changing them too.",
 		mayDelegate ? "" : "You cannot start subagents of your own.",
 	]
