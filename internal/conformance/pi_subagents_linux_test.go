@@ -307,7 +307,9 @@ func TestPiSubagentApprovals(t *testing.T) {
 	r := newWorld(t, outside).pi()
 	site := r.serveTCP("127.0.0.1", greetClient)
 	r.configure("[network.hosts]\n'a.test' = '127.0.0.1'\n'b.test' = '127.0.0.1'\n")
-	reach := func(host string) scripted.Step { return scripted.Bash("probe net-talk tcp " + site.at(host) + " </dev/null") }
+	reach := func(host string) scripted.Step {
+		return scripted.Bash("probe net-talk tcp " + site.at(host) + " </dev/null")
+	}
 	p := r.rpc()
 
 	inner := scripted.Script(reach("b.test"))
