@@ -8,7 +8,6 @@ import (
 	"os"
 	"sync"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -172,7 +171,7 @@ func (g *guest) setUp(m *link.Setup) (*link.Ready, error) {
 	if err := g.relaySockets(m.Sockets); err != nil {
 		return nil, err
 	}
-	dropSignalHandlers()
+	disarmSignals()
 	shed.Soon()
 	if m.Lifetime > 0 {
 		time.AfterFunc(time.Duration(m.Lifetime)*time.Millisecond, func() { os.Exit(0) })
@@ -188,8 +187,7 @@ func (g *guest) handle(frame link.Frame) error {
 	case *link.Limit:
 		return link.Answer(g.conn, frame.ID, limit(m, frame.Files))
 	case *link.FindUnlinked:
-		go func() { _ = g.conn.Send(frame.ID, findUnlinked(m)) }()
-		return nil
+		return g.conn.Send(frame.ID, findUnlinked(m))
 	case *link.Count:
 		return g.conn.Send(frame.ID, counts(m))
 	case *link.Exec:
@@ -222,19 +220,5 @@ func discard(frame link.Frame) {
 	defer frame.Close()
 	for _, output := range frame.Files {
 		_, _ = io.Copy(io.Discard, output) // a terminal ends with an error
-	}
-}
-
-// dropSignalHandlers takes away the handlers with which Go would end the process.
-// The kernel then discards any signal that a command sends to PID 1.
-func dropSignalHandlers() {
-	var defaultAction [4]uint64 // a zeroed struct sigaction
-	const lastSignal, maskSize = 64, 8
-	for signal := unix.Signal(1); signal <= lastSignal; signal++ {
-		if signal != unix.SIGURG { // the scheduler's own, and harmless
-			// This fails only for the two signals that never have a handler.
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal),
-				uintptr(unsafe.Pointer(&defaultAction)), 0, maskSize, 0, 0)
-		}
 	}
 }

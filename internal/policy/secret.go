@@ -22,7 +22,9 @@ type Secret struct {
 	// Also are further requests that it may go with. No key sets them.
 	Also []Requests
 	// Anywhere lets it go to every host that can be reached. No key sets it.
-	Anywhere bool
+	Anywhere bool `json:",omitempty"`
+	// OverLoopback lets the value go without TLS to a server on the host's loopback. No key sets it.
+	OverLoopback bool `json:",omitempty"`
 }
 
 // Matches reports whether a secret may go with a request to one of its hosts.

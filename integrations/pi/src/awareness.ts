@@ -1,4 +1,5 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { describeEnclosure } from "./enclosure.ts";
 import { readablePaths } from "./flags.ts";
 import { ProjectNotes } from "./project-notes.ts";
 import type { Session, Shown, State } from "./session.ts";
@@ -18,9 +19,16 @@ export function registerAwareness(pi: ExtensionAPI, session: Session): void {
 		const state = await withLateSkills(pi, session);
 		const section = await describe(state);
 		prompt.sections.sandbox = section;
+		const loaded = prompt.contextFiles;
+		prompt.contextFiles = await notes.vouchFor(loaded, state);
 		// Another extension has fixed the whole text.
-		if (prompt.forceSystemPrompt !== undefined) prompt.forceSystemPrompt += `\n\n<sandbox>\n${section}\n</sandbox>`;
-		prompt.contextFiles = await notes.vouchFor(prompt.contextFiles, state);
+		if (prompt.forceSystemPrompt !== undefined) {
+			for (const { path, content } of loaded.filter((note) => note.content.trim())) {
+				const sound = prompt.contextFiles.find((note) => note.path === path)?.content.trim() ?? "";
+				prompt.forceSystemPrompt = prompt.forceSystemPrompt.replaceAll(content.trim(), () => sound);
+			}
+			prompt.forceSystemPrompt += `\n\n<sandbox>\n${section}\n</sandbox>`;
+		}
 		await session.rememberOverrides();
 	});
 }
@@ -31,6 +39,8 @@ export function footer(shown: Shown): ["success" | "warning" | "error", string] 
 		case "on":
 			return ["success", sandboxed(shown.box.profiles.join(","))];
 		case "enclosed":
+			// Only a variable says so, and a project's .envrc can set one.
+			if (shown.enclosure.by === "asb") return ["warning", `${sandboxed(shown.enclosure.profile)} by asb, unverified`];
 			return ["success", sandboxed(shown.enclosure.profile)];
 		case "starting":
 			return ["warning", `[sandbox starting] ${printable(shown.progress ?? "")}`.trim()];
@@ -48,9 +58,6 @@ async function withLateSkills(pi: ExtensionAPI, session: Session): Promise<State
 	return readablePaths(pi, session.workspace).every((path) => state.readable.includes(path)) ? state : session.restart();
 }
 
-const onDenial =
-	"When the sandbox denies something, do not retry it or look for a way round. Tell the user what was denied: only they can allow it.";
-
 async function describe(state: State): Promise<string> {
 	switch (state.kind) {
 		case "on":
@@ -61,7 +68,7 @@ async function describe(state: State): Promise<string> {
 				"The user changes the policy with /paddock. If a task cannot be done inside, bash can ask them to run one command on the host.",
 			].join("\n");
 		case "enclosed":
-			return [`You and your tools run inside a sandbox made by ${state.enclosure.by}.`, onDenial, ...state.enclosure.facts].join("\n");
+			return describeEnclosure(state.enclosure);
 		case "off":
 			return "The user has turned the sandbox off. Your tools act on their machine, with their files, keys and network.";
 		case "unavailable":
