@@ -88,7 +88,7 @@ func beginSecret() ([]field, func() (Secret, error)) {
 		case len(hosts) == 0:
 			return Secret{}, missingKey("hosts", `["api.example.com"]`)
 		}
-		return Secret{env.Value, from.Value, values(hosts), requests(), ttl.Value, optional.Value, nil, false}, nil
+		return Secret{env.Value, from.Value, values(hosts), requests(), ttl.Value, optional.Value, nil, false, false}, nil
 	}
 }
 
