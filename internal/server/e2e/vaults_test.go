@@ -18,8 +18,8 @@ import (
 	"github.com/paddock/paddock/internal/scripted"
 )
 
-// guardedSite is an MCP server, a token endpoint and an API, over TLS on loopback.
-type guardedSite struct {
+// credentialSite is an MCP server, a token endpoint and an API, over TLS on loopback.
+type credentialSite struct {
 	// url has the name that its certificate is for, which the ceiling pins. direct has its address.
 	url, direct string
 
@@ -27,15 +27,15 @@ type guardedSite struct {
 	bearers []string
 }
 
-func (g *guardedSite) lastBearer() string {
+func (g *credentialSite) lastBearer() string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return strings.Join(g.bearers[max(0, len(g.bearers)-1):], "")
 }
 
-// newGuardedSite also returns the configuration that lets sessions reach it.
-func newGuardedSite(t *testing.T) (g *guardedSite, config string) {
-	g = new(guardedSite)
+// newCredentialSite also returns the configuration that lets sessions reach it.
+func newCredentialSite(t *testing.T) (g *credentialSite, config string) {
+	g = new(credentialSite)
 	tools := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
 	tools.AddTool(&mcp.Tool{Name: "whoami", InputSchema: map[string]any{"type": "object"}}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "you are " + r.Extra.Header.Get("Authorization")}}}, nil
@@ -104,7 +104,7 @@ func (events heardEvents) wantHas(t *testing.T, kind string, texts ...string) {
 
 func TestVaults(t *testing.T) {
 	t.Parallel()
-	site, config := newGuardedSite(t)
+	site, config := newCredentialSite(t)
 	s := newStage(t, config)
 	whoami := scripted.Call("mcp__docs__whoami", scripted.Args{})
 	const open, limited = `{"type":"unrestricted"}`, `{"type":"limited","allow_mcp_servers":%t}`
