@@ -87,7 +87,7 @@ func keyed(value string) api.CredentialsParams {
 }
 
 func TestChildReachesItsModelWithAPlaceholder(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	w.need("curl")
 	site, other := w.newSecretSite(nil), w.serveTCP("127.0.0.1", greetClient)
 	url := "https://" + site.at("a.test")
@@ -123,7 +123,7 @@ func TestChildReachesItsModelWithAPlaceholder(t *testing.T) {
 }
 
 func TestChildReachesAModelOnLocalhost(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	w.need("curl")
 	seen := make(chan string, 8)
 	model := w.serveWeb(func(out http.ResponseWriter, r *http.Request) {

@@ -54,9 +54,9 @@ func (p *piProcess) got(script string, n int) piText {
 	return piText{p: p, what: fmt.Sprintf("the result of a subagent's call %d", n), text: results[n]}
 }
 
-func (p *piProcess) awaitGate(gate string, waiting int) {
+func (p *piProcess) awaitGate(gate string) {
 	p.t.Helper()
-	p.until(fmt.Sprintf("%d at the gate %s", waiting, gate), func() bool { return p.rig.model.Waiting(gate) == waiting })
+	p.until("a request at the gate "+gate, func() bool { return p.rig.model.Waiting(gate) == 1 })
 }
 
 // awaitWidget waits until the latest list of subagents holds a text.
@@ -170,7 +170,7 @@ func TestPiSubagentConversation(t *testing.T) {
 	// The handoff has ended its process, and the conversation goes on all the same.
 	slow := scripted.Script(scripted.Wait("slow"), scripted.Bash("true"), scripted.Say("not steered"))
 	p.do(followUp("a", slow, inBackground)).result(0).ok()
-	p.awaitGate("slow", 1)
+	p.awaitGate("slow")
 	p.awaitWidget("1 working")
 	p.check(mentions(r.sent(slow), "second report") == 1, "the child has lost its conversation")
 	steer := "/paddock " + scripted.Script(scripted.Say("steered report"))
@@ -205,9 +205,9 @@ func TestPiSubagentLimits(t *testing.T) {
 	turn.result(3).failed().shows("not available")
 	turn.result(4).ok().shows("never: stopped")
 
-	p.awaitGate("first", 1)
+	p.awaitGate("first")
 	r.model.Open("first")
-	p.awaitGate("second", 1)
+	p.awaitGate("second")
 	p.awaitWidget("1 working, 1 waiting, 1 queued")
 	p.do(subagent("status", "")).result(0).shows("first: waiting", "first/inner: queued", "second: working")
 	waited := p.begin(scripted.Script(subagent("wait", "", scripted.Args{"names": []string{"first", "second"}})))
@@ -285,7 +285,7 @@ func TestPiSubagentWorkspace(t *testing.T) {
 
 	// Work that is cut short by the session's end is kept too.
 	p.do(delegate("cut", scripted.Script(scripted.Bash("echo half >half"), scripted.Wait("never")), inClone, inBackground))
-	p.awaitGate("never", 1)
+	p.awaitGate("never")
 	p = p.resume()
 	status := p.do(subagent("status", "")).result(0).ok().shows("w: done", "4 files", "cut: stopped", "1 file")
 	r.cli("diff", regexp.MustCompile("paddock diff ([^`]+)").FindStringSubmatch(status.text)[1]).ok().shows("+more")

@@ -79,7 +79,7 @@ func TestTmuxWithoutANameStaysAttached(t *testing.T) {
 }
 
 func TestTmuxDetachesAndAttachesByName(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, anyShare)
 	s := w.tmuxScreen()
 	const line = "paddock run --tmux --name work --env WORD=heron -- ./job"
 	s.fresh(line).await("ready 1").enter("tmux rename-session other; kept=$WORD; echo $((6 * 7))").await("42")
