@@ -191,6 +191,9 @@ func (d *driver) finish(s *session) *step {
 
 // begin follows a commit.
 func (d *driver) begin(next *step) {
+	if d.stepCtx != nil && errors.Is(context.Cause(d.stepCtx), errInterrupted) && d.kit.unsettled {
+		d.kit.abort() // or the turn's end would wait for a clone
+	}
 	if d.cancelStep(nil); next == nil {
 		d.leave()
 		return
