@@ -181,7 +181,7 @@ func TestVaults(t *testing.T) {
 		d := s.talkWith(params)
 		use := func() string {
 			d.play(scripted.Bash(`env; curl -sS -H "Authorization: Bearer $API_KEY" ` + site.url + "/api"))
-			d.idle("end_turn").wantHas(t, "agent.tool_result", "API_KEY=", "got ")
+			d.idle("end_turn").wantHas(t, "agent.tool_result", "PADDOCK_NAME=", "got")
 			return site.lastBearer()
 		}
 		first := use()
