@@ -93,7 +93,7 @@ func TestPiInASandboxLoadsAPackageFromALocalPath(t *testing.T) {
 			r.under = []string{binDir + "/paddock", "run", "-p", "pi", "--allow", piHost, "--"}
 			p := r.rpc()
 			p.awaitFooter("[sandboxed:pi]")
-			p.do(scripted.Bash("touch ~/paddock/integrations/pi/src/index.ts")).result(0).failed().shows("Read-only")
+			p.do(scripted.Bash("touch ~/paddock/integrations/pi/src/paddock.ts")).result(0).failed().shows("Read-only")
 		})
 	}
 }

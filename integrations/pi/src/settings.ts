@@ -56,7 +56,7 @@ export function settingsPath(): string {
 export function loadSettings(path = settingsPath()): Settings {
 	const settings = defaultSettings();
 	try {
-		overlay(settings, JSON.parse(decode(readFileSync(path)).trim() || "{}"), schema, "");
+		overlay(settings, JSON.parse(decode(readFileSync(path))), schema, "");
 		if (settings.subagents.enforce && settings.subagents.provider !== "pi-subagents") {
 			throw new Error('subagents.enforce needs subagents.provider to be "pi-subagents"');
 		}

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { getAgentDir, getPackageDir } from "@earendil-works/pi-coding-agent";
 import { packageDir, real, sourceDir } from "../paths.ts";
 
-export const ownExtension = join(sourceDir, "index.ts");
+export const ownExtension = join(sourceDir, "paddock.ts");
 
 /** The command that starts this very pi. */
 export function piCommand(): [string, ...string[]] {
