@@ -248,6 +248,7 @@ func TestPiToolsAreBlockedWithoutASandbox(t *testing.T) {
 	p.slash("/paddock seal").ok()
 	p.do(attempts[0]).result(0).ok()
 	p.slash("/paddock").shows("There is no network")
+	p.quit() // its guard would quarantine the settings below
 	r.host("rm ran")
 
 	r.print(scripted.Script(attempts...), "--session-dir", ".").ok().says("could rewrite this session's file")
