@@ -50,7 +50,7 @@ func newStage(t *testing.T, config string) *stage {
 	must(t, err)
 	t.Cleanup(func() {
 		for _, request := range model.Seen() {
-			if request.Refused != "" {
+			if request.Refused != "" && request.Body != "" { // one that a kill has cut short has no body
 				t.Errorf("the model has refused a request: %s\n%.3000s", request.Refused, request.Body)
 			}
 		}
