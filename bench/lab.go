@@ -25,8 +25,10 @@ type lab struct {
 	rounds int
 	// paddock and self are copies that any user can run.
 	paddock, self string
-	home          string
-	path          string
+	// paddockd is built when a row first needs it.
+	paddockd string
+	home     string
+	path     string
 	// env is added to every command's variables.
 	env []string
 	// user is nil for the calling user.

@@ -34,6 +34,9 @@ var rows = []struct {
 	{"many", measureMany},
 	{"container", measureContainer},
 	{"vm", measureVM},
+	{"session", measureSession},
+	{"turns", measureTurns},
+	{"idle", measureIdle},
 }
 
 // roles are what this program does when a row runs it, inside a sandbox or outside.
@@ -64,6 +67,7 @@ func run() (err error) {
 	all := strings.Join(names, ",")
 	only := flag.String("only", all, "measure these `rows`")
 	binary := flag.String("paddock", "", "measure this `binary` in place of a fresh build")
+	daemon := flag.String("paddockd", "", "measure this server `binary`, by its absolute path, in place of a fresh build")
 	rounds := flag.Int("rounds", 0, "take `N` samples of everything, in place of each row's own number")
 	flag.Parse()
 	chosen := append(strings.Split(*only, ","), flag.Args()...)
@@ -81,7 +85,7 @@ func run() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	l := &lab{ctx: ctx, dir: dir, rounds: *rounds}
+	l := &lab{ctx: ctx, dir: dir, rounds: *rounds, paddockd: *daemon}
 	if err := l.prepare(*binary); err != nil {
 		return err
 	}
