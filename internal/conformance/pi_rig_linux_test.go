@@ -80,6 +80,9 @@ func (w *world) pi() *piRig {
 // plainPi sets pi up with no package. Its models are scripted/m1, the default, and scripted/m2.
 func (w *world) plainPi() *piRig {
 	w.t.Helper()
+	if w.kind == outside && current.user == "root" && os.Getenv("PADDOCK_TEST_FULL") != "1" {
+		leaveOut(w.t, "pi is slow to start, so it runs as one user; PADDOCK_TEST_FULL=1 runs it")
+	}
 	// pi needs a newer Node than the system's, so the caller's PATH comes first.
 	w.setenv("PATH", binDir+":"+os.Getenv("PATH"))
 	w.need("pi")
