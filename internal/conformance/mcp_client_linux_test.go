@@ -88,7 +88,8 @@ func (w *world) mcp(way mcpWay, options *mcp.ClientOptions, args ...string) *mcp
 }
 
 func overHTTP(url, token string) mcp.Transport {
-	return &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: bearer(token)}, MaxRetries: -1}
+	// With no retry, the end of the listening stream would overtake a last result on another connection.
+	return &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: bearer(token)}, MaxRetries: 1}
 }
 
 func (w *world) connectMCP(server *process, transport mcp.Transport, version string, options *mcp.ClientOptions) *mcpClient {

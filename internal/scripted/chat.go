@@ -170,13 +170,14 @@ type reply struct {
 
 func (c *Chat) serve(out http.ResponseWriter, r *http.Request) {
 	speak := dialect{readChat, chatEvents, "data: [DONE]\n\n"}
-	if strings.HasSuffix(r.URL.Path, "/v1/messages") {
+	switch {
+	case strings.HasSuffix(r.URL.Path, "/v1/messages"):
 		speak = dialect{readMessages, messagesEvents, ""}
-	} else if strings.HasSuffix(r.URL.Path, "/v1/models") {
+	case strings.HasSuffix(r.URL.Path, "/v1/models"):
 		out.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(out, `{"object": "list", "data": [{"id": "scripted"}]}`)
 		return
-	} else if !strings.HasSuffix(r.URL.Path, "/chat/completions") {
+	case !strings.HasSuffix(r.URL.Path, "/chat/completions"):
 		http.NotFound(out, r)
 		return
 	}

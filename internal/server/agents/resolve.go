@@ -35,10 +35,10 @@ func ForSession(tx *store.Tx, models *model.Models, given json.RawMessage) (none
 		reference
 		Overrides
 	}
-	switch kind, _ := wire.Variant(given, "agent"); {
-	case kind == "agent":
+	switch kind, _ := wire.Variant(given, "agent"); kind {
+	case "agent":
 		err = wire.Decode(given, &p.reference, "agent")
-	case kind == "agent_with_overrides":
+	case "agent_with_overrides":
 		err = wire.Decode(given, &p, "agent")
 	default:
 		_ = json.Unmarshal(given, &p.ID) // if it is no string, there is no ID

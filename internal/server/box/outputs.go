@@ -65,11 +65,12 @@ func (b *Box) Collect(ctx context.Context) error {
 	b.collecting.Lock()
 	defer b.collecting.Unlock()
 	top, err := os.Open(filepath.Join(b.dir, outputsDir))
-	if errors.Is(err, os.ErrNotExist) {
+	switch {
+	case errors.Is(err, os.ErrNotExist):
 		return nil
-	} else if errors.Is(err, os.ErrPermission) {
+	case errors.Is(err, os.ErrPermission):
 		return wire.Invalid("%s was not collected, because it cannot be read", outputsPath)
-	} else if err != nil {
+	case err != nil:
 		return b.worded(err)
 	}
 	defer top.Close()

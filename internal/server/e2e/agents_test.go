@@ -27,7 +27,7 @@ func wantInJSON(t *testing.T, object map[string]any, parts ...string) {
 
 func TestAgentsHaveVersionsThatNeverChange(t *testing.T) {
 	t.Parallel()
-	r, _ := serveScripted(t, servertest.Options{})
+	r := serveScripted(t, servertest.Options{})
 	agents, ctx := r.client.Beta.Agents, t.Context()
 	first, err := agents.New(ctx, anthropic.BetaAgentNewParams{
 		Name: "first", System: anthropic.String("Be brief."), Metadata: map[string]string{"a": "1", "b": "2"},
@@ -88,7 +88,7 @@ func TestAgentsHaveVersionsThatNeverChange(t *testing.T) {
 
 func TestBadAgentsAreRefusedByField(t *testing.T) {
 	t.Parallel()
-	r, _ := serveScripted(t, servertest.Options{Config: "[models]\nallow = [\"claude-*\", \"open*\"]\n"})
+	r := serveScripted(t, servertest.Options{Config: "[models]\nallow = [\"claude-*\", \"open*\"]\n"})
 	builtin := func(rest string) string { return `"tools":[{"type":"agent_toolset_20260401",` + rest + `}]` }
 	custom := func(name, schema string) string {
 		return fmt.Sprintf(`{"type":"custom","name":%q,"description":"d","input_schema":%s}`, name, schema)

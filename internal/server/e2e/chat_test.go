@@ -12,13 +12,13 @@ const providerKey = "sk-scripted-provider-key"
 
 // serveScripted starts a server where every claude-… model, and openai/scripted, is the scripted one.
 // The test fails if the model is sent a transcript that Anthropic would refuse.
-func serveScripted(t *testing.T, options servertest.Options) (*rig, *scripted.Chat) {
+func serveScripted(t *testing.T, options servertest.Options) *rig {
 	t.Helper()
 	chat := scriptedModel(t)
 	options.Env = append([]string{
 		"ANTHROPIC_BASE_URL=" + chat.AnthropicURL, "ANTHROPIC_API_KEY=" + providerKey, "OPENAI_BASE_URL=" + chat.URL, "OPENAI_API_KEY=" + providerKey,
 	}, options.Env...)
-	return serve(t, options), chat
+	return serve(t, options)
 }
 
 func scriptedModel(t *testing.T) *scripted.Chat {

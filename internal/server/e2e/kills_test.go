@@ -176,7 +176,7 @@ func (v *survivor) checkMessages() {
 // checkCalls compares the history with what the commands have left on disk.
 func (v *survivor) checkCalls() (interrupted, whole int) {
 	t, ran := v.t, map[string]int{}
-	for line := range strings.FieldsSeq(v.fileText("count")) {
+	for line := range strings.FieldsSeq(v.counted()) {
 		ran["echo "+line+" >> count"]++
 	}
 	open := map[string]string{}

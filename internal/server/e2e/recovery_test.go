@@ -25,7 +25,7 @@ func TestSessionsOutliveTheServer(t *testing.T) {
 			custom.play(callLookup("a"))
 			steered := thinking.play(scripted.Wait("reply"))
 			ask, call := asking.idle("requires_action").of("agent.tool_use")[0], custom.idle("requires_action").of("agent.custom_tool_use")[0]
-			soon(t, "all are under way", func() bool { return running.fileText("count") != "" && s.model.Waiting("reply") == 1 })
+			soon(t, "all are under way", func() bool { return running.counted() != "" && s.model.Waiting("reply") == 1 })
 			thinking.send(userText("queued"))
 
 			end(s)
@@ -36,7 +36,7 @@ func TestSessionsOutliveTheServer(t *testing.T) {
 			}
 			running.idle("end_turn")
 			wantTexts(t, s.shown(script).Results(), "interrupted:", "interrupted:", "once")
-			wantTexts(t, []string{running.fileText("count") + "."}, "once\n.")
+			wantTexts(t, []string{running.counted() + "."}, "once\n.")
 			wantStatus(t, s.do(s.Key, "GET", "/v1/files?scope_id="+running.id, ""), 200, "kept")
 			asking.send(userAllows(ask.ID))
 			wantTexts(t, asking.idle("end_turn").of("agent.tool_result").texts(), "allowed")
@@ -111,7 +111,7 @@ func TestNothingRunsUnrecorded(t *testing.T) {
 	must(t, err)
 	d.idle("end_turn").wantOrder(t, "message status_running model_request_start tool_use model_request_end tool_result model_request_start message model_request_end usage status_idle")
 	wantTexts(t, saidBy("user", s.shown(script)), script)
-	if got := d.fileText("count"); got != "once\n" {
+	if got := d.counted(); got != "once\n" {
 		t.Errorf("got %q", got)
 	}
 }

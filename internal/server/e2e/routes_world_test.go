@@ -36,7 +36,7 @@ func formOf(field, filename, content string) string {
 func serveWorlds(t *testing.T) *rig {
 	t.Helper()
 	needSandboxes(t)
-	r, _ := serveScripted(t, servertest.Options{})
+	r := serveScripted(t, servertest.Options{})
 	return r
 }
 

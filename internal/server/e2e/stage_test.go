@@ -213,8 +213,9 @@ func (d *dialogue) file(name string) (found string) {
 	return found
 }
 
-func (d *dialogue) fileText(name string) string {
-	data, _ := os.ReadFile(d.file(name)) // one that is missing is empty
+// counted returns the session's file "count", in which commands note that they have run.
+func (d *dialogue) counted() string {
+	data, _ := os.ReadFile(d.file("count")) // one that is missing is empty
 	return string(data)
 }
 

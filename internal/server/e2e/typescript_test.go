@@ -35,7 +35,7 @@ func TestTypeScriptSDK(t *testing.T) {
 		must(t, err)
 		must(t, os.WriteFile(filepath.Join(dir, filepath.Base(source)), data, 0o600))
 	}
-	r, _ := serveScripted(t, servertest.Options{
+	r := serveScripted(t, servertest.Options{
 		Config: "[defaults]\npolicy = \"ceiling.toml\"\n",
 		Files:  map[string]string{"ceiling.toml": "[network]\nallow = [\"a.test\"]\nhosts = { \"a.test\" = \"127.0.0.1\" }\n"},
 	})

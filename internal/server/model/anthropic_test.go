@@ -154,12 +154,12 @@ func TestAReplyThatDoesNotEndIsStillPaidFor(t *testing.T) {
 	for _, id := range []string{opus, "vllm/scripted"} {
 		const price = "[catalog.'vllm/scripted']\nprice = {input = 1, output = 1}\n"
 		m := modelsAt(t, chat.AnthropicURL, price)
-		paid := func(ctx context.Context, request Request, fault Fault) *Error {
+		paid := func(ctx context.Context, request Request, fault Fault) {
 			reply, err := m.Stream(ctx, request)
 			if reply.Cost == 0 || reply.Message.Parts != nil {
 				t.Errorf("%s, %s: got %+v", id, fault, reply)
 			}
-			return wantFault(t, err, fault)
+			_ = wantFault(t, err, fault)
 		}
 		request := ask(id, scripted.Script(scripted.BreakOnce()))
 		paid(t.Context(), request, Broken)

@@ -163,7 +163,7 @@ type issuer struct {
 
 func newIssuer(t *testing.T) *issuer {
 	i, mux := &issuer{during: func() {}}, http.NewServeMux()
-	s := mcp.NewServer(&mcp.Implementation{Name: "test"}, &mcp.ServerOptions{HasTools: true})
+	s := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
 	tools := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s }, &mcp.StreamableHTTPOptions{Stateless: true})
 	mux.HandleFunc("/mcp", func(out http.ResponseWriter, in *http.Request) {
 		i.mu.Lock()
@@ -273,6 +273,7 @@ func TestValidate(t *testing.T) {
 	validate("a", whole, `"valid".*"mcp_probe":null,"refresh":{"status":"succeeded"`)
 	validate("a", `{"type":"mcp_oauth"}`, `"valid".*"refresh":null`)
 	validate("b", whole, `"invalid".*"initialize".*401.*"failed".*invalid_grant \*+`)
-	validate("c", whole[:strings.Index(whole, `,"refresh"`)]+"}", `"invalid".*"no_refresh_token"`)
+	bare, _, _ := strings.Cut(whole, `,"refresh"`)
+	validate("c", bare+"}", `"invalid".*"no_refresh_token"`)
 	validate("d", strings.Replace(whole, "/mcp", "/gone", 1), `"unknown".*404`)
 }

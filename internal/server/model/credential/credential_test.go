@@ -38,7 +38,8 @@ func TestValues(t *testing.T) {
 	resolver := Resolver{Getenv: getenv}
 	for value, want := range map[Value]string{
 		"sk-1": "sk-1", "A": "A", "$A": "alpha", "x${A}y-$A": "xalphay-alpha", "$A_1": "$A$$", "$BANG": "!false", "$$A": "$A", "$$$A": "$alpha",
-		"$!false": "!false", "a!b": "a!b", "a$": "a$", "$1${}${A": "$1${}${A", " sk-1\r\n": "sk-1",
+		"$!false": "!false", "a!b": "a!b", "a$": "a$", "$1${}${A": "$1${}${A",
+		" sk-1\r\n": "sk-1", //nolint:gocritic // the blanks are the case
 	} {
 		if got, err := resolver.Resolve(t.Context(), value); got != want || err != nil {
 			t.Errorf("%q: got %q, %v, want %q", string(value), got, err, want)

@@ -18,7 +18,7 @@ import (
 const commandTime = 10 * time.Second
 
 // ErrCommands refuses a !command.
-var ErrCommands = errors.New("it is a !command, which needs allow_commands = true under [models] in the config; $! stands for a plain !")
+var ErrCommands = errors.New("it is a !command, which needs allow_commands = true under [models] in the config; write $! for a plain exclamation mark")
 
 // Resolver turns values into keys.
 type Resolver struct {
@@ -40,7 +40,7 @@ func (r *Resolver) Vet(value Value) error {
 	case !r.AllowCommands:
 		return ErrCommands
 	case strings.TrimSpace(command) == "":
-		return errors.New("no command follows its !")
+		return errors.New("no command follows its exclamation mark")
 	}
 	return nil
 }
