@@ -22,7 +22,7 @@ export const status: Action = {
 		const overrides = (await box.overrides()).map(({ key, value }) => `  ${key} ${key === "env.set" ? value.split("=")[0] : value}`);
 		const { denials } = await box.call<{ denials: { target: string; reason: string }[] | null }>("report");
 		// The first two lines are addressed to the model.
-		const allowed = (await box.call<string>("tools.instructions")).trim().split("\n").slice(2, -1);
+		const allowed = (await box.call<string>("tools.instructions")).trim().split("\n").slice(2);
 		return [
 			`${title} ${box.name}, ${box.mode} workspace ${box.workspace}`,
 			...allowed,
