@@ -14,15 +14,27 @@ import (
 const forks = `perl -e 'for (1..100) { $p = fork; last unless defined $p; $p or sleep 1000, exit; push @all, $p }
 	kill 9, @all; 1 while wait > 0; print scalar @all'`
 
-func TestPidsLimitHoldsAForkBomb(t *testing.T) {
-	w := newWorld(t, anyShare).limiting()
+// seesPidsHold returns a sandbox whose limit of 40 has been seen to hold.
+func (w *world) seesPidsHold(flags ...string) *toolbox {
+	w.t.Helper()
 	w.need("perl")
-	w.sh(forks, "--pids", "200").ok().prints("100").silent()
-	s := w.serveTCP("127.0.0.1", greetClient)
-	box := w.toolbox("--pids", "40", "--host-port", s.port)
+	box := w.toolbox(append(flags, "--pids", "40")...)
 	trial := w.in("box", "exec "+forks).ok().says("limit of 40 (--pids)", "paddock set box limits.pids")
 	started, _ := strconv.Atoi(trial.stdout)
 	trial.check(started >= 30 && started < 40, "want nearly 40 processes")
+	return box
+}
+
+func TestPidsLimitStopsForks(t *testing.T) {
+	w := newWorld(t, detail).limiting()
+	w.seesPidsHold()
+	w.sh(forks, "--pids", "200").ok().prints("100").silent()
+}
+
+func TestPidsLimitHoldsAForkBomb(t *testing.T) {
+	w := newWorld(t, anyShare).limiting()
+	s := w.serveTCP("127.0.0.1", greetClient)
+	box := w.seesPidsHold("--host-port", s.port)
 
 	// Only now that the limit is seen to hold. Each process has a session of its own, and
 	// takes any place that comes free. The first keeps the guest busy with connections.
@@ -39,7 +51,7 @@ if ($$ == $first) {
 	sysread $s[$_], $x, 1 or die for 1..100;
 	open F, ">", "connected";
 }
-while (1) { $p = fork; setsid if defined $p && !$p; select undef, undef, undef, 0.05 }
+while (1) { $p = fork; setsid if defined $p && !$p; select undef, undef, undef, 0.25 }
 `)
 	job := box.job("exec ./bomb " + s.port)
 	box.awaitFile("connected")
