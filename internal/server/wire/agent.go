@@ -42,6 +42,7 @@ type SessionAgent struct {
 	Description       *string      `json:"description"`
 	System            *string      `json:"system"`
 	Model             ModelConfig  `json:"model"`
+	Runtime           Runtime      `json:"runtime"`
 	Tools             []AgentTool  `json:"tools"`
 	MCPServers        []MCPServer  `json:"mcp_servers"`
 	Skills            []AgentSkill `json:"skills"`
