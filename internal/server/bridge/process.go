@@ -1,0 +1,142 @@
+package bridge
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+)
+
+const (
+	// longestLine leaves room for a result with pictures.
+	longestLine = 16 << 20
+	// mostUnsent bounds the messages that wait for a harness that has stopped reading.
+	mostUnsent = 256
+	keptStderr = 2000
+)
+
+var errEnded = errors.New("the harness has ended")
+
+// process is a harness that speaks in lines of JSON.
+type process struct {
+	kill   context.CancelFunc
+	unsent chan []byte
+	stdout *io.PipeReader
+	stderr tail
+	// ended is closed when the process has ended, and status then says how.
+	ended  chan struct{}
+	status error
+}
+
+// startProcess sets the command's streams. The process outlives ctx. The caller must call read or stop.
+func startProcess(ctx context.Context, host Host, command Command) (*process, error) {
+	life, kill := context.WithCancel(context.WithoutCancel(ctx))
+	stdin, toStdin := io.Pipe()
+	stdout, toStdout := io.Pipe()
+	p := &process{kill: kill, unsent: make(chan []byte, mostUnsent), stdout: stdout, ended: make(chan struct{})}
+	command.Stdin, command.Stdout, command.Stderr = stdin, toStdout, &p.stderr
+	context.AfterFunc(life, func() { _ = toStdin.Close() })
+	starting := context.AfterFunc(ctx, kill)
+	wait, err := host.Start(life, command)
+	starting()
+	if err != nil {
+		kill()
+		return nil, fmt.Errorf("cannot start %s: %w", command.Args[0], err)
+	}
+	go func() {
+		p.status = wait()
+		kill()
+		close(p.ended)
+		_ = toStdout.Close()
+	}()
+	go func() {
+		for {
+			select {
+			case line := <-p.unsent:
+				_, _ = toStdin.Write(line)
+			case <-life.Done():
+				return
+			}
+		}
+	}()
+	return p, nil
+}
+
+// send never waits, so that the reader may answer a request.
+func (p *process) send(message any) error {
+	line, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-p.ended:
+		return errEnded
+	default:
+	}
+	select {
+	case p.unsent <- append(line, '\n'):
+		return nil
+	default:
+		p.kill()
+		return errors.New("the harness has stopped reading")
+	}
+}
+
+// read hands over each line that looks like a JSON object, until the process ends or handle fails. A line is good only
+// during the call. When read returns, the process has ended, and the error says why.
+func (p *process) read(handle func(line []byte) error) error {
+	defer p.stop()
+	lines := bufio.NewScanner(p.stdout)
+	lines.Buffer(nil, longestLine)
+	for lines.Scan() {
+		if line := bytes.TrimSpace(lines.Bytes()); bytes.HasPrefix(line, []byte("{")) {
+			if err := handle(line); err != nil {
+				return err
+			}
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("the harness has printed a line of more than %d MiB", longestLine>>20)
+	}
+	<-p.ended
+	err := errEnded
+	if p.status != nil {
+		err = fmt.Errorf("%w with %w", err, p.status)
+	}
+	if said := p.stderr.String(); said != "" {
+		err = fmt.Errorf("%w: %s", err, said)
+	}
+	return err
+}
+
+// stop returns when the process has ended.
+func (p *process) stop() {
+	p.kill()
+	_ = p.stdout.Close()
+	<-p.ended
+}
+
+// tail keeps the end of what is written to it.
+type tail struct {
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, data...)
+	t.kept = t.kept[max(0, len(t.kept)-keptStderr):]
+	return len(data), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimSpace(strings.ToValidUTF8(string(t.kept), ""))
+}

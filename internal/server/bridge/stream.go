@@ -1,0 +1,293 @@
+package bridge
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/paddock/paddock/internal/tools/spec"
+)
+
+const (
+	longestText  = 1 << 20
+	longestInput = 4 << 20
+	longestName  = 256
+	mostImages   = 16
+	mostCalls    = 256 // that are open at once
+	mostThreads  = 64  // likewise
+	// mostQueued is how many bytes of events may wait for their reader, or be held for open calls.
+	mostQueued = 16 << 20
+)
+
+// stream is a Conn's events. It keeps the promises that the kinds make, whatever a harness sends: it bounds each event,
+// drops what belongs to no open turn, thread or call, and ends what is left open.
+type stream struct {
+	events chan Event
+	closed chan struct{}
+
+	mu      sync.Mutex
+	changed sync.Cond
+	queue   []Event
+	queued  int
+	// over means that nothing more is queued.
+	over    bool
+	inTurn  bool
+	calls   []Event
+	threads []Event
+}
+
+func newStream() *stream {
+	s := &stream{events: make(chan Event), closed: make(chan struct{})}
+	s.changed.L = &s.mu
+	go s.deliver()
+	return s
+}
+
+// Events is Conn's.
+func (s *stream) Events() <-chan Event { return s.events }
+
+func (s *stream) deliver() {
+	defer close(s.events)
+	for {
+		s.mu.Lock()
+		for len(s.queue) == 0 && !s.over {
+			s.changed.Wait()
+		}
+		if len(s.queue) == 0 {
+			s.mu.Unlock()
+			return
+		}
+		next := s.queue[0]
+		s.queue[0], s.queue, s.queued = Event{}, s.queue[1:], s.queued-next.size()
+		s.changed.Broadcast()
+		s.mu.Unlock()
+		select {
+		case s.events <- next:
+		case <-s.closed:
+			return
+		}
+	}
+}
+
+// begin opens a turn. Call it before the prompt is sent.
+func (s *stream) begin() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.over:
+		return errEnded
+	case s.inTurn:
+		return errors.New("a turn is running")
+	}
+	s.inTurn = true
+	return nil
+}
+
+// running reports whether a turn is open.
+func (s *stream) running() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.inTurn && !s.over
+}
+
+// call returns an open call's first event.
+func (s *stream) call(id string) (Event, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := s.callAt(id); i >= 0 {
+		return s.calls[i], true
+	}
+	return Event{}, false
+}
+
+func (s *stream) callAt(id string) int {
+	return slices.IndexFunc(s.calls, func(e Event) bool { return e.Call.ID == id })
+}
+
+func (s *stream) threadAt(id string) int {
+	return slices.IndexFunc(s.threads, func(e Event) bool { return e.Thread == id })
+}
+
+// pace waits while the reader of the events is far behind. Call it for each line, with no lock held.
+func (s *stream) pace() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.queued > mostQueued && !s.over {
+		s.changed.Wait()
+	}
+}
+
+// emit never waits. A ToolEnd needs only the ID of its Call. After an error the harness must be ended.
+func (s *stream) emit(e Event) error {
+	if err := e.bound(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.over || !s.inTurn {
+		return nil
+	}
+	call, thread := s.callAt(e.Call.ID), s.threadAt(e.Thread)
+	switch e.Kind {
+	case ThreadStart:
+		if thread >= 0 || e.Thread == "" {
+			return nil
+		} else if len(s.threads) == mostThreads {
+			return fmt.Errorf("the harness runs more than %d subagents at once", mostThreads)
+		}
+		if s.threadAt(e.Parent) < 0 {
+			e.Parent = ""
+		}
+		s.threads = append(s.threads, Event{Thread: e.Thread, Parent: e.Parent})
+	case ThreadEnd:
+		if thread < 0 {
+			return nil
+		}
+		s.settle(e.Thread, e.Stop)
+		s.threads = slices.DeleteFunc(s.threads, func(open Event) bool { return open.Thread == e.Thread })
+	case ToolStart, Permission:
+		if call >= 0 && e.Kind == ToolStart {
+			return nil
+		} else if call >= 0 {
+			e.Thread = s.calls[call].Thread
+			break
+		}
+		held := e.size()
+		for _, open := range s.calls {
+			held += open.size()
+		}
+		if len(s.calls) == mostCalls || held > mostQueued {
+			return errors.New("the harness has too many calls open at once")
+		}
+		if thread < 0 { // a call is never hidden
+			e.Thread = ""
+		}
+		s.calls = append(s.calls, e)
+	case ToolEnd:
+		if call < 0 {
+			return nil
+		}
+		e.Thread, e.Call = s.calls[call].Thread, s.calls[call].Call
+		s.calls = slices.Delete(s.calls, call, call+1)
+	case TurnEnd:
+		s.settle("", e.Stop)
+		s.inTurn = false
+	default:
+		if e.Thread != "" && thread < 0 {
+			return nil
+		}
+	}
+	s.push(e)
+	return nil
+}
+
+// settle ends the calls and the subagents that a thread has left open.
+func (s *stream) settle(thread string, stop Stop) {
+	for {
+		i := slices.IndexFunc(s.threads, func(e Event) bool { return e.Parent == thread })
+		if i < 0 {
+			break
+		}
+		child := s.threads[i].Thread
+		s.threads = slices.Delete(s.threads, i, i+1)
+		s.settle(child, stop)
+		end := Event{Kind: ThreadEnd, Thread: child, Stop: StopInterrupted}
+		if stop == StopError {
+			end.Stop, end.Text = StopError, "the subagent's parent has failed"
+		}
+		s.push(end)
+	}
+	state, why := spec.Error, "[the harness has given no result for this call]"
+	if stop == StopInterrupted {
+		state, why = spec.Cancelled, "[the turn was interrupted before this call had a result]"
+	}
+	s.calls = slices.DeleteFunc(s.calls, func(e Event) bool {
+		if e.Thread == thread {
+			s.push(Event{Kind: ToolEnd, Thread: thread, Call: e.Call, State: state, Text: why})
+		}
+		return e.Thread == thread
+	})
+}
+
+func (s *stream) push(e Event) {
+	s.queue, s.queued = append(s.queue, e), s.queued+e.size()
+	s.changed.Broadcast()
+}
+
+// fail ends the events with Failed, unless they have been closed.
+func (s *stream) fail(cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.over {
+		s.settle("", StopError)
+		s.push(Event{Kind: Failed, Text: clip(cause.Error(), 2*keptStderr)})
+		s.over = true
+	}
+}
+
+// close drops the events that have not been read. Call it before the process is stopped, also when Open fails.
+func (s *stream) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case <-s.closed:
+	default:
+		close(s.closed)
+	}
+	s.over, s.queue = true, nil
+	s.changed.Broadcast()
+}
+
+func (e *Event) size() int {
+	n := 5*longestName + len(e.Text) + len(e.Call.Input)
+	for _, image := range e.Images {
+		n += len(image.Data)
+	}
+	return n
+}
+
+// bound cuts what can be cut. A call cannot: a person might allow it by the part that is left.
+func (e *Event) bound() error {
+	for _, name := range []string{e.Thread, e.Parent, e.Call.ID, e.Call.Name, e.Call.Server} {
+		if len(name) > longestName {
+			return fmt.Errorf("the harness has sent a name of more than %d bytes", longestName)
+		}
+	}
+	if len(e.Call.Input) > longestInput {
+		return fmt.Errorf("the harness has made a call of more than %d MiB", longestInput>>20)
+	}
+	e.Name, e.Text = clip(e.Name, longestName), clip(e.Text, longestText)
+	e.Images = slices.DeleteFunc(e.Images[:min(len(e.Images), mostImages)], func(image Image) bool {
+		return !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, image.MediaType)
+	})
+	if e.Kind == ToolStart || e.Kind == Permission {
+		input := bytes.ToValidUTF8(bytes.TrimSpace(e.Call.Input), []byte("\uFFFD"))
+		switch {
+		case !json.Valid(input) || string(input) == "null":
+			input = []byte("{}")
+		case input[0] != '{':
+			input = encode(object{"input": json.RawMessage(input)})
+		}
+		e.Call.Input = input
+	}
+	return nil
+}
+
+func clip(text string, most int) string {
+	if len(text) > most {
+		return strings.ToValidUTF8(text[:most], "") + "[cut]"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+type object = map[string]any
+
+// encode is for values that cannot fail to be marshalled.
+func encode(value any) json.RawMessage {
+	data, _ := json.Marshal(value)
+	return data
+}
