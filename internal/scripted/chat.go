@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// Chat is a model that speaks OpenAI's chat completions and Anthropic's Messages. It takes each reply from
+// Chat is a model that speaks OpenAI's chat completions and Responses, and Anthropic's Messages. It takes each reply from
 // the conversation alone: the latest Script in a user's message, and the number of
 // replies since. So any number of agents can share one, and resume their sessions.
 type Chat struct {
@@ -173,6 +173,8 @@ func (c *Chat) serve(out http.ResponseWriter, r *http.Request) {
 	switch {
 	case strings.HasSuffix(r.URL.Path, "/v1/messages"):
 		speak = dialect{readMessages, messagesEvents, ""}
+	case strings.HasSuffix(r.URL.Path, "/v1/responses"):
+		speak = dialect{readResponses, responsesEvents, ""}
 	case strings.HasSuffix(r.URL.Path, "/v1/models"):
 		out.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(out, `{"object": "list", "data": [{"id": "scripted"}]}`)
