@@ -28,9 +28,10 @@ type Equipment struct {
 // Overrides is what a new session can change.
 type Overrides struct {
 	Equipment
-	Model  wire.Field[json.RawMessage]   `json:"model"`
-	System wire.Field[string]            `json:"system"`
-	Skills wire.Field[[]wire.AgentSkill] `json:"skills"`
+	Model     wire.Field[json.RawMessage]   `json:"model"`
+	System    wire.Field[string]            `json:"system"`
+	Skills    wire.Field[[]wire.AgentSkill] `json:"skills"`
+	Fallbacks wire.Field[[]json.RawMessage] `json:"fallbacks"`
 }
 
 // Params create an agent or update it. What they leave out stays as it is.
@@ -85,6 +86,9 @@ func (o Overrides) apply(agent *wire.SessionAgent, models *model.Models, in stri
 		}
 	}
 	if err := setText(&agent.System, o.System, in+"system", mostSystem); err != nil {
+		return err
+	}
+	if err := setFallbacks(agent, o.Fallbacks, models, in+"fallbacks"); err != nil {
 		return err
 	}
 	if o.Skills.Given {

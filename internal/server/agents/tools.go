@@ -153,7 +153,7 @@ func (p ruleParams) over(rule wire.ToolRule, at string) (_ wire.ToolRule, err er
 		rule.Enabled = *p.Enabled
 	}
 	if p.PermissionPolicy != nil {
-		rule.PermissionPolicy, err = tagged(p.PermissionPolicy, at+".permission_policy", wire.AlwaysAllow, wire.AlwaysAsk)
+		rule.PermissionPolicy, err = tagged(p.PermissionPolicy, at+".permission_policy", wire.AlwaysAllow, wire.AlwaysAsk, wire.Auto)
 	}
 	return rule, err
 }

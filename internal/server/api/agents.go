@@ -52,6 +52,9 @@ func listOf[T any](kind store.Kind[T]) func(*Request) (any, error) {
 
 // checkModel may wait, so it comes before the transaction.
 func (a agentRoutes) checkModel(r *Request, p agents.Params) error {
+	if err := p.CheckFallbacks(r.Context(), a.models); err != nil {
+		return err
+	}
 	id, err := p.ModelID()
 	if err != nil || id == "" {
 		return err

@@ -32,6 +32,9 @@ func (c *Config) check() error {
 	if err := c.Sessions.check(); err != nil {
 		return err
 	}
+	if err := c.Review.Check(); err != nil {
+		return err
+	}
 	if err := c.Defaults.check(); err != nil {
 		return fmt.Errorf("defaults.%w", err)
 	}

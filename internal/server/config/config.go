@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/server/model"
+	"github.com/paddock/paddock/internal/server/review"
 )
 
 // Config is the whole file. Paths are absolute once it is loaded.
@@ -27,7 +28,8 @@ type Config struct {
 	Defaults   Workspace            `toml:"defaults"`
 	Workspaces map[string]Workspace `toml:"workspaces"`
 	// Models is checked by model.New.
-	Models model.Config `toml:"models"`
+	Models model.Config  `toml:"models"`
+	Review review.Config `toml:"review"`
 }
 
 // TLS says who ends TLS. Without it the server listens only on loopback.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,8 @@ func (a *attempt) run(ctx context.Context) record {
 	request := a.request(messagesOf(a.transcript))
 	request.OnDelta = a.preview
 	reply, err := a.d.r.Models.Stream(ctx, request)
-	return a.ended(ctx, reply, err, func(s *session) { a.takeReply(s, reply) })
+	calls := a.judgeCalls(ctx, reply)
+	return a.ended(ctx, reply, cmp.Or(err, reviewCutOff(ctx, calls)), func(s *session) { a.takeReply(s, reply, calls) })
 }
 
 func (a *attempt) request(messages []model.Message) model.Request {
@@ -106,7 +108,7 @@ func (a *attempt) fresh() []entry {
 	return a.transcript[from:]
 }
 
-func (a *attempt) takeReply(s *session, reply model.Reply) {
+func (a *attempt) takeReply(s *session, reply model.Reply, verdicts []judged) {
 	var texts []wire.Block
 	thought := false
 	for _, part := range reply.Message.Parts {
@@ -124,10 +126,9 @@ func (a *attempt) takeReply(s *session, reply model.Reply) {
 	s.Context.answered(s.Messages, reply.Usage)
 	calls := reply.Message.Calls()
 	refused := map[*call]string{}
-	for _, made := range calls {
-		e, state, refusal := a.tools.judge(made)
-		if c := s.addCall(e, made.ID, state); refusal != "" {
-			refused[c] = refusal
+	for i, j := range verdicts {
+		if c := s.addCall(j.event, calls[i].ID, j.state); j.refusal != "" {
+			refused[c] = j.refusal
 		}
 	}
 	s.endRequest(reply.Usage, false)

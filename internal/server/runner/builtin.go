@@ -33,7 +33,7 @@ type entry struct {
 
 // newBuiltin returns nil, and ends the turn, if the session cannot run.
 func newBuiltin(d *driver, s *session) harness {
-	b := &builtin{d: d, agent: s.agent()}
+	b := &builtin{d: d, agent: s.acting()}
 	var err error
 	if b.spec, err = s.sandboxSpec(b.agent); err != nil || s.err != nil {
 		s.fail(unknownError, errors.Join(err, s.err).Error())
@@ -62,7 +62,7 @@ func (b *builtin) next(s *session) *step {
 	} else if !s.maySpend(b.agent.Model.ID) {
 		return nil
 	}
-	s.Request = &request{ID: s.emit(wire.Event{Type: wire.RequestStart}).ID}
+	s.startRequest()
 	a := &attempt{builtin: b, info: info, last: s.Messages, context: s.Context, overflows: s.Setbacks.Overflows}
 	return &step{run: a.run}
 }

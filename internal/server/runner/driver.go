@@ -44,6 +44,8 @@ type driver struct {
 	// These are set by the first commit that finds work.
 	harness harness
 	kit     *kit
+	// entry is the one that harness was made for.
+	entry int
 	// cost is yet to be added to the workspace's spending, even if the session is gone.
 	cost model.Cost
 
@@ -138,7 +140,11 @@ func (d *driver) next(s *session) *step {
 			return &step{run: func(ctx context.Context) record { sleep(ctx, min(pause, longestPause)); return endPause(ctx) }}
 		}
 		s.setStatus(wire.Running, wire.StatusRunning)
-		if d.harness == nil {
+		if d.harness == nil || d.entry != s.Chain.Entry {
+			if s.skipUnfit() {
+				continue
+			}
+			d.entry = s.Chain.Entry
 			d.harness = newBuiltin(d, s)
 		} else if next := d.harness.next(s); next != nil {
 			return next

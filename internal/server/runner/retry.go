@@ -27,11 +27,19 @@ var errorTypes = map[model.Fault]string{
 	model.RateLimited: "model_rate_limited_error", model.Overloaded: "model_overloaded_error", model.Billing: billingError,
 }
 
-// setBack decides what follows a failed request. fresh are the messages that were new in it.
+// mayRetry reports whether the current entry gets another attempt, if it may have so many.
+func (s *session) mayRetry(failure *model.Error, retries int) bool {
+	return failure.Retryable() && s.Setbacks.Failures < retries && failure.RetryAfter <= longestPause
+}
+
+// setBack is where every harness reports a failure. It decides what follows: a retry, the next entry with a
+// new harness, or the turn's end. fresh are the messages that were new in the request, if they are known.
 func (s *session) setBack(failure *model.Error, fresh []entry) {
 	kind, message := cmp.Or(errorTypes[failure.Fault], requestFailed), failure.Message
 	switch {
-	case failure.Retryable() && s.Setbacks.Failures < mostRetries && failure.RetryAfter <= longestPause:
+	case s.fallBack(failure, kind):
+		return
+	case s.mayRetry(failure, mostRetries):
 		pause := time.Duration(s.r.RetryDelay) << s.Setbacks.Failures
 		pause -= rand.N(pause/4 + 1) // so that sessions which failed together do not return together
 		s.Setbacks.Failures++
@@ -49,7 +57,7 @@ func (s *session) setBack(failure *model.Error, fresh []entry) {
 	case failure.Fault == model.Malformed && s.withdrawMedia(fresh):
 		message += "; the new images and documents were taken out of the conversation, in case they were the cause"
 	}
-	s.fail(kind, message)
+	s.giveUp(failure, kind, message)
 }
 
 // withdrawMedia keeps a file that the model cannot read from ending every later turn too.

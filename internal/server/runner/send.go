@@ -84,7 +84,7 @@ func (s *session) takeMessage(in Input) wire.Event {
 // interrupt takes effect in this transaction. What is running is then killed, and its driver records its end.
 func (s *session) interrupt() {
 	s.closeCalls(skippedByUser, func(c *call) bool { return c.State != started })
-	s.Owed, s.Stop, s.Setbacks = false, "", setbacks{}
+	s.Owed, s.Stop, s.Setbacks, s.Denials = false, "", setbacks{}, 0
 	if s.Request != nil {
 		s.Request.Interrupted = true
 	}

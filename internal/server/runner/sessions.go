@@ -32,7 +32,7 @@ func (r *Runner) Draft(ctx context.Context, workspace string, params wire.Sessio
 	if err != nil {
 		return nil, err
 	}
-	if err := r.Models.Check(ctx, d.agent.Model.ID); err != nil {
+	if err := agents.CheckModels(ctx, r.Models, d.agent); err != nil {
 		return nil, err
 	}
 	if r.Config.Workspace(workspace).SpendingCapUSD != nil {

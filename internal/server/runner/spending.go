@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -9,27 +10,37 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
+var errBudgetSpent = errors.New("the session's budget is spent, or the model has no price")
+
 // maySpend ends the turn unless both the session's budget and the workspace's cap leave something.
 func (s *session) maySpend(modelID string) bool {
+	err := s.cannotPay(modelID)
+	if errors.Is(err, errBudgetSpent) {
+		s.Owed, s.Stop = false, wire.BudgetReached
+	} else if err != nil && s.err == nil {
+		s.fail(billingError, err.Error())
+	}
+	return err == nil
+}
+
+// cannotPay says why no request may go to a model.
+func (s *session) cannotPay(modelID string) error {
 	unpriced := s.r.Models.Priced(modelID)
 	if s.spent(s.Budget) || s.Budget != nil && unpriced != nil {
-		s.Owed, s.Stop = false, wire.BudgetReached
-		return false
+		return errBudgetSpent
 	}
 	dollars := s.r.Config.Workspace(s.tx.Workspace).SpendingCapUSD
 	if dollars == nil {
-		return true
+		return nil
 	} else if unpriced != nil {
-		s.fail(billingError, unpriced.Error())
-		return false
+		return unpriced
 	}
 	now := wire.Now()
 	spent, err := s.tx.SpentSince(time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, time.UTC))
 	if s.ok(err) && spent >= int64(math.Round(*dollars*100*float64(model.Cent))) {
-		s.fail(billingError, fmt.Sprintf("the workspace has reached its spending cap of $%.2f for this month; the server's operator can raise spending_cap_usd", *dollars))
-		return false
+		return fmt.Errorf("the workspace has reached its spending cap of $%.2f for this month; the server's operator can raise spending_cap_usd", *dollars)
 	}
-	return s.err == nil
+	return s.err
 }
 
 // charge adds a request to what the session has used.

@@ -32,6 +32,9 @@ type progress struct {
 
 	Setbacks setbacks `json:"setbacks,omitzero"`
 	Context  filling  `json:"context,omitzero"`
+	Chain    chain    `json:"chain,omitzero"`
+	// Denials counts the reviewer's in a row, in this turn.
+	Denials int `json:"denials,omitempty"`
 
 	Usage    model.Usage   `json:"usage,omitzero"`
 	Cost     model.Cost    `json:"cost,omitempty"`
@@ -217,6 +220,9 @@ func (s *session) rest() {
 	case s.Stop != "":
 		reason.Type = s.Stop
 	}
+	if reason.Type != wire.RequiresAction && reason.Type != wire.BudgetReached {
+		s.endTurn()
+	}
 	if s.busy() {
 		s.emit(wire.Event{Type: wire.SessionUsed, Usage: new(s.usage()), Budget: s.encode(s.Budget)})
 	}
@@ -231,9 +237,13 @@ func (s *session) warn(failure wire.Failure) {
 }
 
 // fail ends the turn. What was queued joins the transcript, so the next turn sees it.
-func (s *session) fail(kind, message string) {
-	s.emit(wire.Event{Type: wire.SessionError, Error: &wire.Failure{Type: kind, Message: message, RetryStatus: wire.Tagged{Type: "exhausted"}}})
-	s.closeCalls("This call was not run: "+message, func(*call) bool { return true })
+func (s *session) fail(kind, message string) { s.failWith(wire.Failure{Type: kind, Message: message}) }
+
+func (s *session) failWith(failure wire.Failure) {
+	failure.RetryStatus.Type = "exhausted"
+	s.emit(wire.Event{Type: wire.SessionError, Error: &failure})
+	s.endTurn()
+	s.closeCalls("This call was not run: "+failure.Message, func(*call) bool { return true })
 	s.admit()
 	s.Owed, s.Stop, s.Setbacks = false, wire.RetriesExhausted, setbacks{}
 }

@@ -59,9 +59,9 @@ func (t *toolbox) judge(made model.Call) (e wire.Event, state callState, refusal
 	case how.event == wire.AgentCustomToolUse:
 		return e, custom, ""
 	case how.rule.Asks():
-		e.EvaluatedPermission, e.Evaluation = "ask", &wire.Tagged{Type: wire.AlwaysAsk}
+		e.EvaluatedPermission, e.Evaluation = "ask", &wire.Evaluation{Type: wire.AlwaysAsk}
 		return e, asking, ""
 	}
-	e.EvaluatedPermission, e.Evaluation = "allow", &wire.Tagged{Type: wire.AlwaysAllow}
+	e.EvaluatedPermission, e.Evaluation = "allow", &wire.Evaluation{Type: wire.AlwaysAllow}
 	return e, ready, ""
 }

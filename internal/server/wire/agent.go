@@ -43,6 +43,7 @@ type SessionAgent struct {
 	System            *string      `json:"system"`
 	Model             ModelConfig  `json:"model"`
 	Runtime           Runtime      `json:"runtime"`
+	Fallbacks         []Fallback   `json:"fallbacks,omitempty"`
 	Tools             []AgentTool  `json:"tools"`
 	MCPServers        []MCPServer  `json:"mcp_servers"`
 	Skills            []AgentSkill `json:"skills"`

@@ -58,7 +58,7 @@ type Event struct {
 	MCPServerName       string          `json:"mcp_server_name,omitempty"`
 	Input               json.RawMessage `json:"input,omitempty"`
 	EvaluatedPermission string          `json:"evaluated_permission,omitempty"`
-	Evaluation          *Tagged         `json:"evaluation,omitempty"`
+	Evaluation          *Evaluation     `json:"evaluation,omitempty"`
 
 	// What answers a call has some of these.
 	ToolUseID       string  `json:"tool_use_id,omitempty"`
@@ -71,6 +71,8 @@ type Event struct {
 	StopDetails json.RawMessage `json:"stop_details,omitempty"`
 	Error       *Failure        `json:"error,omitempty"`
 
+	// Entry is what a request that starts goes to. It extends the API.
+	Entry          *Entry        `json:"entry,omitempty"`
 	RequestStartID string        `json:"model_request_start_id,omitempty"`
 	ModelUsage     *RequestUsage `json:"model_usage,omitempty"`
 	Usage          *SessionUsage `json:"usage,omitempty"`
@@ -96,6 +98,8 @@ type Failure struct {
 	RetryStatus   Tagged `json:"retry_status"`
 	MCPServerName string `json:"mcp_server_name,omitempty"`
 	RepositoryURL string `json:"repository_url,omitempty"`
+	// Attempts are the failures so far of an agent that has fallbacks. It extends the API.
+	Attempts []Attempt `json:"attempts,omitempty"`
 }
 
 // RequestUsage counts the tokens of one request to a model.
