@@ -81,13 +81,6 @@ func (s *Sandbox) RecordChange(what, effect string) {
 	s.record(audit.Event{Kind: audit.Change, Target: what, Reason: effect})
 }
 
-func (s *Sandbox) relay(from, to []uint16) error {
-	if slices.Equal(from, to) {
-		return nil
-	}
-	return s.client.RelayPorts(to)
-}
-
 func hostPorts(networks ...policy.Network) (ports []uint16) {
 	for _, network := range networks {
 		for _, port := range network.HostPorts {

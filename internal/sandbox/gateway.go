@@ -82,7 +82,9 @@ func (s *Sandbox) connect(m link.Connect, conn link.Duplex) {
 	case link.Proxied:
 		s.gateway.Proxy(conn)
 	case link.HostPort:
-		s.gateway.HostPort(conn, m.Port)
+		if !s.listeners.deliver(m.Port, conn) {
+			s.gateway.HostPort(conn, m.Port)
+		}
 	case link.Socket:
 		s.gateway.Socket(conn, int(m.Port))
 	}

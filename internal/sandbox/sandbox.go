@@ -42,6 +42,8 @@ type Sandbox struct {
 	meter    meter
 	pauses   pauses
 
+	listeners listeners
+
 	// mu guards err, and view and instance while the sandbox starts.
 	mu  sync.Mutex
 	err error
@@ -171,6 +173,7 @@ func (s *Sandbox) Close() {
 		if s.client != nil {
 			<-s.client.Done()
 		}
+		s.listeners.close()
 		if s.broker != nil {
 			s.broker.Close()
 		}

@@ -28,6 +28,8 @@ type provider struct {
 	keyVariable string
 	keyless     bool
 	responses   bool
+	// bothAPIs is set if it is known to serve Responses and chat completions.
+	bothAPIs bool
 	// public is set for a service on the internet, which may be asked to fetch a URL.
 	public bool
 	header http.Header
@@ -96,6 +98,7 @@ func newProvider(name string, config ProviderConfig, getenv func(string) string)
 	p.public = p.baseURL == usualURL || name == anthropicName
 	// OpenAI's newer models cannot both reason and call tools in chat completions.
 	p.responses = config.API == "responses" || config.API == "" && name == openAIName && p.public
+	p.bothAPIs = known && config.API == ""
 	for header, variable := range map[string]string{"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"} {
 		if name == openAIName && getenv(variable) != "" {
 			p.header.Set(header, getenv(variable))
