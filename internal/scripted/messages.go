@@ -2,6 +2,7 @@ package scripted
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -105,7 +106,7 @@ const redacted = "cmVkYWN0ZWQ="
 func messagesEvents(r reply) (first, rest []object) {
 	n := r.Manner.tokens()
 	events := []object{{"type": "message_start", "message": object{
-		"id": "msg_scripted", "type": "message", "role": "assistant", "model": "scripted", "content": []any{},
+		"id": "msg_" + rand.Text(), "type": "message", "role": "assistant", "model": "scripted", "content": []any{},
 		"usage": object{"input_tokens": n.Input, "output_tokens": 1, "cache_read_input_tokens": n.CacheRead, "cache_creation_input_tokens": n.CacheWrite},
 	}}, {"type": "ping"}}
 	index, cut, reason := 0, len(events), "end_turn"
