@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/server/agents"
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/model"
 	"github.com/paddock/paddock/internal/server/store"
@@ -47,6 +48,9 @@ func (s *session) agent() wire.SessionAgent {
 	if !s.ok(err) {
 		return wire.SessionAgent{}
 	}
+	if s.Parent != "" { // the session's tools may have been changed since
+		return agents.Within(stored.Agent, s.root().agent())
+	}
 	return stored.Agent
 }
 
@@ -69,6 +73,9 @@ func (b *builtin) next(s *session) *step {
 
 func (b *builtin) startCall(s *session, c *call) *step {
 	e := s.event(c.Seq)
+	if s.runThreadTool(c, e, b.agent) {
+		return nil
+	}
 	rule := b.agent.BuiltinRule(e.Name)
 	if c.Type == wire.AgentMCPToolUse {
 		rule = b.agent.MCPRule(e.MCPServerName, e.Name)
@@ -113,7 +120,11 @@ func (b *builtin) prepare(ctx context.Context, last int64) error {
 		if b.agent.System != nil {
 			system = append(system, *b.agent.System)
 		}
-		if tools.useSandbox() {
+		sandboxed := tools.useSandbox()
+		if b.addThreadTools(tools); b.d.parent != nil {
+			system = append(system, inThread)
+		}
+		if sandboxed {
 			b.d.kit.start(b.spec)
 			instructions, err := b.d.r.Boxes.Instructions(ctx, b.spec)
 			if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/paddock/paddock/internal/server/model"
@@ -41,6 +42,11 @@ type driver struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 
+	// A thread's driver has a parent. A session's has threads, and is stirred when it need wait for them no longer.
+	parent  *driver
+	threads sync.WaitGroup
+	stirred chan struct{}
+
 	// These are set by the first commit that finds work.
 	harness harness
 	kit     *kit
@@ -55,7 +61,7 @@ type driver struct {
 }
 
 func (r *Runner) newDriver(ref store.Ref) *driver {
-	d := &driver{r: r, ref: ref, done: make(chan struct{}), cancelStep: func(error) {}, kit: r.kits.take(ref)}
+	d := &driver{r: r, ref: ref, done: make(chan struct{}), stirred: make(chan struct{}, 1), cancelStep: func(error) {}, kit: r.kits.take(ref)}
 	d.ticket = r.slots.join(ref.Workspace, r.Config.Workspace(ref.Workspace).Concurrency)
 	d.ctx, d.cancel = context.WithCancel(r.cut)
 	return d
@@ -64,6 +70,7 @@ func (r *Runner) newDriver(ref store.Ref) *driver {
 func (d *driver) run(outcome record) {
 	defer close(d.done)
 	defer d.cancel()
+	defer d.threads.Wait()
 	for {
 		next, err := d.commit(outcome)
 		if err != nil {
@@ -140,6 +147,7 @@ func (d *driver) next(s *session) *step {
 			return &step{run: func(ctx context.Context) record { sleep(ctx, min(pause, longestPause)); return endPause(ctx) }}
 		}
 		s.setStatus(wire.Running, wire.StatusRunning)
+		s.tellPrimary(wire.Running, wire.Event{Type: wire.ThreadRunning})
 		if d.harness == nil || d.entry != s.Chain.Entry {
 			if s.skipUnfit() {
 				continue
@@ -149,6 +157,9 @@ func (d *driver) next(s *session) *step {
 		} else if next := d.harness.next(s); next != nil {
 			return next
 		}
+	}
+	if wait := d.awaitThreads(s); wait != nil {
+		return wait
 	}
 	if s.Uncollected || d.kit.unsettled {
 		return d.finish(s)
@@ -208,8 +219,10 @@ func (d *driver) begin(next *step) {
 }
 
 func (d *driver) leave() {
-	d.r.slots.leave(d.ticket)
-	d.r.kits.park(d.kit)
+	if d.parent == nil {
+		d.r.slots.leave(d.ticket)
+		d.r.kits.park(d.kit)
+	}
 	d.r.mu.Lock()
 	defer d.r.mu.Unlock()
 	delete(d.r.drivers, d.ref)

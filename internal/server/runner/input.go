@@ -63,7 +63,7 @@ func readEvent(data json.RawMessage, at string) (e wire.Event, err error) {
 	case wire.SystemMessage:
 		e.Content, err = readMessage(data, at, "text")
 	case wire.UserInterrupt:
-		err = readInterrupt(data, at)
+		e.SessionThreadID, err = readInterrupt(data, at)
 	case wire.ToolConfirmation:
 		err = readConfirmation(data, at, &e)
 	case wire.CustomToolResult:
@@ -93,16 +93,15 @@ func readMessage(data json.RawMessage, at string, kinds ...string) ([]wire.Block
 	return blocks, err
 }
 
-func readInterrupt(data json.RawMessage, at string) error {
+func readInterrupt(data json.RawMessage, at string) (thread string, err error) {
 	var given struct {
 		wire.Tagged
 		Thread *string `json:"session_thread_id"`
 	}
-	err := wire.Decode(data, &given, at)
-	if err == nil && given.Thread != nil {
-		return wire.Unsupported(at+".session_thread_id", "a session has one thread, so leave it out")
+	if err = wire.Decode(data, &given, at); err == nil && given.Thread != nil {
+		return *given.Thread, wire.CheckLength(at+".session_thread_id", *given.Thread, 1, 128)
 	}
-	return err
+	return "", err
 }
 
 func readConfirmation(data json.RawMessage, at string, e *wire.Event) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/paddock/paddock/internal/server/box"
@@ -18,12 +17,14 @@ type kit struct {
 	r      *Runner
 	ref    store.Ref
 	closed chan struct{}
+	// shared has the sandbox, which a thread's kit has only borrowed.
+	shared   *sharedBox
+	borrowed bool
 
-	// The goroutine of a start has box, spec and err to itself until it closes started.
+	// The goroutine of a start has box and err to itself until it closes started.
 	started chan struct{}
 	abort   context.CancelFunc
 	box     *box.Box
-	spec    box.Spec
 	err     error
 	// unsettled is set from a start until finish, and told when the client knows of err.
 	unsettled, told bool
@@ -36,6 +37,9 @@ type kit struct {
 
 // sandboxSpec goes by the environment as it is now. Its error is for the client.
 func (s *session) sandboxSpec(agent wire.SessionAgent) (box.Spec, error) {
+	if s.Parent != "" {
+		return s.root().sandboxSpec(s.root().agent())
+	}
 	environment, err := store.Environments.Get(s.tx, s.EnvironmentID)
 	if isGone(err) {
 		return box.Spec{}, fmt.Errorf("the session's environment %s has been deleted; create another session", s.EnvironmentID)
@@ -60,14 +64,7 @@ func (k *kit) start(spec box.Spec) {
 	go func() {
 		defer close(started)
 		defer abort()
-		if k.box != nil && !reflect.DeepEqual(spec, k.spec) {
-			k.box.Close()
-			k.box = nil
-		}
-		if k.spec, k.err = spec, nil; k.box == nil {
-			k.box, k.err = k.r.Boxes.Open(k.r.cut, spec)
-		}
-		if k.err == nil {
+		if k.box, k.err = k.openBox(spec); k.err == nil {
 			k.err = k.sync(ctx)
 		}
 	}()
@@ -129,7 +126,5 @@ func (k *kit) close() {
 		<-k.started
 	}
 	k.remotes.close()
-	if k.box != nil {
-		k.box.Close()
-	}
+	k.closeBox()
 }

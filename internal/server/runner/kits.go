@@ -22,15 +22,16 @@ func (all *kits) take(ref store.Ref) *kit {
 	defer all.mu.Unlock()
 	k := all.parked[ref]
 	if k == nil {
-		return &kit{r: all.r, ref: ref, closed: make(chan struct{})}
+		return &kit{r: all.r, ref: ref, closed: make(chan struct{}), shared: &sharedBox{}}
 	}
 	k.expiry.Stop()
+	k.shared.checked.Store(false)
 	delete(all.parked, ref)
 	return k
 }
 
 func (all *kits) park(k *kit) {
-	if k.started == nil && k.remotes.none() {
+	if k.started == nil && !k.shared.opened.Load() && all.r.stopping.Err() == nil && k.remotes.none() {
 		return
 	}
 	all.mu.Lock()
@@ -44,7 +45,7 @@ func (all *kits) park(k *kit) {
 		}
 	})
 	all.parked[k.ref], k.parkedAt, k.expiry = k, time.Now(), expiry
-	if len(all.parked) > all.r.IdleSandboxes {
+	if len(all.parked) > all.r.IdleSandboxes && all.r.stopping.Err() == nil { // at a stop, threads may still be at work in it
 		all.evict(slices.MinFunc(slices.Collect(maps.Values(all.parked)), func(a, b *kit) int { return a.parkedAt.Compare(b.parkedAt) }))
 	}
 }

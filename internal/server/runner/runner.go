@@ -76,6 +76,7 @@ func resume(s *session) {
 		s.Status, s.UpdatedAt = wire.Rescheduling, later(s.UpdatedAt, wire.Now()) // it was not active while the server was down
 		s.emit(wire.Event{Type: wire.StatusRescheduled})
 	}
+	s.resumeThreads()
 }
 
 // Stop lets running tools end until ctx does, and starts nothing more. Busy sessions stay so for the next Start.
@@ -90,10 +91,15 @@ func (r *Runner) Stop(ctx context.Context) {
 }
 
 // Busy counts the sessions that run a turn, or wait to.
-func (r *Runner) Busy() int {
+func (r *Runner) Busy() (n int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.drivers)
+	for _, d := range r.drivers {
+		if d.parent == nil {
+			n++
+		}
+	}
+	return n
 }
 
 // Warm counts the idle sessions that still have a sandbox or connections.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"slices"
 	"time"
 
 	"github.com/paddock/paddock/internal/server/model"
@@ -24,7 +25,7 @@ func (r *Runner) Send(tx *store.Tx, id string, inputs []Input) ([]wire.Event, er
 }
 
 func (r *Runner) openLive(tx *store.Tx, id string) (*session, error) {
-	s, err := r.open(tx, id)
+	s, err := r.openSession(tx, id)
 	if err == nil && s.Status == wire.Terminated {
 		return nil, wire.Conflict("the session is archived, and can only be read or deleted; create another")
 	}
@@ -32,13 +33,19 @@ func (r *Runner) openLive(tx *store.Tx, id string) (*session, error) {
 }
 
 func (s *session) accept(inputs []Input) (events []wire.Event) {
-	waited := len(s.Calls) > 0
+	waited := len(s.Calls) > 0 || slices.ContainsFunc(s.Brood.Live, func(m *member) bool { return m.Awaits != nil })
 	for _, in := range inputs {
+		if e, routed := s.route(in); routed {
+			events = append(events, e)
+			continue
+		}
 		switch in.event.Type {
 		case wire.UserInterrupt:
 			events = append(events, s.emit(in.event))
 			waited = waited || s.Owed
-			s.interrupt()
+			if s.interrupt(); in.event.SessionThreadID == "" {
+				s.haltThreads()
+			}
 		case wire.ToolConfirmation:
 			events = append(events, s.emit(in.event))
 			s.confirm(in)
@@ -85,6 +92,7 @@ func (s *session) takeMessage(in Input) wire.Event {
 func (s *session) interrupt() {
 	s.closeCalls(skippedByUser, func(c *call) bool { return c.State != started })
 	s.Owed, s.Stop, s.Setbacks, s.Denials = false, "", setbacks{}, 0
+	s.Notices.Quiet = s.Notices.Queued
 	if s.Request != nil {
 		s.Request.Interrupted = true
 	}

@@ -175,6 +175,9 @@ func (r *Runner) Update(tx *store.Tx, id string, params wire.SessionUpdate) (wir
 			s.rouse()
 		}
 	}
+	if e.Budget != nil {
+		s.resumeBroke()
+	}
 	s.ok(s.save())
 	return s.show(agent)
 }
@@ -217,7 +220,7 @@ func (s *session) updateBudget(budget *wire.Budget, agent wire.SessionAgent) jso
 
 // Archive ends a session for good, and keeps its history and its outputs.
 func (r *Runner) Archive(tx *store.Tx, id string) (wire.Session, error) {
-	s, err := r.open(tx, id)
+	s, err := r.openSession(tx, id)
 	if err != nil {
 		return wire.Session{}, err
 	} else if s.busy() {
@@ -226,6 +229,7 @@ func (r *Runner) Archive(tx *store.Tx, id string) (wire.Session, error) {
 	if s.ArchivedAt == nil {
 		s.closeCalls("interrupted: the session was archived before this call had a result.", func(*call) bool { return true })
 		s.admit()
+		s.archiveThreads()
 		s.setStatus(wire.Terminated, wire.StatusTerminated)
 		s.ArchivedAt = new(s.UpdatedAt)
 		s.ok(s.save())
@@ -236,6 +240,9 @@ func (r *Runner) Archive(tx *store.Tx, id string) (wire.Session, error) {
 
 // Delete removes a session from the store, and stops what it runs. Purge must follow the commit.
 func (r *Runner) Delete(tx *store.Tx, id string) error {
+	if err := r.deleteThreads(tx, id); err != nil {
+		return err
+	}
 	if err := tx.DeleteSession(id); err != nil {
 		return err
 	}

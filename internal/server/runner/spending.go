@@ -26,7 +26,7 @@ func (s *session) maySpend(modelID string) bool {
 // cannotPay says why no request may go to a model.
 func (s *session) cannotPay(modelID string) error {
 	unpriced := s.r.Models.Priced(modelID)
-	if s.spent(s.Budget) || s.Budget != nil && unpriced != nil {
+	if root := s.root(); root.spent(root.Budget) || root.Budget != nil && unpriced != nil {
 		return errBudgetSpent
 	}
 	dollars := s.r.Config.Workspace(s.tx.Workspace).SpendingCapUSD

@@ -30,6 +30,10 @@ type progress struct {
 	// Uncollected is set when a tool may have left outputs.
 	Uncollected bool `json:"uncollected,omitempty"`
 
+	Notices notices    `json:"notices,omitzero"`
+	Brood   brood      `json:"brood,omitzero"`
+	Child   *childhood `json:"child,omitempty"`
+
 	Setbacks setbacks `json:"setbacks,omitzero"`
 	Context  filling  `json:"context,omitzero"`
 	Chain    chain    `json:"chain,omitzero"`
@@ -67,10 +71,11 @@ type session struct {
 	err error
 	// stored is how many events it had when it was opened.
 	stored int64
+	kin    *relatives
 }
 
 func (r *Runner) open(tx *store.Tx, id string) (*session, error) {
-	row, err := tx.Session(id)
+	row, err := loadRow(tx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -100,8 +105,8 @@ func (s *session) encode(value any) json.RawMessage {
 	return data
 }
 
-// save stores the state that goes with the new events, which are streamed once all is on disk.
-func (s *session) save() error {
+// saveRow stores the state that goes with the new events, which are streamed once all is on disk.
+func (s *session) saveRow() error {
 	s.tick()
 	if s.Progress = s.encode(&s.progress); s.err != nil {
 		return s.err
@@ -109,7 +114,7 @@ func (s *session) save() error {
 	if feeds, ref, last := &s.r.feeds, s.ref(), s.Events; last > s.stored {
 		s.tx.AfterCommit(func() { feeds.announce(ref, last) })
 	}
-	return s.tx.PutSession(s.Session)
+	return s.putRow()
 }
 
 // tick returns a time later than any that the session has had, even if the clock is set back:
@@ -133,6 +138,7 @@ func (s *session) append(e wire.Event) wire.Event {
 	if e.ID == "" {
 		e.ID = newEventID()
 	}
+	e = s.threadEvent(e)
 	s.Events++
 	row := store.Event{Seq: s.Events, ID: e.ID, Type: e.Type, Body: s.encode(&e)}
 	if e.ProcessedAt != nil {
@@ -177,11 +183,12 @@ func (s *session) admit() {
 		var message model.Message
 		s.ok(json.Unmarshal(entry.Body, &message))
 		s.remember(message)
-		e := s.event(entry.Seq)
-		e.ProcessedAt = new(s.tick())
-		s.ok(s.tx.SetProcessed(s.ID, entry.Seq, *e.ProcessedAt, s.encode(&e)))
+		if e := s.event(entry.Seq); e.ProcessedAt == nil { // a notice's has its time
+			e.ProcessedAt = new(s.tick())
+			s.ok(s.tx.SetProcessed(s.ID, entry.Seq, *e.ProcessedAt, s.encode(&e)))
+		}
 	}
-	s.Queued, s.QueuedBytes = 0, 0
+	s.Queued, s.QueuedBytes, s.Notices = 0, 0, notices{}
 	s.Owed, s.Stop = true, ""
 }
 
@@ -189,7 +196,7 @@ func (s *session) busy() bool { return s.Status == wire.Running || s.Status == w
 
 // hasWork reports whether the session can go on without its client.
 func (s *session) hasWork() bool {
-	return s.dueCall() != nil || len(s.Calls) == 0 && (s.Owed || s.Queued > 0)
+	return s.dueCall() != nil || len(s.Calls) == 0 && (s.Owed || s.Queued > s.Notices.Quiet)
 }
 
 func (s *session) setStatus(status, event string) {
@@ -201,6 +208,10 @@ func (s *session) setStatus(status, event string) {
 
 // rouse sets an idle session running.
 func (s *session) rouse() {
+	if s.Parent != "" {
+		s.rouseThread()
+		return
+	}
 	s.setStatus(wire.Running, wire.StatusRunning)
 	r, ref := s.r, s.ref()
 	s.tx.AfterCommit(func() { r.drive(ref, nil) })
@@ -208,6 +219,20 @@ func (s *session) rouse() {
 
 // rest reports the session idle.
 func (s *session) rest() {
+	if s.Parent != "" {
+		s.restThread(s.idleEvent())
+		return
+	}
+	idle := s.restPrimary(s.idleEvent())
+	if s.busy() {
+		s.emit(wire.Event{Type: wire.SessionUsed, Usage: new(s.usage()), Budget: s.encode(s.Budget)})
+	}
+	s.emit(idle)
+	s.Status = wire.Idle
+}
+
+// idleEvent says why a thread has nothing to do, and closes its turn unless that will go on.
+func (s *session) idleEvent() wire.Event {
 	reason, details := wire.StopReason{Type: wire.EndTurn}, "null"
 	switch {
 	case len(s.Calls) > 0:
@@ -223,11 +248,7 @@ func (s *session) rest() {
 	if reason.Type != wire.RequiresAction && reason.Type != wire.BudgetReached {
 		s.endTurn()
 	}
-	if s.busy() {
-		s.emit(wire.Event{Type: wire.SessionUsed, Usage: new(s.usage()), Budget: s.encode(s.Budget)})
-	}
-	s.emit(wire.Event{Type: wire.StatusIdle, StopReason: &reason, StopDetails: json.RawMessage(details)})
-	s.Status = wire.Idle
+	return wire.Event{Type: wire.StatusIdle, StopReason: &reason, StopDetails: json.RawMessage(details)}
 }
 
 // warn reports a failure that the turn outlives.

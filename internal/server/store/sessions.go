@@ -18,6 +18,8 @@ type Session struct {
 	wire.SessionCore
 	AgentID      string `json:"agent_id"`
 	AgentVersion int    `json:"agent_version"`
+	// Parent is set in a child thread, to its session's ID.
+	Parent string `json:"parent,omitempty"`
 	// Progress is the runner's.
 	Progress json.RawMessage `json:"progress"`
 	// Position is its place in lists, which alone set it.

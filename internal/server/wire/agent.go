@@ -48,8 +48,7 @@ type SessionAgent struct {
 	MCPServers        []MCPServer  `json:"mcp_servers"`
 	Skills            []AgentSkill `json:"skills"`
 	ExecutionIdentity Tagged       `json:"execution_identity"`
-	// Multiagent is always null.
-	Multiagent *Tagged `json:"multiagent"`
+	Multiagent        *Multiagent  `json:"multiagent"`
 }
 
 // ModelConfig names a model and how hard it works.

@@ -82,6 +82,8 @@ type Event struct {
 	Agent    *SessionAgent   `json:"agent,omitempty"`
 	Metadata Metadata        `json:"metadata,omitempty"`
 	Title    *string         `json:"title,omitempty"`
+
+	ThreadFields
 }
 
 // StopReason says why a session is idle, and which calls it waits for.
