@@ -23,6 +23,7 @@ func newRoot() *cobra.Command {
 		newAuth(),
 		newBackup(),
 		newRestore(),
+		newReadDocument(),
 	)
 	root.Example = `  paddockd serve
   paddockd keys create --workspace research --role member`

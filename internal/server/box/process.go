@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"strings"
 	"sync"
@@ -29,8 +30,11 @@ type Command struct {
 // Process runs in a sandbox, with pipes, until it ends, is closed, or the sandbox ends.
 // What it writes is untrusted. Its methods may be called concurrently, but for two Reads.
 type Process struct {
-	runner link.Runner
-	input  *os.File
+	in *running
+	// placeholders are those that it was started with.
+	placeholders map[string]string
+	runner       link.Runner
+	input        *os.File
 	// output reads outputFile.
 	output     *drain.Reader
 	outputFile *os.File
@@ -48,7 +52,7 @@ func (b *Box) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, b.worded(err)
 	}
-	p := &Process{done: make(chan struct{})}
+	p := &Process{in: r, placeholders: r.placeholders(), done: make(chan struct{})}
 	commandsInput, input, err := drain.InputPipe()
 	if err != nil {
 		return nil, b.worded(err)
@@ -118,6 +122,16 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 
 // Done is closed when it has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Stale reports that it or its sandbox has ended, or that the session's credentials now have other names or placeholders.
+func (p *Process) Stale() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return p.in.hasEnded() || !maps.Equal(p.placeholders, p.in.placeholders())
+	}
+}
 
 // Wait waits for its end, and says how that was unless it exited with 0. The error is safe to show to the tenant.
 func (p *Process) Wait() error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -78,6 +79,9 @@ func checkWritten(value any, t reflect.Type, key []string) error {
 func (w Workspace) check() error {
 	if w.StorageMiB < 0 || w.StorageMiB > 1<<40 {
 		return errors.New("storage_mib: must be a number of MiB, such as 10240")
+	}
+	if u, err := url.Parse(w.SearXNGURL); w.SearXNGURL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(w.SearXNGURL, "?#")) {
+		return errors.New(`searxng_url: must be an http or https URL with no query, such as "http://127.0.0.1:8888"`)
 	}
 	if w.Concurrency < 0 {
 		return errors.New("concurrency: must be at least 1")

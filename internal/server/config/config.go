@@ -83,6 +83,8 @@ type Workspace struct {
 	Concurrency int `toml:"concurrency"`
 	// SpendingCapUSD bounds what its models may cost in a calendar month, in UTC. nil is no cap, and 0 allows nothing.
 	SpendingCapUSD *float64 `toml:"spending_cap_usd"`
+	// SearXNGURL is where web_search asks. Without one, there is no such tool.
+	SearXNGURL string `toml:"searxng_url"`
 }
 
 // Default returns what holds without a file. Its Data is empty.
@@ -105,5 +107,6 @@ func (c *Config) Workspace(name string) Workspace {
 		Policy:         cmp.Or(own.Policy, c.Defaults.Policy),
 		Concurrency:    cmp.Or(own.Concurrency, c.Defaults.Concurrency),
 		SpendingCapUSD: cmp.Or(own.SpendingCapUSD, c.Defaults.SpendingCapUSD),
+		SearXNGURL:     cmp.Or(own.SearXNGURL, c.Defaults.SearXNGURL),
 	}
 }

@@ -1,4 +1,4 @@
-// Package mcpclient gives a session the tools of its agent's remote MCP servers.
+// Package mcpclient gives a session the tools of its agent's MCP servers.
 package mcpclient
 
 import (

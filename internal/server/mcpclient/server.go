@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -25,8 +26,11 @@ type server struct {
 	patience time.Duration
 	// connecting is held by the one operation that connects.
 	connecting chan struct{}
+	// child is the latest run of a stdio server.
+	child atomic.Pointer[child]
 
 	mu       sync.Mutex
+	start    Starter
 	current  *connection
 	failures int
 	closed   bool
@@ -36,6 +40,7 @@ type server struct {
 
 type connection struct {
 	session *mcp.ClientSession
+	child   *child
 	// tools is nil until they have been listed. The server's mu guards it.
 	tools []Tool
 }
@@ -60,14 +65,17 @@ func (s *server) connection(ctx context.Context) (*connection, error) {
 	s.mu.Lock()
 	c := s.current
 	s.mu.Unlock()
-	if c != nil {
+	if c != nil && !c.child.stale() {
+		c.child.begin()
 		return c, nil
+	} else if c != nil {
+		s.drop(c)
 	}
 	session, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c = &connection{session: session}
+	c = &connection{session: session, child: s.child.Load()}
 	s.mu.Lock()
 	s.current = c
 	closed := s.closed
@@ -84,6 +92,9 @@ func (s *server) connection(ctx context.Context) (*connection, error) {
 // connect tries streamable HTTP, and then SSE if the server has refused that as an old one would.
 func (s *server) connect(ctx context.Context) (*mcp.ClientSession, error) {
 	client := mcp.NewClient(&mcp.Implementation{Name: "paddockd", Version: "1"}, &mcp.ClientOptions{Capabilities: new(mcp.ClientCapabilities)})
+	if s.Type == wire.StdioServer {
+		return s.connectStdio(ctx, client)
+	}
 	web := &http.Client{Transport: s.courier}
 	session, err := client.Connect(ctx, &mcp.StreamableClientTransport{
 		Endpoint: s.URL, HTTPClient: web, DisableStandaloneSSE: true, MaxRetries: 2, MaxEventSize: mostMessage,
@@ -106,6 +117,7 @@ func (s *server) drop(c *connection) {
 		s.current = nil
 	}
 	s.mu.Unlock()
+	c.child.kill()
 	go func() {
 		_ = c.session.Close() // it may wait for the server
 		s.courier.plain.CloseIdleConnections()
@@ -155,7 +167,7 @@ func (s *server) operate(ctx context.Context, f func(context.Context, *connectio
 	} else if t.unauthorised() {
 		failure.Type = AuthenticationFailed
 	}
-	cause = s.courier.redact(cause)
+	cause = s.courier.redact(s.child.Load().explain(cause, bounded.Err() != nil))
 	failure.Message = fmt.Sprintf("the MCP server %s has failed: %s", s.Name, strings.ToValidUTF8(cause[:min(len(cause), 1000)], ""))
 	if failure.Exhausted {
 		failure.Message += fmt.Sprintf("; after %d failures in a row it is not tried again", mostFailures)
@@ -165,7 +177,7 @@ func (s *server) operate(ctx context.Context, f func(context.Context, *connectio
 
 func (s *server) tools(ctx context.Context) (tools []Tool, failure *Failure) {
 	s.mu.Lock()
-	if s.current != nil {
+	if s.current != nil && !s.current.child.stale() {
 		tools = s.current.tools
 	}
 	s.mu.Unlock()

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"reflect"
-	"slices"
 
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/mcpclient"
@@ -29,7 +28,7 @@ func (m *remotes) close() {
 
 func (b *builtin) remotes() *mcpclient.Client {
 	r, m := b.d.r, &b.d.kit.remotes
-	if m.none() || !slices.Equal(m.servers, b.agent.MCPServers) || !reflect.DeepEqual(m.network, b.spec.Network) {
+	if m.none() || !reflect.DeepEqual(m.servers, b.agent.MCPServers) || !reflect.DeepEqual(m.network, b.spec.Network) {
 		m.close()
 		route := outbound.Route{Dial: r.Boxes.Dialer(b.spec), Roots: r.Boxes.Roots(b.spec.Workspace)}
 		tokens := r.Vaults.Tokens(b.spec.Workspace, b.spec.VaultIDs)

@@ -16,7 +16,7 @@ const (
 	AlwaysAsk   = "always_ask"
 )
 
-// BuiltinTools are the tools of BuiltinToolset that this server has.
+// BuiltinTools are the tools of BuiltinToolset that run in a sandbox.
 var BuiltinTools = []string{"bash", "edit", "read", "write", "glob", "grep"}
 
 // Tagged is a union's member that has only a type.
@@ -87,15 +87,20 @@ type ToolConfig struct {
 	// Type repeats a built-in tool's name.
 	Type string `json:"type,omitempty"`
 	ToolRule
+	WebOptions
 	// URLSources is web_fetch's, and is null.
 	URLSources json.RawMessage `json:"url_sources,omitempty"`
 }
 
-// MCPServer is a remote server of tools.
+// MCPServer is a server of tools: a remote one, or a program that runs in the session's sandbox.
 type MCPServer struct {
 	Type string `json:"type"`
 	Name string `json:"name"`
-	URL  string `json:"url"`
+	URL  string `json:"url,omitempty"`
+	// A StdioServer has these.
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
 }
 
 // AgentSkill refers to a skill. Its Version may be "latest".
@@ -107,7 +112,9 @@ type AgentSkill struct {
 
 // BuiltinRule returns the rule for a tool of the built-in toolset. An unknown tool is not enabled.
 func (a *SessionAgent) BuiltinRule(tool string) ToolRule {
-	if !slices.Contains(BuiltinTools, tool) {
+	if IsWebTool(tool) {
+		return a.WebTool(tool).ToolRule
+	} else if !slices.Contains(BuiltinTools, tool) {
 		return ToolRule{}
 	}
 	return a.rule(BuiltinToolset, "", tool)
