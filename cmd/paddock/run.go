@@ -83,6 +83,7 @@ func (o *runOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	typed := args
 	if o.tmux {
 		if err := checkTmuxTerminal(); err != nil {
 			return err
@@ -100,6 +101,7 @@ func (o *runOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	box.BeginTurn(fmt.Sprintf("Run the command %q", typed))
 	shed.Soon()
 	result, err := foreground.Run(box.Sandbox, args, signals)
 	box.Close()

@@ -19,6 +19,7 @@ func newRoot() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := group("paddockd", "Host agents in sandboxes, for the official Anthropic SDKs",
 		newServe(),
+		newReview(),
 		newKeys(),
 		newAuth(),
 		newBackup(),

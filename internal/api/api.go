@@ -27,6 +27,8 @@ const (
 	Watch = "approvals.watch"
 	// Answer takes an AnswerParams.
 	Answer = "approvals.answer"
+	// BeginTurn takes a TurnParams.
+	BeginTurn = "approvals.begin_turn"
 	// EndTurn withdraws the answers that were for a turn.
 	EndTurn = "approvals.end_turn"
 	// RecordHost takes a HostCommand, and only logs it.
@@ -97,6 +99,11 @@ type HostCommand struct {
 	Allowed bool   `json:"allowed"`
 	// By says who answered, or why nobody did.
 	By string `json:"by"`
+}
+
+// TurnParams tells the approvals command what the user has asked for.
+type TurnParams struct {
+	Prompt string `json:"prompt"`
 }
 
 // HoldParams ties a sandbox to a client.

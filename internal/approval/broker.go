@@ -34,8 +34,9 @@ type Terminal interface {
 type Config struct {
 	Sandbox, Workspace string
 	Timeout            time.Duration
-	// Program, if set, is asked first. It returns "" to leave it to a person.
-	Program func(context.Context, Question) (Answer, error)
+	// Program, if set, is asked first. Deferred is told when it gives a reason for leaving a question to a person.
+	Program  func(context.Context, Inquiry) (Verdict, error)
+	Deferred func(q Question, reason string)
 	// Watched reports whether someone is watching from another terminal.
 	Watched func() bool
 	// Save carries out Always.
@@ -58,6 +59,7 @@ type Broker struct {
 	questions []*question
 	grants    map[string]Outcome
 	watchers  map[chan struct{}]bool
+	turn      *turn
 }
 
 type question struct {
@@ -72,7 +74,7 @@ type question struct {
 
 // New returns a broker that has no terminal yet.
 func New(config Config) *Broker {
-	b := &Broker{config: config, grants: map[string]Outcome{}, watchers: map[chan struct{}]bool{}}
+	b := &Broker{config: config, grants: map[string]Outcome{}, watchers: map[chan struct{}]bool{}, turn: &turn{}}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	return b
 }
@@ -166,15 +168,18 @@ func (b *Broker) pursue(q *question, asked Question, terminal Terminal, watched 
 	defer context.AfterFunc(q.settled, cancel)()
 
 	if b.config.Program != nil {
-		answer, err := b.config.Program(ctx, asked)
+		verdict, err := b.consult(ctx, asked)
 		if err != nil {
 			// Not remembered: the program may work the next time.
 			b.lapse(q, "the approvals command failed: "+err.Error(), 0)
 			return
 		}
-		if answer != "" {
-			b.answerWaiting(q, answer, "the approvals command")
+		if verdict.Answer != "" {
+			b.answerWaiting(q, Outcome{Answer: verdict.Answer, By: "the approvals command", Reason: verdict.Reason})
 			return
+		}
+		if verdict.Reason != "" {
+			b.config.Deferred(asked, verdict.Reason)
 		}
 	}
 	atTerminal := terminal != nil && terminal.CanAsk()
@@ -184,7 +189,7 @@ func (b *Broker) pursue(q *question, asked Question, terminal Terminal, watched 
 	}
 	if atTerminal {
 		if answer, err := terminal.Ask(ctx, asked); err == nil {
-			b.answerWaiting(q, answer, "the terminal")
+			b.answerWaiting(q, Outcome{Answer: answer, By: "the terminal"})
 			return
 		}
 	}
@@ -218,17 +223,22 @@ func (b *Broker) lapse(q *question, why string, quiet time.Duration) {
 }
 
 // answerWaiting takes an answer unless another has come first.
-func (b *Broker) answerWaiting(q *question, answer Answer, by string) {
+func (b *Broker) answerWaiting(q *question, outcome Outcome) {
 	if q.settled.Err() != nil {
 		return
 	}
-	if err := b.Answer(q.ID, answer, by); err != nil && !errors.Is(err, ErrNoSuchQuestion) {
+	if err := b.settle(q.ID, outcome); err != nil && !errors.Is(err, ErrNoSuchQuestion) {
 		b.config.Notify(err.Error())
 	}
 }
 
 // Answer settles a question, also one that has been denied or has timed out.
 func (b *Broker) Answer(id string, answer Answer, by string) error {
+	return b.settle(id, Outcome{Answer: answer, By: by})
+}
+
+func (b *Broker) settle(id string, outcome Outcome) error {
+	answer := outcome.Answer
 	if err := answer.Check(); err != nil {
 		return err
 	}
@@ -238,7 +248,8 @@ func (b *Broker) Answer(id string, answer Answer, by string) error {
 		b.mu.Unlock()
 		return ErrNoSuchQuestion
 	}
-	q, outcome := b.questions[i], Outcome{Answer: answer, By: by, ID: id}
+	q := b.questions[i]
+	outcome.ID = id
 	if answer == Deny {
 		q.State, q.outcome = Refused, outcome
 	} else {

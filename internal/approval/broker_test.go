@@ -118,17 +118,17 @@ func TestAddressIsGrantedOnOnePort(t *testing.T) {
 }
 
 func TestProgramIsAskedFirst(t *testing.T) {
-	program := func(ctx context.Context, q Question) (Answer, error) {
+	program := func(ctx context.Context, q Inquiry) (Verdict, error) {
 		switch q.Host {
 		case "fails":
-			return Once, errors.New("it crashed")
+			return Verdict{Answer: Once}, errors.New("it crashed")
 		case "hangs":
 			<-ctx.Done()
-			return "", ctx.Err()
+			return Verdict{}, ctx.Err()
 		case "defers":
-			return "", nil
+			return Verdict{}, nil
 		}
-		return Answer(q.Host), nil
+		return Verdict{Answer: Answer(q.Host)}, nil
 	}
 	inBubble(t, Config{Program: program}, func(f *fixture) {
 		f.expect("once", true, 0)

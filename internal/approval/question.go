@@ -82,6 +82,8 @@ type Outcome struct {
 	Answer Answer
 	// By says who answered, or why nobody did.
 	By string
+	// Reason is the approvals command's, if it gave one. It is for the log, and not for the sandbox.
+	Reason string
 	// ID names the question, for granting the host afterwards.
 	ID string
 }

@@ -14,6 +14,7 @@ func (b *Broker) Revoke(ended func(rule string) bool) {
 func (b *Broker) EndTurn() (rules []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.turn = &turn{asked: b.turn.asked}
 	for rule, grant := range b.grants {
 		if grant.Answer == Turn {
 			rules = append(rules, rule)

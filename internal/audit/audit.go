@@ -50,6 +50,8 @@ const (
 	Allowed = "allowed"
 	Denied  = "denied"
 	Failed  = "failed" // allowed, but it did not work
+	// Deferred is a question that the approvals command has left to a person.
+	Deferred = "deferred"
 	// Withheld is a request that went out with a placeholder in place of a secret.
 	Withheld = "withheld"
 )

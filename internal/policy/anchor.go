@@ -33,7 +33,7 @@ func (p *Policy) Anchor(dir string) {
 			anchor(&from.Ref)
 		}
 	}
-	if command := &p.Approvals.Command.Value; strings.Contains(*command, "/") {
-		anchor(command)
+	if strings.Contains(p.Approvals.Words()[0], "/") {
+		anchor(&p.Approvals.Command.Value)
 	}
 }

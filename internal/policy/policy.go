@@ -4,6 +4,7 @@ package policy
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 	"time"
 )
 
@@ -58,6 +59,14 @@ type Approvals struct {
 	Timeout Setting[time.Duration]
 	// Command is a program, by its name on PATH or by its path.
 	Command Setting[string]
+}
+
+// Words splits a Command such as "paddockd review --model M" at its spaces. Any other is one word, since a path may have spaces.
+func (a Approvals) Words() []string {
+	if strings.HasPrefix(a.Command.Value, "paddockd ") {
+		return strings.Fields(a.Command.Value)
+	}
+	return []string{a.Command.Value}
 }
 
 // Files holds paths as the user wrote them, before "~", variables and globs

@@ -22,7 +22,7 @@ func (s *Sandbox) AskOn(terminal approval.Terminal) { s.broker.SetTerminal(termi
 // look for on PATH.
 func (s *Sandbox) approvalsProgram() (string, error) {
 	setting := s.config.Policy.Approvals.Command
-	program := setting.Value
+	program := s.config.Policy.Approvals.Words()[0]
 	if !strings.Contains(program, "/") {
 		return program, nil
 	}
@@ -33,7 +33,7 @@ func (s *Sandbox) approvalsProgram() (string, error) {
 	}
 	if info, err := os.Stat(program); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 		return "", fmt.Errorf("%s: approvals.command names %s, which is not an executable file\n"+
-			"correct the path; it takes no arguments", text.Escape(setting.Origin.String()), text.Escape(program))
+			"correct the path; it takes no arguments, unless it starts with paddockd, found on PATH", text.Escape(setting.Origin.String()), text.Escape(program))
 	}
 	return program, nil
 }
@@ -63,17 +63,31 @@ func (s *Sandbox) newBroker(program string) *approval.Broker {
 			if outcome.Answer != "" {
 				event.Reason = answered(outcome)
 			}
+			if outcome.Reason != "" {
+				event.Reason += ": " + outcome.Reason
+			}
 			if outcome.Allowed() {
 				event.Result = audit.Allowed
 			}
 			s.record(event)
 		},
+		Deferred: func(q approval.Question, reason string) {
+			s.record(audit.Event{Kind: audit.Approval, Result: audit.Deferred, Target: q.Target(), Reason: "the approvals command left it to a person: " + reason})
+		},
 		Notify: s.notify,
 	}
 	if program != "" {
-		config.Program = approval.Program(hostcmd.Runner{Environ: s.config.Environ, Writable: s.view.Writable}, []string{program})
+		args := append([]string{program}, s.config.Policy.Approvals.Words()[1:]...)
+		config.Program = approval.Program(hostcmd.Runner{Environ: s.config.Environ, Writable: s.view.Writable}, args)
 	}
 	return approval.New(config)
+}
+
+// BeginTurn tells the approvals command what the user has asked for, less any real secret.
+func (s *Sandbox) BeginTurn(asked string) {
+	if s.config.Policy.Approvals.Command.Value != "" {
+		s.broker.BeginTurn(s.Redact(asked))
+	}
 }
 
 // EndTurn withdraws the approvals that were for a turn, with their connections.

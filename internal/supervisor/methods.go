@@ -42,6 +42,10 @@ func (s *Supervisor) methods() map[string]control.Handler {
 		api.Questions: control.Method(func(nothing) ([]approval.Question, error) { return s.Broker().Questions(), nil }),
 		api.Watch:     control.Method(s.watchQuestions),
 		api.Hold:      control.Method(s.hold),
+		api.BeginTurn: control.Method(func(p api.TurnParams) (nothing, error) {
+			s.BeginTurn(p.Prompt)
+			return nothing{}, nil
+		}),
 		api.EndTurn: control.Method(func(nothing) (nothing, error) {
 			s.EndTurn()
 			return nothing{}, nil

@@ -20,6 +20,8 @@ const answers = new Map([
 export interface Watch {
 	/** Settles once connections are held for an answer. */
 	ready: Promise<void>;
+	/** Tells the approvals command what the user has asked for. */
+	beginTurn(prompt: string): Promise<void>;
 	/** Withdraws what was allowed for this turn. */
 	endTurn(): Promise<void>;
 	stop(): void;
@@ -65,6 +67,9 @@ export function watchApprovals(session: Session, box: { socket: string }, who?: 
 	})();
 	return {
 		ready: Promise.resolve(opening).then(() => {}),
+		async beginTurn(prompt) {
+			await call(box.socket, "approvals.begin_turn", { prompt }).catch(() => {}); // a sandbox that has ended asks nothing
+		},
 		async endTurn() {
 			if (!grantedForTurn) return;
 			grantedForTurn = false;

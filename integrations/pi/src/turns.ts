@@ -10,6 +10,7 @@ export function registerTurns(pi: ExtensionAPI, session: Session): void {
 		unprotected = undefined;
 		await endTurn(session); // a process in the background may have asked in between
 		const state = await session.state();
+		if (state.kind === "on" && event.messageType === "user") await state.approvals.beginTurn(event.prompt);
 		if (!session.settings.checkpoint || state.kind !== "on" || state.box.mode === "none") return;
 		const prompt = event.messageType === "user" ? event.prompt : event.message.customType;
 		const label = `before: ${[...printable(prompt.replace(/\s+/g, " "))].slice(0, 60).join("")}`;

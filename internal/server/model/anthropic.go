@@ -116,7 +116,7 @@ func (e *exchange) messagesBody() object {
 		body["thinking"] = object{"type": "adaptive", "block_binding": object{"prefix_mismatch_behavior": "drop_block"}}
 	case e.info.traits&adaptive != 0:
 		body["thinking"] = object{"type": "adaptive"}
-	case budget >= leastBudget:
+	case budget >= leastBudget && !beganWithoutThinking(rounds):
 		body["thinking"] = object{"type": "enabled", "budget_tokens": budget}
 	}
 	return body

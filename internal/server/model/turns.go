@@ -24,7 +24,7 @@ type round struct {
 // comes later never changes a round that has a reply, so that it stays cached.
 func (e *exchange) rounds() []*round {
 	rounds := []*round{{}}
-	for _, message := range e.Messages {
+	for _, message := range e.adopted() {
 		last := rounds[len(rounds)-1]
 		if last.reply != nil {
 			last = &round{}
