@@ -23,6 +23,8 @@ const (
 type Equipment struct {
 	Tools      wire.Field[[]json.RawMessage] `json:"tools"`
 	MCPServers wire.Field[[]wire.MCPServer]  `json:"mcp_servers"`
+	// CanSearch is the server's to set: the workspace has an endpoint for web_search.
+	CanSearch bool `json:"-"`
 }
 
 // Overrides is what a new session can change.
@@ -113,6 +115,9 @@ func (e Equipment) equip(agent *wire.SessionAgent, in string) (err error) {
 		if agent.Tools, err = tools(e.Tools.Value, in+"tools"); err != nil {
 			return err
 		}
+		if err := e.settleWeb(agent, in+"tools"); err != nil {
+			return err
+		}
 	}
 	return checkTogether(agent, in)
 }
@@ -127,10 +132,16 @@ func checkServers(servers []wire.MCPServer, list string) error {
 			return err
 		}
 		switch u, err := url.Parse(server.URL); {
-		case server.Type != "url":
-			return wire.Invalid("%s.type: must be url", at)
+		case server.Type != wire.URLServer && server.Type != wire.StdioServer:
+			return wire.Invalid("%s.type: must be url or stdio", at)
 		case slices.ContainsFunc(servers[:i], func(other wire.MCPServer) bool { return other.Name == server.Name }):
 			return wire.Invalid("%s.name: another server is named %q", at, server.Name)
+		case server.Type == wire.StdioServer:
+			if err := checkStdio(server, at); err != nil {
+				return err
+			}
+		case server.Command != "" || server.Args != nil || server.Env != nil:
+			return wire.Invalid("%s: only a server of the type stdio has command, args and env", at)
 		case err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || len(server.URL) > mostURL:
 			return wire.Invalid("%s.url: must be an http or https URL of at most %d characters", at, mostURL)
 		case u.User != nil:

@@ -30,7 +30,7 @@ type reference struct {
 
 // ForSession resolves the field "agent" of a new session: an id, a reference or agent_with_overrides.
 // The caller still checks the model's credential (Models.Check) and the skills.
-func ForSession(tx *store.Tx, models *model.Models, given json.RawMessage) (none wire.SessionAgent, err error) {
+func ForSession(tx *store.Tx, models *model.Models, canSearch bool, given json.RawMessage) (none wire.SessionAgent, err error) {
 	var p struct {
 		reference
 		Overrides
@@ -60,13 +60,14 @@ func ForSession(tx *store.Tx, models *model.Models, given json.RawMessage) (none
 	} else if agent.ArchivedAt != nil {
 		return none, wire.Invalid("agent: %s is archived, and starts no more sessions", agent.ID)
 	}
+	p.CanSearch = canSearch
 	err = p.apply(&agent.SessionAgent, models, "agent.")
 	return agent.SessionAgent, err
 }
 
 // UpdateInSession applies the field "agent" of a session's update.
-func UpdateInSession(agent wire.SessionAgent, given json.RawMessage) (wire.SessionAgent, error) {
-	var e Equipment
+func UpdateInSession(agent wire.SessionAgent, canSearch bool, given json.RawMessage) (wire.SessionAgent, error) {
+	e := Equipment{CanSearch: canSearch}
 	err := wire.Decode(given, &e, "agent")
 	if err == nil {
 		err = e.equip(&agent, "agent.")

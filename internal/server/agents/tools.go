@@ -17,11 +17,7 @@ const (
 	mostSchemaBytes     = 64 << 10
 )
 
-var (
-	customName = regexp.MustCompile(`^[\w-]{1,128}$`)
-	// webTools are in the built-in toolset, but not in this server.
-	webTools = []string{"web_fetch", "web_search"}
-)
+var customName = regexp.MustCompile(`^[\w-]{1,128}$`)
 
 type ruleParams struct {
 	Enabled          *bool           `json:"enabled"`
@@ -32,8 +28,7 @@ type configParams struct {
 	ruleParams
 	Name string `json:"name"`
 	Type string `json:"type"`
-	// URLSources is taken only as null, so that an agent's tools can be sent back as they came.
-	URLSources json.RawMessage `json:"url_sources"`
+	webParams
 }
 
 type toolsetParams struct {
@@ -128,11 +123,6 @@ func toolset(data json.RawMessage, at string) (set wire.AgentTool, err error) {
 		}
 		set.Configs = append(set.Configs, config)
 	}
-	for _, name := range webTools {
-		if builtin && !configures(set, name) {
-			set.Configs = append(set.Configs, builtinConfig(name, wire.ToolRule{PermissionPolicy: usual.PermissionPolicy}))
-		}
-	}
 	return set, nil
 }
 
@@ -142,7 +132,7 @@ func configures(set wire.AgentTool, name string) bool {
 
 func builtinConfig(name string, rule wire.ToolRule) wire.ToolConfig {
 	config := wire.ToolConfig{Name: name, Type: name, ToolRule: rule}
-	if name == "web_fetch" {
+	if name == wire.WebFetch {
 		config.URLSources = json.RawMessage("null")
 	}
 	return config
@@ -160,23 +150,26 @@ func (p ruleParams) over(rule wire.ToolRule, at string) (_ wire.ToolRule, err er
 
 func (p configParams) resolve(usual wire.ToolRule, builtin bool, at string) (config wire.ToolConfig, err error) {
 	rule, err := p.over(usual, at)
-	switch web := slices.Contains(webTools, p.Name); {
+	if err == nil && builtin {
+		err = p.check(p.Name, at)
+	} else if err == nil {
+		err = p.check("", at)
+	}
+	switch {
 	case err != nil:
 		return config, err
-	case p.URLSources != nil:
-		return config, wire.Unsupported(at+".url_sources", "leave it out")
 	case !builtin && p.Type != "":
 		return config, wire.Invalid("%s.type: only a built-in tool has one", at)
 	case !builtin:
 		return wire.ToolConfig{Name: p.Name, ToolRule: rule}, wire.CheckLength(at+".name", p.Name, 1, mostToolName)
-	case web && rule.Enabled:
-		return config, wire.Unsupported(at+"."+p.Name, "leave it out, or set enabled to false")
-	case !web && !slices.Contains(wire.BuiltinTools, p.Name):
-		return config, wire.Invalid("%s.name: must be one of %s", at, strings.Join(wire.BuiltinTools, ", "))
+	case !wire.IsWebTool(p.Name) && !slices.Contains(wire.BuiltinTools, p.Name):
+		return config, wire.Invalid("%s.name: must be one of %s, web_fetch, web_search", at, strings.Join(wire.BuiltinTools, ", "))
 	case cmp.Or(p.Type, p.Name) != p.Name:
 		return config, wire.Invalid("%s.type: must be %s, like its name", at, p.Name)
 	}
-	return builtinConfig(p.Name, rule), nil
+	config = builtinConfig(p.Name, rule)
+	config.WebOptions = p.WebOptions
+	return config, nil
 }
 
 // checkTogether checks the tools against each other, and against the MCP servers.

@@ -20,12 +20,15 @@ type agentUpdate struct {
 	Version *int `json:"version"`
 }
 
-type agentRoutes struct{ models *model.Models }
+type agentRoutes struct {
+	models    *model.Models
+	canSearch func(workspace string) bool
+}
 
 // Agents serves agents and their versions.
-func Agents(models *model.Models) []Route {
+func Agents(models *model.Models, canSearch func(workspace string) bool) []Route {
 	const all, one = "/v1/agents", "/v1/agents/{agent_id}"
-	a, filters := agentRoutes{models}, []string{"limit", "page", "include_archived", "created_at[gte]", "created_at[lte]"}
+	a, filters := agentRoutes{models, canSearch}, []string{"limit", "page", "include_archived", "created_at[gte]", "created_at[lte]"}
 	return []Route{
 		{Method: "POST", Path: all, Summary: "Create an agent", In: agentParams{}, Out: wire.Agent{}, Handle: a.create},
 		{Method: "GET", Path: all, Summary: "List agents", Query: filters, Out: wire.Page[wire.Agent]{}, Handle: listOf(store.Agents)},
@@ -63,6 +66,7 @@ func (a agentRoutes) checkModel(r *Request, p agents.Params) error {
 }
 
 func (a agentRoutes) apply(tx *store.Tx, p agents.Params, agent *wire.Agent) error {
+	p.CanSearch = a.canSearch(tx.Workspace)
 	err := p.Apply(agent, a.models)
 	if err == nil && p.Skills.Given {
 		agent.Skills, err = box.CheckSkills(tx, agent.Skills, "skills")

@@ -110,3 +110,6 @@ func (c *Config) Workspace(name string) Workspace {
 		SearXNGURL:     cmp.Or(own.SearXNGURL, c.Defaults.SearXNGURL),
 	}
 }
+
+// CanSearch reports whether a workspace has an endpoint for web_search.
+func (c *Config) CanSearch(workspace string) bool { return c.Workspace(workspace).SearXNGURL != "" }

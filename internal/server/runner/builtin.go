@@ -84,7 +84,7 @@ func (b *builtin) startCall(s *session, c *call) *step {
 		s.answer(c, failed("This tool was taken from the session while the call waited, so it was not run."))
 		return nil
 	}
-	c.State, s.Uncollected = started, s.Uncollected || c.Type == wire.AgentToolUse
+	c.State, s.Uncollected = started, s.Uncollected || b.runsInSandbox(e)
 	return &step{lasting: true, run: func(ctx context.Context) record { return b.runCall(ctx, e) }}
 }
 
@@ -93,6 +93,8 @@ func (b *builtin) runCall(ctx context.Context, e wire.Event) record {
 	var err error
 	if e.Type == wire.AgentMCPToolUse {
 		result = b.callRemote(ctx, e)
+	} else if wire.IsWebTool(e.Name) {
+		result = b.callWeb(ctx, e)
 	} else if result, err = b.d.kit.call(ctx, b.spec, e); err != nil {
 		result = failed("This call was not run: " + err.Error())
 	}

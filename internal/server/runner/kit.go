@@ -48,7 +48,9 @@ func (s *session) sandboxSpec(agent wire.SessionAgent) (box.Spec, error) {
 	}
 	spec := box.Spec{Workspace: s.tx.Workspace, Session: s.ID, VaultIDs: s.VaultIDs, Network: box.NetworkOf(environment.Config.Networking)}
 	for _, server := range agent.MCPServers {
-		spec.MCPURLs = append(spec.MCPURLs, server.URL)
+		if server.Type == wire.URLServer {
+			spec.MCPURLs = append(spec.MCPURLs, server.URL)
+		}
 	}
 	return spec, nil
 }

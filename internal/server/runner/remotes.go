@@ -43,6 +43,7 @@ func (b *builtin) addRemoteTools(ctx context.Context, t *toolbox) {
 		b.d.kit.remotes.close()
 		return
 	}
+	b.readyStdio(ctx)
 	offers, failures := b.remotes().Tools(ctx)
 	for _, failure := range failures {
 		b.reportRemote(ctx, failure)
@@ -56,6 +57,9 @@ func (b *builtin) addRemoteTools(ctx context.Context, t *toolbox) {
 }
 
 func (b *builtin) callRemote(ctx context.Context, e wire.Event) wire.ToolResult {
+	if b.agent.IsStdio(e.MCPServerName) {
+		b.readyStdio(ctx)
+	}
 	result, failure := b.remotes().Call(ctx, e.MCPServerName, e.Name, e.Input)
 	if failure != nil {
 		b.reportRemote(ctx, *failure)

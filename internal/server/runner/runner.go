@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/server/model"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/vault"
+	"github.com/paddock/paddock/internal/server/web"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -35,6 +36,7 @@ type Runner struct {
 	feeds feeds
 	slots slots
 	kits  kits
+	web   web.Tools
 
 	// When stopping ends no step starts, and when cut ends, none goes on.
 	stopping, cut context.Context

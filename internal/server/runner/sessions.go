@@ -26,7 +26,7 @@ type Draft struct {
 func (r *Runner) Draft(ctx context.Context, workspace string, params wire.SessionParams) (*Draft, error) {
 	d := &Draft{params: params}
 	err := r.DB.Read(ctx, workspace, func(tx *store.Tx) (err error) {
-		d.agent, err = agents.ForSession(tx, r.Models, params.Agent)
+		d.agent, err = agents.ForSession(tx, r.Models, r.Config.CanSearch(workspace), params.Agent)
 		return err
 	})
 	if err != nil {
@@ -195,7 +195,7 @@ func (s *session) updateAgent(agent wire.SessionAgent, given json.RawMessage) (w
 		s.ok(wire.Conflict("agent: cannot change while the session is running; wait until it is idle, or send a user.interrupt"))
 	}
 	before := string(s.encode(agent))
-	updated, err := agents.UpdateInSession(agent, given)
+	updated, err := agents.UpdateInSession(agent, s.r.Config.CanSearch(s.tx.Workspace), given)
 	if !s.ok(err) || string(s.encode(updated)) == before {
 		return agent, nil
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/model"
+	"github.com/paddock/paddock/internal/server/web"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -27,7 +28,7 @@ func (t *toolbox) add(offer wire.Tool, how tool) {
 
 func (b *builtin) localTools() *toolbox {
 	t := &toolbox{byName: map[string]tool{}}
-	for _, offer := range box.Tools() {
+	for _, offer := range append(box.Tools(), web.Offers()...) {
 		if rule := b.agent.BuiltinRule(offer.Name); rule.Enabled {
 			t.add(offer, tool{event: wire.AgentToolUse, name: offer.Name, rule: rule})
 		}
@@ -39,7 +40,7 @@ func (b *builtin) localTools() *toolbox {
 }
 
 func (t *toolbox) useSandbox() bool {
-	return len(t.offered) > 0 && t.byName[t.offered[0].Name].event == wire.AgentToolUse
+	return len(t.offered) > 0 && t.byName[t.offered[0].Name].event == wire.AgentToolUse && !wire.IsWebTool(t.offered[0].Name)
 }
 
 // judge returns a call's event and its first state, and its result if it must not run.
