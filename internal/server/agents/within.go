@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/paddock/paddock/internal/server/web/domain"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -72,6 +73,8 @@ func configIn(set wire.AgentTool, like wire.ToolConfig) wire.ToolConfig {
 
 func configWithin(own, theirs wire.ToolConfig) wire.ToolConfig {
 	theirs.ToolRule = stricter(own.ToolRule, theirs.ToolRule)
+	options, some := domain.Both(own.WebOptions, theirs.WebOptions)
+	theirs.WebOptions, theirs.Enabled = options, theirs.Enabled && some
 	return theirs
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/policy"
@@ -51,4 +52,27 @@ func Check(options wire.WebOptions, u *url.URL) error {
 		return fmt.Errorf("%s is denied: the tool's allowed_domains has only %s", host, strings.Join(options.AllowedDomains, ", "))
 	}
 	return nil
+}
+
+// Both returns options that allow only what a and b both do. some is false if that is nothing.
+func Both(a, b wire.WebOptions) (both wire.WebOptions, some bool) {
+	both.MaxContentTokens = a.MaxContentTokens
+	if own := b.MaxContentTokens; own != nil && (a.MaxContentTokens == nil || *own < *a.MaxContentTokens) {
+		both.MaxContentTokens = own
+	}
+	both.BlockedDomains = union(a.BlockedDomains, b.BlockedDomains)
+	both.AllowedDomains = union(within(a.AllowedDomains, b.AllowedDomains), within(b.AllowedDomains, a.AllowedDomains))
+	return both, len(both.AllowedDomains) > 0 || len(a.AllowedDomains)+len(b.AllowedDomains) == 0
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// within returns the entries that lie wholly inside one of limits. An empty list is no limit.
+func within(entries, limits []string) []string {
+	return slices.DeleteFunc(slices.Clone(entries), func(entry string) bool {
+		d, _ := Parse(entry) // it was checked when it was stored
+		return Check(wire.WebOptions{AllowedDomains: limits}, &url.URL{Host: d.Name, Path: d.Path}) != nil
+	})
 }
