@@ -31,7 +31,11 @@ type adapter struct {
 }
 
 func adapters() map[string]adapter {
-	return map[string]adapter{}
+	return map[string]adapter{
+		"acp":      acpAdapter(),
+		"opencode": opencodeAdapter(),
+		"pi":       piAdapter(),
+	}
 }
 
 // Runtimes lists the names that Features and Open take.
