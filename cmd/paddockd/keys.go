@@ -49,6 +49,9 @@ func newKeysCreate() *cobra.Command {
 		Short: "Make a key and print it, this once",
 		Args:  exactly(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flag("environment").Changed && !cmd.Flag("role").Changed {
+				params.Role = wire.RoleWorker
+			}
 			if err := keys.Check(workspace, params); err != nil {
 				return err
 			}
@@ -69,6 +72,7 @@ func newKeysCreate() *cobra.Command {
 	where.addFlags(cmd)
 	cmd.Flags().StringVar(&workspace, "workspace", keys.DefaultWorkspace, "the workspace's `NAME`; a new one is made")
 	cmd.Flags().StringVar(&params.Role, "role", wire.RoleMember, "the `ROLE`: admin, member or read-only")
+	cmd.Flags().StringVar(&params.EnvironmentID, "environment", "", "make a worker's key, which can only serve the self_hosted environment with this `ID`")
 	cmd.Flags().StringVar(&params.Name, "name", "", "a `TEXT` to know it by")
 	return cmd
 }

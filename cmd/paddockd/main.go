@@ -20,6 +20,7 @@ func newRoot() *cobra.Command {
 	root := group("paddockd", "Host agents in sandboxes, for the official Anthropic SDKs",
 		newServe(),
 		newReview(),
+		newWorker(),
 		newKeys(),
 		newAuth(),
 		newBackup(),

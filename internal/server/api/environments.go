@@ -2,9 +2,11 @@ package api
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	"github.com/paddock/paddock/internal/server/box"
+	"github.com/paddock/paddock/internal/server/runner"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -46,10 +48,14 @@ func (e environmentRoutes) create(r *Request) (any, error) {
 	}
 	return r.Write(func(tx *store.Tx) (any, error) {
 		now, none := wire.Now(), []string{}
+		kind := "cloud"
+		if p.Config != nil && p.Config.Type == wire.SelfHosted {
+			kind = wire.SelfHosted
+		}
 		return e.save(tx, p, &wire.Environment{
 			ID: wire.NewID("env"), Type: "environment", Scope: "organization", CreatedAt: now, UpdatedAt: now,
 			Config: wire.EnvironmentConfig{
-				Type: "cloud", Networking: wire.Networking{Type: wire.Unrestricted},
+				Type: kind, Networking: wire.Networking{Type: wire.Unrestricted},
 				Packages: wire.Packages{Type: "packages", Apt: none, Cargo: none, Gem: none, Go: none, Npm: none, Pip: none},
 			},
 		})
@@ -100,20 +106,25 @@ func (e environmentRoutes) save(tx *store.Tx, p environmentParams, environment *
 		return nil, err
 	}
 	if p.Config != nil {
-		if err := e.configure(tx.Workspace, *p.Config, &environment.Config.Networking); err != nil {
+		if err := e.configure(tx.Workspace, *p.Config, &environment.Config); err != nil {
 			return nil, err
 		}
 	}
 	return environment, store.Environments.Put(tx, environment)
 }
 
-func (e environmentRoutes) configure(workspace string, p cloudParams, networking *wire.Networking) error {
+func (e environmentRoutes) configure(workspace string, p cloudParams, config *wire.EnvironmentConfig) error {
 	const at = "config.networking"
+	networking := &config.Networking
 	switch k := p.Packages; {
-	case p.Type == "self_hosted":
-		return wire.Unsupported("config.type", "use cloud, not self_hosted: its sandboxes run on this server")
-	case p.Type != "cloud":
-		return wire.Invalid("config.type: must be cloud")
+	case p.Type != "cloud" && p.Type != wire.SelfHosted:
+		return wire.Invalid("config.type: must be cloud or self_hosted")
+	case p.Type != config.Type:
+		return wire.Invalid("config.type: cannot change from %s; create another environment", config.Type)
+	case p.Type == wire.SelfHosted && p.Networking != nil:
+		return runner.NotSelfHosted(at, "each worker's own policy decides")
+	case p.Type == wire.SelfHosted && !reflect.ValueOf(k).IsZero():
+		return runner.NotSelfHosted("config.packages", "the server installs nothing on a worker")
 	case len(slices.Concat(k.Apt, k.Cargo, k.Gem, k.Go, k.Npm, k.Pip)) > 0:
 		return wire.Unsupported("config.packages", "set allow_package_managers, and have the agent install them")
 	case k.Type != "" && k.Type != "packages":
@@ -156,6 +167,9 @@ func (environmentRoutes) archive(r *Request) (any, error) {
 func (environmentRoutes) delete(r *Request) (any, error) {
 	id := r.Path("environment_id")
 	return r.Write(func(tx *store.Tx) (any, error) {
+		if err := runner.AbandonWork(tx, id); err != nil {
+			return nil, err
+		}
 		return wire.Deleted{ID: id, Type: "environment_deleted"}, store.Environments.Delete(tx, id)
 	})
 }

@@ -18,6 +18,9 @@ func (s sessions) send(r *Request) (any, error) {
 	if err := r.Decode(&params); err != nil {
 		return nil, err
 	}
+	if err := r.Worker.checkEvents(params.Events); err != nil {
+		return nil, err
+	}
 	inputs, err := s.ReadInputs(r.Context(), r.Workspace, "events", params.Events)
 	return r.Write(func(tx *store.Tx) (any, error) {
 		if err != nil {

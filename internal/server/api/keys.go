@@ -18,9 +18,18 @@ func StoredKeys(db *store.DB) Authenticator { return storedKeys{keys.NewChecker(
 type storedKeys struct{ *keys.Checker }
 
 func (s storedKeys) Authenticate(ctx context.Context, secret string) (Caller, error) {
+	if keys.IsToken(secret) {
+		work, err := s.AuthenticateToken(ctx, secret)
+		if err != nil {
+			return Caller{}, err
+		}
+		return Caller{KeyID: work.KeyID, Workspace: work.Workspace, Worker: &Worker{work.EnvironmentID, work.ID, work.Data.ID}}, nil
+	}
 	key, err := s.Checker.Authenticate(ctx, secret)
 	if err != nil {
 		return Caller{}, err
+	} else if key.Role == wire.RoleWorker {
+		return Caller{KeyID: key.ID, Workspace: key.Workspace, Worker: &Worker{Environment: key.EnvironmentID}}, nil
 	}
 	return Caller{KeyID: key.ID, Workspace: key.Workspace, Role: roles[key.Role]}, nil
 }

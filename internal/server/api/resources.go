@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/paddock/paddock/internal/server/box"
+	"github.com/paddock/paddock/internal/server/runner"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -70,6 +71,8 @@ func changeResources(r *Request, change func(tx *store.Tx, session string) (any,
 			return nil, err
 		} else if session.ArchivedAt != nil {
 			return nil, wire.Conflict("the session is archived, so its resources cannot change")
+		} else if session.SelfHosted {
+			return nil, runner.NotSelfHosted("resources", "the server cannot put files on a worker")
 		}
 		return change(tx, session.ID)
 	})

@@ -22,6 +22,8 @@ const (
 type Caller struct {
 	KeyID, Workspace string
 	Role             Role
+	// Worker is set, in place of Role, for a key that serves an environment.
+	Worker *Worker
 }
 
 // Authenticator knows the keys.

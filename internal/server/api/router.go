@@ -71,6 +71,11 @@ func (r *Router) serve(route Route, x *exchange, in *http.Request) (err error) {
 	if x.caller, err = r.admit(route, in); err != nil {
 		return err
 	}
+	if worker := x.caller.Worker; worker != nil {
+		if route.Handle, err = worker.confine(route); err != nil {
+			return err
+		}
+	}
 	if r.draining.Load() && route.Method != http.MethodGet {
 		return errStopping
 	}
@@ -131,7 +136,7 @@ func (r *Router) admit(route Route, in *http.Request) (Caller, error) {
 	if asked := in.Header.Get("Anthropic-Workspace-Id"); asked != "" && asked != caller.Workspace {
 		return caller, wire.Forbidden("anthropic-workspace-id: this key belongs to the workspace %q", caller.Workspace)
 	}
-	if caller.Role < route.Needs() {
+	if caller.Worker == nil && caller.Role < route.Needs() {
 		return caller, wire.Forbidden("this key's role may not do that; use a key of %s", map[Role]string{Member: "a member", Admin: "an admin"}[route.Needs()])
 	}
 	return caller, nil

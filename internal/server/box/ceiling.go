@@ -98,6 +98,9 @@ func (m *Manager) loadCeiling(ctx context.Context, file string) (c *ceiling, err
 		}
 	}()
 	least, err := parseCeiling(file, m.config.Backend, m.config.Image)
+	if err == nil && m.config.Amend != nil {
+		err = m.config.Amend(least)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,8 @@ type Config struct {
 	Backend, Image string
 	// Ceilings maps a workspace to its policy file, or to "" for none. The entry "" is for every other workspace.
 	Ceilings map[string]string
+	// Amend, if set, changes each ceiling once it has been read.
+	Amend func(*policy.Policy) error
 	// Private are the server's own files outside Dir, such as its config and keys.
 	Private []string
 	// Port is the one that the server listens on.
@@ -61,6 +63,8 @@ type Spec struct {
 	// MCPURLs are those of the agent's MCP servers.
 	MCPURLs  []string
 	VaultIDs []string
+	// SelfHosted says that a worker runs its tools, so that it never gets a sandbox here.
+	SelfHosted bool
 }
 
 // Manager starts the sandboxes. Its methods may be called concurrently.
@@ -127,6 +131,9 @@ func (m *Manager) sessionDir(workspace, session string) (string, error) {
 // Open starts a session's sandbox, with the files that it had, and ends any earlier one of that session's.
 // The error is safe to show to the tenant. Call Sync before the first tool.
 func (m *Manager) Open(ctx context.Context, spec Spec) (*Box, error) {
+	if spec.SelfHosted {
+		return nil, errSelfHosted
+	}
 	dir, err := m.sessionDir(spec.Workspace, spec.Session)
 	if err != nil {
 		return nil, err

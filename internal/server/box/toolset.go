@@ -48,6 +48,8 @@ func (m *Manager) Instructions(ctx context.Context, spec Spec) (string, error) {
 	h, err := m.holdings(ctx, spec)
 	if err != nil {
 		return "", err
+	} else if spec.SelfHosted {
+		return workerInstructions(h.skills), nil
 	}
 	var text strings.Builder
 	text.WriteString("Your tools run in a Linux sandbox. The working directory is /workspace. It and your home are kept for the whole session, " +

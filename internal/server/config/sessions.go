@@ -15,6 +15,8 @@ type Sessions struct {
 	PerWorkspace        int      `toml:"per_workspace"`
 	StreamsPerKey       int      `toml:"streams_per_key"`
 	StreamsPerWorkspace int      `toml:"streams_per_workspace"`
+	// WorkerLease is how long a worker may go without a heartbeat.
+	WorkerLease Duration `toml:"worker_lease"`
 	// StreamPing is how long a stream may be quiet.
 	StreamPing Duration `toml:"stream_ping"`
 }
@@ -22,10 +24,13 @@ type Sessions struct {
 var defaultSessions = Sessions{
 	SandboxIdle: Duration(5 * time.Minute), IdleSandboxes: 16, RetryDelay: Duration(time.Second),
 	PerWorkspace: 100_000, StreamsPerKey: 500, StreamsPerWorkspace: 1000, StreamPing: Duration(15 * time.Second),
+	WorkerLease: Duration(time.Minute),
 }
 
 func (s Sessions) check() error {
 	switch {
+	case s.WorkerLease < Duration(2*time.Second) || s.WorkerLease > Duration(time.Hour):
+		return errors.New("sessions.worker_lease: must be from 2s to 1h")
 	case s.IdleSandboxes < 0:
 		return errors.New("sessions.idle_sandboxes: must be at least 0")
 	case min(s.PerWorkspace, s.StreamsPerKey, s.StreamsPerWorkspace) < 1:

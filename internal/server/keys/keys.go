@@ -25,8 +25,10 @@ const (
 
 // Check refuses what Create would.
 func Check(workspace string, params wire.APIKeyParams) error {
-	if !slices.Contains([]string{wire.RoleAdmin, wire.RoleMember, wire.RoleReadOnly}, params.Role) {
-		return wire.Invalid("role: must be admin, member or read-only")
+	if !slices.Contains([]string{wire.RoleAdmin, wire.RoleMember, wire.RoleReadOnly, wire.RoleWorker}, params.Role) {
+		return wire.Invalid("role: must be admin, member, read-only or worker")
+	} else if (params.Role == wire.RoleWorker) != (params.EnvironmentID != "") {
+		return wire.Invalid("environment_id: a key has one if its role is worker, and not otherwise")
 	}
 	if err := wire.CheckLength("name", params.Name, 0, mostName); err != nil {
 		return err
@@ -39,10 +41,15 @@ func Create(tx *store.Tx, params wire.APIKeyParams) (*wire.NewAPIKey, error) {
 	if err := Check(tx.Workspace, params); err != nil {
 		return nil, err
 	}
+	if params.EnvironmentID != "" {
+		if _, err := tx.SelfHostedEnvironment(params.EnvironmentID); err != nil {
+			return nil, err
+		}
+	}
 	secret := Prefix + rand.Text() + rand.Text()
 	key := wire.APIKey{
 		ID: wire.NewID("apikey"), Type: "api_key", Workspace: tx.Workspace,
-		Name: params.Name, Role: params.Role, Hint: secret[:hintLength], CreatedAt: wire.Now(),
+		Name: params.Name, Role: params.Role, EnvironmentID: params.EnvironmentID, Hint: secret[:hintLength], CreatedAt: wire.Now(),
 	}
 	return &wire.NewAPIKey{APIKey: key, Key: secret}, tx.AddKey(&key, hash(secret))
 }

@@ -127,7 +127,9 @@ func (b *builtin) prepare(ctx context.Context, last int64) error {
 			system = append(system, inThread)
 		}
 		if sandboxed {
-			b.d.kit.start(b.spec)
+			if !b.spec.SelfHosted {
+				b.d.kit.start(b.spec)
+			}
 			instructions, err := b.d.r.Boxes.Instructions(ctx, b.spec)
 			if err != nil {
 				return err

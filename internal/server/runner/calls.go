@@ -60,7 +60,7 @@ func (s *session) findCall(id string, state callState) *call {
 // dueCall returns the call to run now, if any. They run in order, since one may depend on another.
 func (s *session) dueCall() *call {
 	for _, c := range s.Calls {
-		if c.State == ready {
+		if c.State == ready && !s.isWorkers(c) {
 			return c
 		} else if c.State != custom {
 			break
@@ -74,12 +74,17 @@ func (s *session) answer(c *call, result wire.ToolResult) {
 	e := wire.Event{Content: append([]wire.Block{}, result.Content...), IsError: &result.IsError}
 	switch c.Type {
 	case wire.AgentToolUse:
-		e.Type, e.ToolUseID = wire.AgentToolResult, c.ID
+		e.Type, e.ToolUseID = s.withdraw(c), c.ID
 		s.emit(e)
 	case wire.AgentMCPToolUse:
 		e.Type, e.MCPToolUseID = wire.AgentMCPToolResult, c.ID
 		s.emit(e)
 	}
+	s.settle(c, result)
+}
+
+// settle closes a call whose result has its event.
+func (s *session) settle(c *call, result wire.ToolResult) {
 	s.remember(model.Message{Role: model.User, Parts: []model.Part{{Result: &model.Result{CallID: c.ModelID, Content: result.Content, IsError: result.IsError}}}})
 	s.Calls = slices.DeleteFunc(s.Calls, func(other *call) bool { return other == c })
 }
@@ -101,7 +106,7 @@ func (s *session) closeLeftovers() {
 		s.endRequest(model.Usage{}, true)
 	}
 	if s.closeCalls(stoppedByStop, func(c *call) bool { return c.State == started }) {
-		s.closeCalls(skippedByStop, func(c *call) bool { return c.State == ready })
+		s.closeCalls(skippedByStop, func(c *call) bool { return c.State == ready && !s.isWorkers(c) })
 	}
 }
 

@@ -41,9 +41,9 @@ func (r *Runner) ReadInputs(ctx context.Context, workspace, field string, events
 		if in.event, err = readEvent(data, in.at); err != nil {
 			return nil, err
 		}
-		accompanies := i > 0 && i == len(events)-1 && slices.Contains([]string{wire.UserMessage, wire.CustomToolResult}, inputs[i-1].event.Type)
+		accompanies := i > 0 && i == len(events)-1 && slices.Contains([]string{wire.UserMessage, wire.CustomToolResult, wire.UserToolResult}, inputs[i-1].event.Type)
 		if in.event.Type == wire.SystemMessage && !accompanies {
-			return nil, wire.Invalid("%s: a system.message must be the last event, right after a user.message or a user.custom_tool_result", in.at)
+			return nil, wire.Invalid("%s: a system.message must be the last event, right after a user.message or a tool's result", in.at)
 		}
 		if in.content, err = files.inline(ctx, in.event.Content, in.at+".content"); err != nil {
 			return nil, err
@@ -70,10 +70,10 @@ func readEvent(data json.RawMessage, at string) (e wire.Event, err error) {
 		err = readResult(data, at, &e)
 	case "user.define_outcome":
 		err = wire.Unsupported(at+".type user.define_outcome", "describe the outcome in a user.message")
-	case "user.tool_result":
-		err = wire.Unsupported(at+".type user.tool_result", "it is for self_hosted environments, and here the server runs the built-in tools")
+	case wire.UserToolResult:
+		err = readToolResult(data, at, &e)
 	default:
-		err = wire.Invalid("%s.type: %.100q is not one of user.message, user.interrupt, user.tool_confirmation, user.custom_tool_result and system.message", at, e.Type)
+		err = wire.Invalid("%s.type: %.100q is not one of user.message, user.interrupt, user.tool_confirmation, user.tool_result, user.custom_tool_result and system.message", at, e.Type)
 	}
 	return e, err
 }

@@ -47,6 +47,9 @@ func (s *session) sandboxSpec(agent wire.SessionAgent) (box.Spec, error) {
 		return box.Spec{}, err
 	}
 	spec := box.Spec{Workspace: s.tx.Workspace, Session: s.ID, VaultIDs: s.VaultIDs, Network: box.NetworkOf(environment.Config.Networking)}
+	if s.SelfHosted { // the server connects only to the agent's MCP servers
+		spec.SelfHosted, spec.Network = true, box.Network{AllowMCPServers: true}
+	}
 	for _, server := range agent.MCPServers {
 		if server.Type == wire.URLServer {
 			spec.MCPURLs = append(spec.MCPURLs, server.URL)

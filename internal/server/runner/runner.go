@@ -67,6 +67,7 @@ func (r *Runner) Start(ctx context.Context) error {
 	for _, ref := range busy {
 		r.drive(ref, resume)
 	}
+	r.working.Go(r.expireLeases)
 	if r.Config.Retention.Sessions > 0 {
 		r.working.Go(r.expireSessions)
 	}

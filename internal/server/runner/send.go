@@ -41,6 +41,9 @@ func (s *session) accept(inputs []Input) (events []wire.Event) {
 		}
 		switch in.event.Type {
 		case wire.UserInterrupt:
+			if s.SelfHosted { // it has one thread, and a worker heeds only an interrupt that names none
+				in.event.SessionThreadID = ""
+			}
 			events = append(events, s.emit(in.event))
 			waited = waited || s.Owed
 			if s.interrupt(); in.event.SessionThreadID == "" {
@@ -49,6 +52,9 @@ func (s *session) accept(inputs []Input) (events []wire.Event) {
 		case wire.ToolConfirmation:
 			events = append(events, s.emit(in.event))
 			s.confirm(in)
+		case wire.UserToolResult:
+			events = append(events, s.emit(in.event))
+			s.takeToolResult(in)
 		case wire.CustomToolResult:
 			events = append(events, s.emit(in.event))
 			s.takeResult(in)

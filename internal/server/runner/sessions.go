@@ -74,6 +74,7 @@ func (r *Runner) Create(tx *store.Tx, d *Draft) (wire.Session, error) {
 	s.checkRoom()
 	s.checkEnvironment()
 	s.ok(vault.Check(tx, s.VaultIDs))
+	s.checkSelfHosted(params, &agent)
 	var err error
 	if agent.Skills, err = box.PinSkills(tx, s.ID, agent.Skills, "agent.skills"); !s.ok(err) {
 		return wire.Session{}, s.err
@@ -109,6 +110,8 @@ func (s *session) checkEnvironment() {
 	}
 	if environment, err := store.Environments.Get(s.tx, s.EnvironmentID); s.ok(err) && environment.ArchivedAt != nil {
 		s.ok(wire.Invalid("environment_id: the environment is archived; use another"))
+	} else if err == nil {
+		s.SelfHosted = environment.Config.Type == wire.SelfHosted
 	}
 }
 
@@ -196,7 +199,10 @@ func (s *session) updateAgent(agent wire.SessionAgent, given json.RawMessage) (w
 	}
 	before := string(s.encode(agent))
 	updated, err := agents.UpdateInSession(agent, s.r.Config.CanSearch(s.tx.Workspace), given)
-	if !s.ok(err) || string(s.encode(updated)) == before {
+	if s.ok(err) {
+		s.fitAgent(&updated)
+	}
+	if s.err != nil || string(s.encode(updated)) == before {
 		return agent, nil
 	}
 	s.ok(store.SessionAgents.Put(s.tx, &store.SessionAgent{SessionID: s.ID, Agent: updated}))

@@ -29,6 +29,8 @@ type progress struct {
 	Request *request `json:"request,omitempty"`
 	// Uncollected is set when a tool may have left outputs.
 	Uncollected bool `json:"uncollected,omitempty"`
+	// Losses counts the workers in a row that have gone without giving a result.
+	Losses int `json:"losses,omitempty"`
 
 	Notices notices    `json:"notices,omitzero"`
 	Brood   brood      `json:"brood,omitzero"`
@@ -107,6 +109,7 @@ func (s *session) encode(value any) json.RawMessage {
 
 // saveRow stores the state that goes with the new events, which are streamed once all is on disk.
 func (s *session) saveRow() error {
+	s.keepWorker()
 	s.tick()
 	if s.Progress = s.encode(&s.progress); s.err != nil {
 		return s.err
@@ -237,7 +240,7 @@ func (s *session) idleEvent() wire.Event {
 	switch {
 	case len(s.Calls) > 0:
 		reason.Type = wire.RequiresAction
-		for _, c := range slices.DeleteFunc(slices.Clone(s.Calls), func(c *call) bool { return c.State == ready }) {
+		for _, c := range slices.DeleteFunc(slices.Clone(s.Calls), func(c *call) bool { return c.State == ready && !s.isWorkers(c) }) {
 			reason.EventIDs = append(reason.EventIDs, c.ID)
 		}
 	case s.Stop == wire.Refusal:

@@ -3,7 +3,6 @@ package runner
 import (
 	"fmt"
 
-	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/model"
 	"github.com/paddock/paddock/internal/server/web"
 	"github.com/paddock/paddock/internal/server/wire"
@@ -28,7 +27,7 @@ func (t *toolbox) add(offer wire.Tool, how tool) {
 
 func (b *builtin) localTools() *toolbox {
 	t := &toolbox{byName: map[string]tool{}}
-	for _, offer := range append(box.Tools(), web.Offers()...) {
+	for _, offer := range append(b.spec.Tools(), web.Offers()...) {
 		if rule := b.agent.BuiltinRule(offer.Name); rule.Enabled {
 			t.add(offer, tool{event: wire.AgentToolUse, name: offer.Name, rule: rule})
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-const selectKeys = "SELECT seq, id, workspace, name, role, hint, created_at, revoked_at FROM api_keys"
+const selectKeys = "SELECT seq, id, workspace, name, role, environment_id, hint, created_at, revoked_at FROM api_keys"
 
 var workspaceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 
@@ -46,8 +46,8 @@ func (t *Tx) AddKey(key *wire.APIKey, hash string) error {
 	if _, err := t.exec("INSERT INTO workspaces (name, created_at) VALUES ($1, $2) ON CONFLICT DO NOTHING", t.Workspace, created); err != nil {
 		return err
 	}
-	_, err := t.exec("INSERT INTO api_keys (id, workspace, hash, hint, name, role, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)",
-		key.ID, t.Workspace, hash, key.Hint, key.Name, key.Role, created)
+	_, err := t.exec("INSERT INTO api_keys (id, workspace, hash, hint, name, role, created_at, environment_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+		key.ID, t.Workspace, hash, key.Hint, key.Name, key.Role, created, key.EnvironmentID)
 	return err
 }
 
@@ -107,7 +107,7 @@ func scanKey(scan func(...any) error) (key *wire.APIKey, seq int64, err error) {
 	key = &wire.APIKey{Type: "api_key"}
 	var created int64
 	var revoked sql.NullInt64
-	if err := scan(&seq, &key.ID, &key.Workspace, &key.Name, &key.Role, &key.Hint, &created, &revoked); err != nil {
+	if err := scan(&seq, &key.ID, &key.Workspace, &key.Name, &key.Role, &key.EnvironmentID, &key.Hint, &created, &revoked); err != nil {
 		return nil, 0, err
 	}
 	key.CreatedAt = time.UnixMicro(created).UTC()

@@ -20,6 +20,8 @@ type Session struct {
 	AgentVersion int    `json:"agent_version"`
 	// Parent is set in a child thread, to its session's ID.
 	Parent string `json:"parent,omitempty"`
+	// SelfHosted says that a worker runs its built-in tools.
+	SelfHosted bool `json:"self_hosted,omitempty"`
 	// Progress is the runner's.
 	Progress json.RawMessage `json:"progress"`
 	// Position is its place in lists, which alone set it.
@@ -69,7 +71,7 @@ func (t *Tx) PutSession(s *Session) error {
 
 // DeleteSession removes a session with its agent, events and messages.
 func (t *Tx) DeleteSession(id string) error {
-	for _, from := range []string{"sessions WHERE id", "events WHERE session_id", "transcripts WHERE session_id", "queued_messages WHERE session_id"} {
+	for _, from := range []string{"sessions WHERE id", "events WHERE session_id", "transcripts WHERE session_id", "queued_messages WHERE session_id", "work WHERE session_id"} {
 		if _, err := t.exec("DELETE FROM "+from+" = $1 AND workspace = $2", id, t.Workspace); err != nil {
 			return err
 		}

@@ -25,11 +25,20 @@ type Environment struct {
 	ArchivedAt  *time.Time        `json:"archived_at"`
 }
 
-// EnvironmentConfig has the type "cloud".
+// EnvironmentConfig has the type "cloud", or SelfHosted and no other field.
 type EnvironmentConfig struct {
 	Type       string     `json:"type"`
 	Networking Networking `json:"networking"`
 	Packages   Packages   `json:"packages"`
+}
+
+// MarshalJSON leaves out what SelfHosted does not have.
+func (c EnvironmentConfig) MarshalJSON() ([]byte, error) {
+	if c.Type == SelfHosted {
+		return json.Marshal(Tagged{c.Type})
+	}
+	type plain EnvironmentConfig
+	return json.Marshal(plain(c))
 }
 
 // Networking is Limited or Unrestricted. Only Limited has the other fields.

@@ -16,6 +16,8 @@ type APIKey struct {
 	Workspace string `json:"workspace"`
 	Name      string `json:"name"`
 	Role      string `json:"role"`
+	// EnvironmentID is the one that a key of RoleWorker serves.
+	EnvironmentID string `json:"environment_id,omitempty"`
 	// Hint is the key's first characters.
 	Hint      string     `json:"hint"`
 	CreatedAt time.Time  `json:"created_at"`
@@ -32,4 +34,6 @@ type NewAPIKey struct {
 type APIKeyParams struct {
 	Name string `json:"name"`
 	Role string `json:"role"`
+	// EnvironmentID goes with RoleWorker.
+	EnvironmentID string `json:"environment_id"`
 }
