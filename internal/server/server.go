@@ -25,7 +25,7 @@ func (s *Server) wire(ctx context.Context) error {
 		return err
 	}
 	s.route(api.Models(models))
-	s.route(api.Agents(models, s.config.CanSearch))
+	s.route(api.Agents(models, s.config.CanSearch, s.config.Runtimes))
 
 	keyring, err := vault.LoadKeyring(ctx, s.db, string(s.config.Vault.KeyFile), s.dir.Join(datadir.MasterKey))
 	if err != nil {

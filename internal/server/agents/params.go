@@ -2,6 +2,7 @@
 package agents
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/url"
 	"slices"
@@ -31,6 +32,7 @@ type Equipment struct {
 type Overrides struct {
 	Equipment
 	Model     wire.Field[json.RawMessage]   `json:"model"`
+	Runtime   wire.Field[json.RawMessage]   `json:"runtime"`
 	System    wire.Field[string]            `json:"system"`
 	Skills    wire.Field[[]wire.AgentSkill] `json:"skills"`
 	Fallbacks wire.Field[[]json.RawMessage] `json:"fallbacks"`
@@ -87,6 +89,9 @@ func (o Overrides) apply(agent *wire.SessionAgent, models *model.Models, in stri
 			return err
 		}
 	}
+	if err := o.setRuntime(agent, models, in); err != nil {
+		return err
+	}
 	if err := setText(&agent.System, o.System, in+"system", mostSystem); err != nil {
 		return err
 	}
@@ -119,7 +124,7 @@ func (e Equipment) equip(agent *wire.SessionAgent, in string) (err error) {
 			return err
 		}
 	}
-	return checkTogether(agent, in)
+	return cmp.Or(checkTogether(agent, in), checkOwnRuntime(agent, in))
 }
 
 func checkServers(servers []wire.MCPServer, list string) error {

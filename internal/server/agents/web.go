@@ -72,7 +72,7 @@ func (e Equipment) settleWeb(agent *wire.SessionAgent, list string) error {
 			}
 			rule := *set.DefaultConfig
 			taken := slices.ContainsFunc(agent.CustomTools(), func(t wire.Tool) bool { return t.Name == name })
-			rule.Enabled = rule.Enabled && !taken && (name == wire.WebFetch || e.CanSearch)
+			rule.Enabled = rule.Enabled && !taken && (name == wire.WebFetch || e.CanSearch && !agent.Runtime.Outside())
 			agent.Tools[i].Configs = append(agent.Tools[i].Configs, builtinConfig(name, rule))
 		}
 	}

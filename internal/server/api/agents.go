@@ -3,11 +3,13 @@ package api
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math"
 	"reflect"
 
 	"github.com/paddock/paddock/internal/server/agents"
 	"github.com/paddock/paddock/internal/server/box"
+	"github.com/paddock/paddock/internal/server/config"
 	"github.com/paddock/paddock/internal/server/model"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
@@ -23,12 +25,13 @@ type agentUpdate struct {
 type agentRoutes struct {
 	models    *model.Models
 	canSearch func(workspace string) bool
+	runtimes  config.Runtimes
 }
 
 // Agents serves agents and their versions.
-func Agents(models *model.Models, canSearch func(workspace string) bool) []Route {
+func Agents(models *model.Models, canSearch func(workspace string) bool, runtimes config.Runtimes) []Route {
 	const all, one = "/v1/agents", "/v1/agents/{agent_id}"
-	a, filters := agentRoutes{models, canSearch}, []string{"limit", "page", "include_archived", "created_at[gte]", "created_at[lte]"}
+	a, filters := agentRoutes{models, canSearch, runtimes}, []string{"limit", "page", "include_archived", "created_at[gte]", "created_at[lte]"}
 	return []Route{
 		{Method: "POST", Path: all, Summary: "Create an agent", In: agentParams{}, Out: wire.Agent{}, Handle: a.create},
 		{Method: "GET", Path: all, Summary: "List agents", Query: filters, Out: wire.Page[wire.Agent]{}, Handle: listOf(store.Agents)},
@@ -68,6 +71,12 @@ func (a agentRoutes) checkModel(r *Request, p agents.Params) error {
 func (a agentRoutes) apply(tx *store.Tx, p agents.Params, agent *wire.Agent) error {
 	p.CanSearch = a.canSearch(tx.Workspace)
 	err := p.Apply(agent, a.models)
+	if err == nil && p.Runtime.Given {
+		err = a.runtimes.Allows(agent.Runtime, "runtime")
+	}
+	for i := 0; err == nil && p.Fallbacks.Given && i < len(agent.Fallbacks); i++ {
+		err = a.runtimes.Allows(agent.Fallbacks[i].Runtime, fmt.Sprintf("fallbacks[%d].runtime", i))
+	}
 	if err == nil && p.Skills.Given {
 		agent.Skills, err = box.CheckSkills(tx, agent.Skills, "skills")
 	}

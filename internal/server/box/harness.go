@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os/exec"
+	"strings"
 
 	"github.com/paddock/paddock/internal/server/bridge"
 	"github.com/paddock/paddock/internal/view"
@@ -17,6 +19,18 @@ const (
 	HarnessDir   = view.TenantWorkspace
 	HarnessState = view.TenantHome + "/.paddock-runtimes"
 )
+
+const statusNotFound = 127
+
+// missing is exec.ErrNotFound in the guest's words.
+type missing string
+
+func (m missing) Error() string {
+	reason, _, _ := strings.Cut(string(m), "\n")
+	return fmt.Sprintf("%.500s", reason)
+}
+
+func (missing) Unwrap() error { return exec.ErrNotFound }
 
 // Host is a bridge.Host on a session's sandbox, for one start of a harness.
 type Host struct {
@@ -35,12 +49,11 @@ func (b *Box) Host(ctx context.Context) (*Host, error) {
 	return &Host{b, r, r.placeholders()}, nil
 }
 
-// Outdated reports whether the sandbox has been replaced, or has credentials that a process from then lacks.
-func (h *Host) Outdated() bool {
-	h.box.mu.Lock()
-	defer h.box.mu.Unlock()
-	return h.box.live != h.live || h.live.hasEnded() || !maps.Equal(h.placeholders, h.live.placeholders())
-}
+// Ended reports whether that sandbox has ended.
+func (h *Host) Ended() bool { return h.live.hasEnded() }
+
+// Outdated reports whether the sandbox has other credentials than a process from then.
+func (h *Host) Outdated() bool { return !maps.Equal(h.placeholders, h.live.placeholders()) }
 
 // Start is as bridge.Host says. Stderr gets only the end of what the command has written there.
 func (h *Host) Start(ctx context.Context, c bridge.Command) (wait func() error, err error) {

@@ -78,6 +78,9 @@ func (b *Box) Start(ctx context.Context, c Command) (*Process, error) {
 		if r.hasEnded() {
 			return nil, b.worded(err)
 		}
+		if failed, is := errors.AsType[*link.Failed](err); is && failed.Status == statusNotFound {
+			return nil, fmt.Errorf("cannot start it in the sandbox: %w", missing(failed.Reason))
+		}
 		reason, _, _ := strings.Cut(err.Error(), "\n") // the rest is advice for the paddock command
 		return nil, fmt.Errorf("cannot start it in the sandbox: %.500s", reason)
 	}

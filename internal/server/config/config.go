@@ -24,6 +24,7 @@ type Config struct {
 	Vault     Vault     `toml:"vault"`
 	Limits    Limits    `toml:"limits"`
 	Sessions  Sessions  `toml:"sessions"`
+	Runtimes  Runtimes  `toml:"runtimes"`
 	// Defaults and Workspaces are read through the method Workspace.
 	Defaults   Workspace            `toml:"defaults"`
 	Workspaces map[string]Workspace `toml:"workspaces"`
@@ -95,6 +96,7 @@ func Default() *Config {
 		Sandbox:  Sandbox{Backend: "native"},
 		Limits:   Limits{Requests: 1024, Stall: Duration(30 * time.Second), Shutdown: Duration(20 * time.Second)},
 		Sessions: defaultSessions,
+		Runtimes: defaultRuntimes,
 		Defaults: Workspace{StorageMiB: 10 << 10, Concurrency: 256},
 	}
 }

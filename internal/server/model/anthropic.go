@@ -161,7 +161,7 @@ func unmixed(blocks []wire.Block) []wire.Block {
 	}
 	for i, block := range blocks {
 		if block.Type == "search_result" {
-			text, _ := asText(block)
+			text, _ := AsText(block)
 			blocks[i] = wire.Text(text)
 		}
 	}

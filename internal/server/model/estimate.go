@@ -35,7 +35,7 @@ func (r Request) Estimate() int64 {
 
 func sizeOf(blocks ...wire.Block) (size int) {
 	for _, block := range blocks {
-		if text, is := asText(block); is {
+		if text, is := AsText(block); is {
 			size += len(text)
 		} else {
 			size += bytesForMedia

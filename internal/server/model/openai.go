@@ -33,7 +33,7 @@ type content struct{ text, image, file, name string }
 
 func (a *attempt) contents(blocks []wire.Block) (all []content) {
 	for _, block := range blocks {
-		if text, is := asText(block); is {
+		if text, is := AsText(block); is {
 			all = append(all, content{text: text})
 			continue
 		}

@@ -97,8 +97,8 @@ func sourceOf(block wire.Block) (source wire.Source) {
 	return source
 }
 
-// asText returns a text, a search result or a document of plain text.
-func asText(block wire.Block) (string, bool) {
+// AsText returns a text, a search result or a document of plain text.
+func AsText(block wire.Block) (string, bool) {
 	var heading, body string
 	switch block.Type {
 	case "text":

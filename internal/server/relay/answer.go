@@ -98,6 +98,12 @@ func (r *Relay) pass(ctx context.Context, a answer, c checked) {
 			a.refuse(problem{status: http.StatusBadRequest, message: err.Error()})
 			return
 		}
+		if r.options.Until != nil {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(r.options.Until(), cancel)()
+		}
 	}
 	passage, failure := r.options.Models.Pass(ctx, r.options.Model, c.path, c.header, c.body)
 	e := &exchange{checked: c, answer: a, passage: passage}

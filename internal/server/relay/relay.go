@@ -38,6 +38,8 @@ type Options struct {
 	// Its error refuses the request, as when no turn runs or the budget is spent: the harness gets it as a 400, and
 	// so does not try again. Otherwise end is called once, and before the harness has the answer's last piece.
 	Begin func(ctx context.Context) (end func(Outcome), err error)
+	// Until, if set, is called after Begin. The request is cut off when its context ends.
+	Until func() context.Context
 	// Refused, if set, is told why a request with the right key has not passed the checks.
 	Refused func(why string)
 }

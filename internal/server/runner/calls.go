@@ -16,6 +16,9 @@ type call struct {
 	// ModelID is the model's name for it.
 	ModelID string    `json:"model_id"`
 	State   callState `json:"state"`
+	// Harness is an outside harness's name for it, and Thread is set if a subagent of that has made it.
+	Harness string `json:"harness,omitempty"`
+	Thread  string `json:"thread,omitempty"`
 }
 
 type callState string
@@ -71,7 +74,7 @@ func (s *session) dueCall() *call {
 
 // answer closes a call. A custom one has no event but the client's.
 func (s *session) answer(c *call, result wire.ToolResult) {
-	e := wire.Event{Content: append([]wire.Block{}, result.Content...), IsError: &result.IsError}
+	e := wire.Event{Content: append([]wire.Block{}, result.Content...), IsError: &result.IsError, State: result.State}
 	switch c.Type {
 	case wire.AgentToolUse:
 		e.Type, e.ToolUseID = s.withdraw(c), c.ID
@@ -85,6 +88,9 @@ func (s *session) answer(c *call, result wire.ToolResult) {
 
 // settle closes a call whose result has its event.
 func (s *session) settle(c *call, result wire.ToolResult) {
+	if c.Harness != "" {
+		result = s.closeHarnessCall(c, result)
+	}
 	s.remember(model.Message{Role: model.User, Parts: []model.Part{{Result: &model.Result{CallID: c.ModelID, Content: result.Content, IsError: result.IsError}}}})
 	s.Calls = slices.DeleteFunc(s.Calls, func(other *call) bool { return other == c })
 }

@@ -140,6 +140,11 @@ func (r *Runner) warn(ref store.Ref, failure wire.Failure) {
 
 func (d *driver) next(s *session) *step {
 	for s.err == nil && s.hasWork() {
+		if next, ending := d.endHarnessTurn(s); next != nil {
+			return next
+		} else if ending {
+			continue
+		}
 		if !d.ticket.held() {
 			return d.awaitSlot()
 		}
@@ -153,7 +158,7 @@ func (d *driver) next(s *session) *step {
 				continue
 			}
 			d.entry = s.Chain.Entry
-			d.harness = newBuiltin(d, s)
+			d.harness = newHarness(d, s)
 		} else if next := d.harness.next(s); next != nil {
 			return next
 		}
@@ -236,6 +241,7 @@ func (d *driver) take(next *step) (outcome record) {
 			d.kit.unsettled = false
 			outcome = func(s *session) {
 				s.closeLeftovers()
+				s.Outside.interrupt()
 				s.fail(unknownError, "the server has failed; its log has the cause")
 				s.Uncollected = false
 			}

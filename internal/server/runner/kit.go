@@ -30,6 +30,8 @@ type kit struct {
 	unsettled, told bool
 
 	remotes remotes
+	// outsider is nil, or the harness that was last started.
+	outsider *outsider
 
 	parkedAt time.Time
 	expiry   *time.Timer
@@ -130,6 +132,7 @@ func (k *kit) close() {
 		k.abort()
 		<-k.started
 	}
+	k.dismissOutsider()
 	k.remotes.close()
 	k.closeBox()
 }

@@ -25,6 +25,7 @@ const (
 
 var errorTypes = map[model.Fault]string{
 	model.RateLimited: "model_rate_limited_error", model.Overloaded: "model_overloaded_error", model.Billing: billingError,
+	harnessFault: unknownError,
 }
 
 // mayRetry reports whether the current entry gets another attempt, if it may have so many.

@@ -20,6 +20,7 @@ func (r *Runner) Send(tx *store.Tx, id string, inputs []Input) ([]wire.Event, er
 	if err != nil {
 		return nil, err
 	}
+	s.checkInputs(s.agent().Runtime, inputs)
 	events := s.accept(inputs)
 	return events, s.save()
 }
@@ -64,6 +65,7 @@ func (s *session) accept(inputs []Input) (events []wire.Event) {
 	}
 	switch {
 	case s.busy():
+		s.stirHarness()
 	case s.hasWork():
 		s.rouse()
 	case waited:
@@ -99,6 +101,7 @@ func (s *session) interrupt() {
 	s.closeCalls(skippedByUser, func(c *call) bool { return c.State != started })
 	s.Owed, s.Stop, s.Setbacks, s.Denials = false, "", setbacks{}, 0
 	s.Notices.Quiet = s.Notices.Queued
+	s.Outside.interrupt()
 	if s.Request != nil {
 		s.Request.Interrupted = true
 	}

@@ -32,6 +32,9 @@ func (r *Runner) Draft(ctx context.Context, workspace string, params wire.Sessio
 	if err != nil {
 		return nil, err
 	}
+	if err := r.Config.Runtimes.Allows(d.agent.Runtime, "agent.runtime"); err != nil {
+		return nil, err
+	}
 	if err := agents.CheckModels(ctx, r.Models, d.agent); err != nil {
 		return nil, err
 	}
@@ -72,6 +75,7 @@ func (r *Runner) Create(tx *store.Tx, d *Draft) (wire.Session, error) {
 	}}}
 	s.setLabels(params.Title, params.Metadata)
 	s.checkRoom()
+	s.checkInputs(agent.Runtime, d.inputs)
 	s.checkEnvironment()
 	s.ok(vault.Check(tx, s.VaultIDs))
 	s.checkSelfHosted(params, &agent)
@@ -233,6 +237,7 @@ func (r *Runner) Archive(tx *store.Tx, id string) (wire.Session, error) {
 		return wire.Session{}, wire.Conflict("the session is running; wait until it is idle, or send a user.interrupt")
 	}
 	if s.ArchivedAt == nil {
+		s.leaveTurn(stoppedWithHarness)
 		s.closeCalls("interrupted: the session was archived before this call had a result.", func(*call) bool { return true })
 		s.admit()
 		s.archiveThreads()

@@ -36,6 +36,8 @@ type progress struct {
 	Brood   brood      `json:"brood,omitzero"`
 	Child   *childhood `json:"child,omitempty"`
 
+	Outside outsideProgress `json:"outside,omitzero"`
+
 	Setbacks setbacks `json:"setbacks,omitzero"`
 	Context  filling  `json:"context,omitzero"`
 	Chain    chain    `json:"chain,omitzero"`
@@ -166,6 +168,7 @@ func (s *session) event(seq int64) (e wire.Event) {
 func (s *session) remember(message model.Message) {
 	s.Messages++
 	s.Context.add(message)
+	s.Outside.note(s.Messages, message)
 	s.rewrite(s.Messages, message)
 }
 
@@ -199,7 +202,7 @@ func (s *session) busy() bool { return s.Status == wire.Running || s.Status == w
 
 // hasWork reports whether the session can go on without its client.
 func (s *session) hasWork() bool {
-	return s.dueCall() != nil || len(s.Calls) == 0 && (s.Owed || s.Queued > s.Notices.Quiet)
+	return s.Outside.halting() || s.dueCall() != nil || len(s.Calls) == 0 && (s.Owed || s.Queued > s.Notices.Quiet)
 }
 
 func (s *session) setStatus(status, event string) {

@@ -48,4 +48,6 @@ type Tool struct {
 type ToolResult struct {
 	Content []Block
 	IsError bool
+	// State is an outside harness's account of the call, if it gives one.
+	State string
 }

@@ -66,6 +66,8 @@ type Event struct {
 	CustomToolUseID string  `json:"custom_tool_use_id,omitempty"`
 	Result          string  `json:"result,omitempty"`
 	DenyMessage     *string `json:"deny_message,omitempty"`
+	// State is how an outside harness says that a call has ended. It extends the API.
+	State string `json:"state,omitempty"`
 
 	StopReason  *StopReason     `json:"stop_reason,omitempty"`
 	StopDetails json.RawMessage `json:"stop_details,omitempty"`
