@@ -26,7 +26,7 @@ It reads the question from standard input, and prints allow, deny or defer with 
 PADDOCK_TASK says what you have asked for, where the sandbox's command line does not.`,
 		Example: `  [approvals]
   command = "paddockd review --model claude-haiku-4-5"
-  timeout = "6m"`,
+  timeout = "7m"`,
 		Args: exactly(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, dir, err := where.load()
