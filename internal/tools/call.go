@@ -20,6 +20,8 @@ import (
 // Call is one use of a tool.
 type Call struct {
 	*Set
+	// shell is the set's own, or a Shell.
+	shell   *session
 	record  journal.Record
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -35,9 +37,11 @@ type Call struct {
 }
 
 // Start records a call, and runs it in the background. The caller releases it.
-func (s *Set) Start(request api.ToolCall) *Call {
+func (s *Set) Start(request api.ToolCall) *Call { return s.startIn(s.shell, request) }
+
+func (s *Set) startIn(shell *session, request api.ToolCall) *Call {
 	tool, args := request.Tool, request.Args
-	c := &Call{Set: s, done: make(chan struct{}), streamed: request.Stream}
+	c := &Call{Set: s, shell: shell, done: make(chan struct{}), streamed: request.Stream}
 	c.ctx, c.cancel = context.WithCancelCause(s.ctx)
 	var err error
 	if c.entered = s.enter(); !c.entered {

@@ -41,11 +41,11 @@ type Overrides struct {
 // Params create an agent or update it. What they leave out stays as it is.
 type Params struct {
 	Overrides
-	Name              wire.Field[string] `json:"name"`
-	Description       wire.Field[string] `json:"description"`
-	Metadata          wire.MetadataPatch `json:"metadata"`
-	ExecutionIdentity json.RawMessage    `json:"execution_identity"`
-	Multiagent        json.RawMessage    `json:"multiagent"`
+	Name              wire.Field[string]          `json:"name"`
+	Description       wire.Field[string]          `json:"description"`
+	Metadata          wire.MetadataPatch          `json:"metadata"`
+	ExecutionIdentity json.RawMessage             `json:"execution_identity"`
+	Multiagent        wire.Field[json.RawMessage] `json:"multiagent"`
 }
 
 // New returns an agent to apply Params to.
@@ -59,9 +59,6 @@ func New() *wire.Agent {
 
 // Apply changes an agent, but nothing that it shares with a copy. The caller checks that the skills exist.
 func (p Params) Apply(agent *wire.Agent, models *model.Models) (err error) {
-	if p.Multiagent != nil {
-		return wire.Unsupported("multiagent", "leave it out")
-	}
 	if p.ExecutionIdentity != nil {
 		if _, err := tagged(p.ExecutionIdentity, "execution_identity", "service_account"); err != nil {
 			return err

@@ -1,7 +1,7 @@
 package agents
 
 import (
-	"reflect"
+	"maps"
 	"slices"
 
 	"github.com/paddock/paddock/internal/server/web/domain"
@@ -38,8 +38,8 @@ func Within(child, parent wire.SessionAgent) wire.SessionAgent {
 func sharedServer(child, parent wire.SessionAgent, name string) (found wire.MCPServer, shared bool) {
 	for _, own := range child.MCPServers {
 		for _, theirs := range parent.MCPServers {
-			renamed := theirs
-			if renamed.Name = name; reflect.DeepEqual(own, renamed) && (!shared || theirs.Name == name) {
+			same := own.Type == theirs.Type && own.URL == theirs.URL && own.Command == theirs.Command && slices.Equal(own.Args, theirs.Args) && maps.Equal(own.Env, theirs.Env)
+			if own.Name == name && same && (!shared || theirs.Name == name) {
 				found, shared = theirs, true
 			}
 		}
@@ -65,7 +65,9 @@ func configIn(set wire.AgentTool, like wire.ToolConfig) wire.ToolConfig {
 			return config
 		}
 	}
-	if set.Type == wire.BuiltinToolset {
+	if set.Type == wire.BuiltinToolset && wire.IsWebTool(like.Name) { // it is off unless it is listed
+		return builtinConfig(like.Name, wire.ToolRule{PermissionPolicy: set.DefaultConfig.PermissionPolicy})
+	} else if set.Type == wire.BuiltinToolset {
 		return builtinConfig(like.Name, *set.DefaultConfig)
 	}
 	return wire.ToolConfig{Name: like.Name, ToolRule: *set.DefaultConfig}

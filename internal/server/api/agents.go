@@ -77,6 +77,9 @@ func (a agentRoutes) apply(tx *store.Tx, p agents.Params, agent *wire.Agent) err
 	for i := 0; err == nil && p.Fallbacks.Given && i < len(agent.Fallbacks); i++ {
 		err = a.runtimes.Allows(agent.Fallbacks[i].Runtime, fmt.Sprintf("fallbacks[%d].runtime", i))
 	}
+	if err == nil {
+		err = p.ApplyMultiagent(tx, &agent.SessionAgent)
+	}
 	if err == nil && p.Skills.Given {
 		agent.Skills, err = box.CheckSkills(tx, agent.Skills, "skills")
 	}
@@ -84,6 +87,7 @@ func (a agentRoutes) apply(tx *store.Tx, p agents.Params, agent *wire.Agent) err
 }
 
 func saveVersion(tx *store.Tx, agent *wire.Agent) (*wire.Agent, error) {
+	agents.PinSelf(&agent.SessionAgent)
 	if err := store.AgentVersions.Put(tx, agent); err != nil {
 		return nil, err
 	}

@@ -35,14 +35,14 @@ func (s sessions) send(r *Request) (any, error) {
 }
 
 func (s sessions) listEvents(r *Request) (any, error) {
-	q, err := r.Paging(store.Query{Limit: mostEventsInPage, OldestFirst: true, Parent: r.Path("session_id")}, mostEventsInPage)
+	q, err := r.Paging(store.Query{Limit: mostEventsInPage, OldestFirst: true}, mostEventsInPage)
 	if err != nil {
 		return nil, err
 	} else if len(r.Query["types"]) > mostEventTypes {
 		return nil, wire.Invalid("types: at most %d may be given", mostEventTypes)
 	}
 	return r.Read(func(tx *store.Tx) (any, error) {
-		if _, err := tx.Session(q.Parent); err != nil {
+		if q.Parent, err = s.History(tx, r.Path("session_id"), r.Path("thread_id")); err != nil {
 			return nil, err
 		}
 		events, more, err := tx.Events(store.EventQuery{Query: q, Types: r.Query["types"], MostBytes: mostPageBytes})

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/server/runner"
-	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -20,7 +19,10 @@ func (s sessions) stream(r *Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ref := store.Ref{Workspace: r.Workspace, ID: r.Path("session_id")}
+	ref, err := s.history(r)
+	if err != nil {
+		return nil, err
+	}
 	return Raw(func(ctx context.Context, out http.ResponseWriter) error {
 		feed, err := s.Follow(ctx, ref, r.KeyID, r.HTTP.Header.Get("Last-Event-ID"), previews)
 		if err != nil {

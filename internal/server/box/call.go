@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/server/wire"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/tools"
 	"github.com/paddock/paddock/internal/tools/spec"
 )
 
@@ -55,6 +56,8 @@ func (r *running) dispatch(ctx context.Context, tool string, input json.RawMessa
 		return with(ctx, tool, input, r.write)
 	case "edit":
 		return with(ctx, tool, input, r.edit)
+	case JobsTool:
+		return with(ctx, tool, input, r.jobs)
 	case "glob", "grep":
 		return with(ctx, tool, input, func(ctx context.Context, in searchInput) wire.ToolResult { return r.search(ctx, tool, in) })
 	}
@@ -91,7 +94,11 @@ func (r *running) call(ctx context.Context, tool string, args map[string]any) sp
 		return spec.Result{State: spec.Cancelled, Text: "[cancelled]"}
 	}
 	encoded, _ := json.Marshal(args) // they are strings and numbers
-	call := r.tools.Start(api.ToolCall{Tool: tool, Args: encoded})
+	start := r.tools.Start
+	if sh := r.shellOf(ctx); sh.own != nil {
+		start = sh.own.Start
+	}
+	call := start(api.ToolCall{Tool: tool, Args: encoded})
 	defer call.Release()
 	defer context.AfterFunc(ctx, call.Cancel)()
 	result := call.Result()
@@ -104,42 +111,48 @@ func (r *running) call(ctx context.Context, tool string, args map[string]any) sp
 
 // shell remembers the placeholders that the lasting shell has.
 type shell struct {
+	// own is set for a thread's.
+	own      *tools.Shell
 	mu       sync.Mutex
 	exported map[string]string
 }
 
 // export brings a shell that is already running in step with the credentials.
 func (r *running) export(ctx context.Context) {
-	r.shell.mu.Lock()
-	defer r.shell.mu.Unlock()
+	sh := r.shellOf(ctx)
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
 	now, script := r.placeholders(), ""
-	if maps.Equal(now, r.shell.exported) {
+	if maps.Equal(now, sh.exported) {
 		return
 	}
-	for name := range r.shell.exported {
+	for name := range sh.exported {
 		if now[name] == "" {
 			script += "builtin unset -v " + text.Shell(name) + "\n"
 		}
 	}
 	for name, placeholder := range now {
-		if r.shell.exported[name] != placeholder {
+		if sh.exported[name] != placeholder {
 			script += "builtin export " + text.Shell(name+"="+placeholder) + "\n"
 		}
 	}
 	if r.call(ctx, "bash", map[string]any{"command": script, "persistent": true}).ExitCode != nil {
-		r.shell.exported = now
+		sh.exported = now
 	}
 }
 
 type bashInput struct {
-	Command   string `json:"command"`
-	Restart   bool   `json:"restart"`
-	TimeoutMS int64  `json:"timeout_ms"`
+	Command    string `json:"command"`
+	Restart    bool   `json:"restart"`
+	TimeoutMS  int64  `json:"timeout_ms"`
+	Background bool   `json:"background"`
 }
 
 func (r *running) bash(ctx context.Context, in bashInput) wire.ToolResult {
 	if in.Command == "" && !in.Restart {
 		return failure("bash: command is required")
+	} else if in.Background {
+		return r.startJob(ctx, in)
 	}
 	args := map[string]any{"command": in.Command, "restart": in.Restart, "persistent": true, "max_output_chars": mostOutput}
 	if in.TimeoutMS > 0 {

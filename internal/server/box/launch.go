@@ -57,6 +57,8 @@ type running struct {
 	network policy.Network
 	secrets secrets
 	shell   shell
+
+	threadShells threadShells
 }
 
 func writable(source, at string) plan.Mount {
@@ -147,4 +149,5 @@ func (r *running) stop() {
 	r.tools.Ending()
 	r.sandbox.Close()
 	r.tools.Close()
+	r.threadShells.close("")
 }

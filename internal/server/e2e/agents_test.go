@@ -109,7 +109,7 @@ func TestBadAgentsAreRefusedByField(t *testing.T) {
 		{`"model":{"id":"claude-opus-4-6","effort":"xhigh"}`, "model.effort"},
 		{`"model":{"id":"claude-opus-5","effort":{}}`, "model.effort"},
 		{`"model":{"id":"claude-opus-5","inference_geo":"us"}`, "model.inference_geo: not supported"},
-		{`"multiagent":{"type":"coordinator"}`, "multiagent: not supported"},
+		{`"multiagent":{"type":"coordinator"}`, "multiagent.agents: must have"},
 		{`"execution_identity":{"type":"aws_role","role_arn":"a"}`, "execution_identity.type: not supported"},
 		{`"skills":[{"type":"anthropic","skill_id":"pdf"}]`, "skills[0]"},
 		{`"tools":[null]`, "tools[0]: must be an object"},

@@ -118,5 +118,6 @@ func (r *rig) newWorld(key, workspace string) world {
 			w[step[0]] = made.Data[0].ID
 		}
 	}
+	r.addThread(key, w)
 	return w
 }

@@ -77,6 +77,9 @@ func (b *builtin) startCall(s *session, c *call) *step {
 		return nil
 	}
 	rule := b.agent.BuiltinRule(e.Name)
+	if e.Name == box.JobsTool {
+		rule = b.agent.BuiltinRule("bash")
+	}
 	if c.Type == wire.AgentMCPToolUse {
 		rule = b.agent.MCPRule(e.MCPServerName, e.Name)
 	}
@@ -91,6 +94,8 @@ func (b *builtin) startCall(s *session, c *call) *step {
 func (b *builtin) runCall(ctx context.Context, e wire.Event) record {
 	var result wire.ToolResult
 	var err error
+	caller := b.d.caller()
+	ctx = box.WithCaller(ctx, caller)
 	if e.Type == wire.AgentMCPToolUse {
 		result = b.callRemote(ctx, e)
 	} else if wire.IsWebTool(e.Name) {
@@ -108,6 +113,7 @@ func (b *builtin) runCall(ctx context.Context, e wire.Event) record {
 		if c := s.findCall(e.ID, started); c != nil {
 			s.answer(c, result)
 		}
+		b.d.trackJobs(s, caller.Started)
 		if err != nil {
 			s.fail(unknownError, err.Error())
 		}
@@ -123,6 +129,7 @@ func (b *builtin) prepare(ctx context.Context, last int64) error {
 			system = append(system, *b.agent.System)
 		}
 		sandboxed := tools.useSandbox()
+		tools.addJobsTool()
 		if b.addThreadTools(tools); b.d.parent != nil {
 			system = append(system, inThread)
 		}

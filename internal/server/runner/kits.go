@@ -40,13 +40,17 @@ func (all *kits) park(k *kit) {
 	expiry = time.AfterFunc(time.Duration(all.r.SandboxIdle), func() {
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		if all.parked[k.ref] == k && k.expiry == expiry {
+		switch {
+		case all.parked[k.ref] != k || k.expiry != expiry:
+		case k.shared.hasJobs(): // each has a time limit of its own
+			expiry.Reset(max(time.Duration(all.r.SandboxIdle), time.Second))
+		default:
 			all.evict(k)
 		}
 	})
 	all.parked[k.ref], k.parkedAt, k.expiry = k, time.Now(), expiry
 	if len(all.parked) > all.r.IdleSandboxes && all.r.stopping.Err() == nil { // at a stop, threads may still be at work in it
-		all.evict(slices.MinFunc(slices.Collect(maps.Values(all.parked)), func(a, b *kit) int { return a.parkedAt.Compare(b.parkedAt) }))
+		all.evict(slices.MinFunc(slices.Collect(maps.Values(all.parked)), closesFirst))
 	}
 }
 

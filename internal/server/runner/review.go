@@ -82,7 +82,10 @@ func (s *session) brief(request *review.Request) {
 	agent := s.acting()
 	request.Model, request.Instructions, request.Denials = agent.Model.ID, orEmpty(agent.System), s.Denials
 	request.Barred = s.cannotPay(cmp.Or(s.r.Config.Review.Model, agent.Model.ID))
-	messages, more := s.latestEvents(wire.UserMessage, wire.SystemMessage)
+	if agent.Type == wire.InlineAgent { // a model has written its system prompt, as it has any thread's task
+		request.Instructions = orEmpty(s.root().agent().System)
+	}
+	messages, more := s.root().latestEvents(wire.UserMessage, wire.SystemMessage)
 	for _, e := range messages {
 		var texts []string
 		for _, block := range e.Content {

@@ -60,12 +60,19 @@ func New(parts Parts) *Runner {
 
 // Start resumes the sessions that were busy when the server last ran. Call it before any request.
 func (r *Runner) Start(ctx context.Context) error {
+	lost, err := r.lostJobs(ctx)
+	if err != nil {
+		return err
+	}
 	busy, err := r.DB.BusySessions(ctx)
 	if err != nil {
 		return err
 	}
 	for _, ref := range busy {
 		r.drive(ref, resume)
+	}
+	for job, owner := range lost {
+		r.tellJob(owner, job.Name, endedByRestart)
 	}
 	r.working.Go(r.expireLeases)
 	if r.Config.Retention.Sessions > 0 {

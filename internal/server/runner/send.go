@@ -101,6 +101,7 @@ func (s *session) interrupt() {
 	s.closeCalls(skippedByUser, func(c *call) bool { return c.State != started })
 	s.Owed, s.Stop, s.Setbacks, s.Denials = false, "", setbacks{}, 0
 	s.Notices.Quiet = s.Notices.Queued
+	s.quietJobs()
 	s.Outside.interrupt()
 	if s.Request != nil {
 		s.Request.Interrupted = true

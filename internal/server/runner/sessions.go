@@ -19,6 +19,7 @@ const mostTitle = 500
 type Draft struct {
 	params wire.SessionParams
 	agent  wire.SessionAgent
+	roster []wire.SessionAgent
 	inputs []Input
 }
 
@@ -44,6 +45,9 @@ func (r *Runner) Draft(ctx context.Context, workspace string, params wire.Sessio
 		}
 	}
 	if err := r.checkBudget(params.Budget, d.agent); err != nil {
+		return nil, err
+	}
+	if err := r.draftRoster(ctx, workspace, d); err != nil {
 		return nil, err
 	}
 	if d.inputs, err = r.ReadInputs(ctx, workspace, "initial_events", params.InitialEvents); err != nil {
@@ -79,8 +83,7 @@ func (r *Runner) Create(tx *store.Tx, d *Draft) (wire.Session, error) {
 	s.checkEnvironment()
 	s.ok(vault.Check(tx, s.VaultIDs))
 	s.checkSelfHosted(params, &agent)
-	var err error
-	if agent.Skills, err = box.PinSkills(tx, s.ID, agent.Skills, "agent.skills"); !s.ok(err) {
+	if agent = s.pinAgent(agent, d.roster); s.err != nil {
 		return wire.Session{}, s.err
 	}
 	s.ok(store.SessionAgents.Put(tx, &store.SessionAgent{SessionID: s.ID, Agent: agent}))

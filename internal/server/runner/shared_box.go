@@ -14,6 +14,9 @@ type sharedBox struct {
 	// opened is set once there has been one, and checked once its spec has been compared since the session was idle.
 	opened, checked atomic.Bool
 
+	// jobs has each *box.Job that is being watched, under its stored ID.
+	jobs sync.Map
+
 	mu     sync.Mutex
 	box    *box.Box
 	spec   box.Spec

@@ -143,12 +143,14 @@ func (s *session) terminate() {
 		s.admit()
 		s.setStatus(wire.Terminated, wire.StatusTerminated)
 		s.ArchivedAt = new(s.UpdatedAt)
+		s.endProcesses()
 		s.tellRoot()
 	}
 }
 
 // halt stops a thread's turn, if it has one.
 func (s *session) halt(by string) {
+	s.quietJobs()
 	if s.Child.Shown || !s.busy() && len(s.Calls) == 0 && s.Stop != wire.BudgetReached {
 		return
 	}

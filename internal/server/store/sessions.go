@@ -76,6 +76,9 @@ func (t *Tx) DeleteSession(id string) error {
 			return err
 		}
 	}
+	if err := Jobs.DeleteAll(t, id); err != nil {
+		return err
+	}
 	return SessionAgents.Delete(t, id)
 }
 
