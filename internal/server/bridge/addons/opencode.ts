@@ -18,6 +18,8 @@ interface Call {
 }
 
 const waiting = new Map<unknown, (reply: Reply) => void>();
+const decoder = new StringDecoder();
+let unfinished = "";
 let requests = 0;
 
 function send(message: object): void {
@@ -25,6 +27,8 @@ function send(message: object): void {
 }
 
 function request(method: string, params: object): Promise<Reply> {
+	// To listen any sooner would start the flow before OpenCode listens, and lose its first messages.
+	if (requests === 0) process.stdin.on("data", receive);
 	const id = `paddock-${++requests}`;
 	return new Promise((resolve) => {
 		waiting.set(id, resolve);
@@ -32,9 +36,7 @@ function request(method: string, params: object): Promise<Reply> {
 	});
 }
 
-const decoder = new StringDecoder();
-let unfinished = "";
-process.stdin.on("data", (data: Buffer) => {
+function receive(data: Buffer): void {
 	const lines = decoder.write(data).split("\n");
 	lines[0] = unfinished + lines[0];
 	unfinished = lines.pop() ?? "";
@@ -43,7 +45,7 @@ process.stdin.on("data", (data: Buffer) => {
 		waiting.get(reply.id)?.(reply);
 		waiting.delete(reply.id);
 	}
-});
+}
 
 // These place OpenCode's own files, which it has found by now. They would misplace those of every command.
 for (const kind of ["CONFIG", "DATA", "STATE", "CACHE"]) delete process.env[`XDG_${kind}_HOME`];
