@@ -12,12 +12,12 @@ import (
 	"time"
 )
 
-// What a child may use.
+// What a child may use. Tests lower the variables.
+var mostSeconds, mostMemory uint64 = 10, 512 << 20
+
 const (
-	mostSeconds = 10
-	mostMemory  = 512 << 20
-	mostStack   = 32 << 20
-	mostText    = 4 << 20
+	mostStack = 32 << 20
+	mostText  = 4 << 20
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 	pdfKind  = "pdf"
 )
 
-// A child's statuses. Any other failure, such as the runtime's 2 or a signal, is a limit.
+// A child's statuses. The runtime's own 2 is a want of memory too, and a signal is the limit on time.
 const (
 	statusBroken     = 1
 	statusUnreadable = 3
@@ -72,7 +72,7 @@ func convert(args []string) (text string, err error) {
 
 func limit() error {
 	debug.SetMaxStack(mostStack)
-	debug.SetMemoryLimit(mostMemory * 3 / 4) // so that garbage does not count
+	debug.SetMemoryLimit(int64(mostMemory * 3 / 4)) // so that garbage does not count
 	go watchMemory()
 	err := errors.Join(lower(syscall.RLIMIT_CPU, mostSeconds), lower(syscall.RLIMIT_CORE, 0))
 	// Linux counts all writable mappings, of which the runtime has made some already.

@@ -98,8 +98,10 @@ func inChild(ctx context.Context, log *slog.Logger, input []byte, args ...string
 		return "", ctx.Err()
 	case ended && exit.ExitCode() == statusUnreadable:
 		return "", fmt.Errorf("%.300s", text)
+	case ended && !exit.Exited():
+		return "", fmt.Errorf("it takes more than %d s to read", mostSeconds)
 	case ended && exit.ExitCode() != statusBroken:
-		return "", fmt.Errorf("it takes more than %d s or %d MiB to read", mostSeconds, mostMemory>>20)
+		return "", fmt.Errorf("it takes more than %d MiB of memory to read", mostMemory>>20)
 	case ended:
 		err = fmt.Errorf("%w: %.300s", err, exit.Stderr)
 	}

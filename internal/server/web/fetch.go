@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,11 +36,12 @@ func (t *Tools) Fetch(ctx context.Context, route Route, c Call) wire.ToolResult 
 		if in.Offset < 0 {
 			return "", errors.New("offset must not be negative")
 		}
-		bounded, cancel := context.WithTimeout(ctx, requestTime)
+		patience := cmp.Or(t.patience, requestTime)
+		bounded, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		p, err := route.download(bounded, in.URL, c.Options)
 		if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-			return "", fmt.Errorf("the download did not end in %s", requestTime)
+			return "", fmt.Errorf("the download did not end in %s", patience)
 		} else if err != nil {
 			return "", err
 		} else if p.cut && p.IsPDF() {

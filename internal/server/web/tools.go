@@ -50,6 +50,8 @@ type Call struct {
 type Tools struct {
 	// shares holds a *share for each workspace, so that one's slow pages hold up no other.
 	shares sync.Map
+	// patience stands in for requestTime in tests.
+	patience time.Duration
 }
 
 type share struct{ calls, readers slots }
