@@ -37,7 +37,7 @@ func TestAgentsHaveVersionsThatNeverChange(t *testing.T) {
 	must(t, err)
 	path := "/v1/agents/" + first.ID
 	wantInJSON(t, r.ok("GET", path, ""), `"version":1`, `"effort":{"type":"medium"}`, `"description":null`, `"skills":[]`,
-		`"default_config":{"enabled":true,"permission_policy":{"type":"always_allow"}}`, `{"enabled":false,"name":"web_fetch"`, `{"enabled":false,"name":"web_search"`)
+		`"default_config":{"enabled":true,"permission_policy":{"type":"always_allow"}}`, `{"enabled":true,"name":"web_fetch"`, `{"enabled":false,"name":"web_search"`)
 
 	for _, step := range [][]string{
 		{`{}`, `"version":1`},
@@ -114,8 +114,6 @@ func TestBadAgentsAreRefusedByField(t *testing.T) {
 		{`"skills":[{"type":"anthropic","skill_id":"pdf"}]`, "skills[0]"},
 		{`"tools":[null]`, "tools[0]: must be an object"},
 		{`"tools":[{"type":"other"}]`, "tools[0].type"},
-		{builtin(`"configs":[{"name":"web_fetch"}]`), "tools[0].configs[0].web_fetch: not supported"},
-		{builtin(`"configs":[{"name":"web_search","enabled":false,"allowed_domains":[]}]`), "allowed_domains: not supported"},
 		{builtin(`"configs":[{"name":"Bash"}]`), "configs[0].name"},
 		{builtin(`"configs":[{"name":"bash"},{"name":"bash"}]`), "configured twice"},
 		{builtin(`"default_config":{"permission_policy":{"type":"auto"}}`), "default_config.permission_policy.type: not supported"},
