@@ -216,7 +216,7 @@ func (c *Chat) serve(out http.ResponseWriter, r *http.Request) {
 
 // choose records a request, and finds its reply or how it fails.
 func (c *Chat) choose(request ChatRequest) (next reply, failure Failure) {
-	s, word, replies := place(request.Messages)
+	s, word, replies := place(unfold(request.Messages))
 	request.Script = word
 	c.mu.Lock()
 	defer c.mu.Unlock()
