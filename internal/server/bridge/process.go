@@ -10,6 +10,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"time"
 )
 
 const (
@@ -58,6 +59,9 @@ func startProcess(ctx context.Context, host Host, command Command) (*process, er
 		for {
 			select {
 			case line := <-p.unsent:
+				if line == nil {
+					_ = toStdin.Close()
+				}
 				_, _ = toStdin.Write(line)
 			case <-life.Done():
 				return
@@ -112,6 +116,18 @@ func (p *process) read(handle func(line []byte) error) error {
 		err = fmt.Errorf("%w: %s", err, said)
 	}
 	return err
+}
+
+// finish ends the input, and gives the process a moment to save its conversation and exit.
+func (p *process) finish() {
+	select {
+	case p.unsent <- nil:
+	default:
+	}
+	select {
+	case <-p.ended:
+	case <-time.After(3 * time.Second):
+	}
 }
 
 // stop returns when the process has ended.

@@ -22,6 +22,8 @@ type Abilities struct {
 	// CheckRules says why the rules for the harness's own tools cannot be enforced, and CheckMCPRules does the same for
 	// an MCP server's. The error is worded for the agent's author. Neither is nil in what Features returns.
 	CheckRules, CheckMCPRules func(Rules) error
+	// checkTogether, if set, refuses options that it can honour only apart.
+	checkTogether func(Options) error
 }
 
 // adapter is one runtime. Its open gets options that Check has passed, and that have a Command.
@@ -32,6 +34,7 @@ type adapter struct {
 
 func adapters() map[string]adapter {
 	return map[string]adapter{
+		"claude-code": claudeAdapter(), "codex": codexAdapter(),
 		"acp":      acpAdapter(),
 		"opencode": opencodeAdapter(),
 		"pi":       piAdapter(),
@@ -70,6 +73,11 @@ func (a Abilities) Check(o Options) error {
 		}
 		if err := a.CheckMCPRules(server.Rules); err != nil {
 			return fmt.Errorf("the MCP server %q: %w", server.Name, err)
+		}
+	}
+	if a.checkTogether != nil {
+		if err := a.checkTogether(o); err != nil {
+			return err
 		}
 	}
 	return a.CheckRules(o.Rules)

@@ -1,0 +1,301 @@
+package bridge
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// codexPatience bounds the wait for an answer during a turn, since the caller may be who reads the events.
+const codexPatience = time.Minute
+
+// codexConn speaks the JSON-RPC of Codex's app-server.
+type codexConn struct {
+	*stream
+	process *process
+	options Options
+	// ended is closed when the reader has, and cause then says why.
+	ended chan struct{}
+	cause error
+
+	mu      sync.Mutex
+	id      string
+	lastID  int
+	waiting map[string]func(result json.RawMessage, err error) error
+	agents  map[string]*codexAgent
+	turn    codexTurn
+}
+
+// codexTurn is one of our turns. It lasts until Codex's subagents have ended theirs too.
+type codexTurn struct {
+	// active has the turn that each thread is in, or "" if one is about to begin.
+	active      map[string]string
+	calls       []*codexCall
+	interrupted bool
+	// end is set when the main thread has ended its turn.
+	end Event
+}
+
+func startCodex(ctx context.Context, host Host, command Command, o Options, thread object) (Conn, error) {
+	p, err := startProcess(ctx, host, command)
+	if err != nil {
+		return nil, err
+	}
+	c := &codexConn{
+		stream: newStream(), process: p, options: o, ended: make(chan struct{}),
+		waiting: map[string]func(json.RawMessage, error) error{}, agents: map[string]*codexAgent{},
+	}
+	go func() {
+		c.cause = p.read(c.handle)
+		c.fail(c.cause)
+		close(c.ended)
+	}()
+	if err := c.openThread(ctx, thread); err != nil {
+		c.close()
+		p.stop()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *codexConn) openThread(ctx context.Context, thread object) error {
+	_, err := c.request(ctx, "initialize", object{
+		"clientInfo": object{"name": "paddock", "version": "1"}, "capabilities": object{"experimentalApi": true},
+	})
+	if err != nil {
+		return err
+	}
+	_ = c.process.send(object{"method": "initialized"})
+	method := "thread/start"
+	if c.options.Resume != "" {
+		method, thread["threadId"], thread["excludeTurns"] = "thread/resume", c.options.Resume, true
+	}
+	result, err := c.request(ctx, method, thread)
+	if _, refused := errors.AsType[*codexError](err); refused && c.options.Resume != "" {
+		return fmt.Errorf("%w: %w", ErrCannotResume, err)
+	} else if err != nil {
+		return err
+	}
+	var opened struct{ Thread struct{ ID string } }
+	if json.Unmarshal(result, &opened) != nil || opened.Thread.ID == "" || len(opened.Thread.ID) > longestName {
+		return errors.New("the harness has given no ID for its conversation")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.id = opened.Thread.ID
+	return nil
+}
+
+type codexError struct{ Message string }
+
+func (e *codexError) Error() string { return clip(e.Message, keptStderr) }
+
+// post sends a request, with mu held. The reader gives the answer to then, if there is one, also with mu held.
+func (c *codexConn) post(method string, params object, then func(json.RawMessage, error) error) error {
+	c.lastID++
+	if then != nil {
+		c.waiting[strconv.Itoa(c.lastID)] = then
+	}
+	return c.process.send(object{"id": c.lastID, "method": method, "params": params})
+}
+
+// request waits for the answer.
+func (c *codexConn) request(ctx context.Context, method string, params object) (json.RawMessage, error) {
+	var result json.RawMessage
+	answered := make(chan error, 1)
+	c.mu.Lock()
+	_ = c.post(method, params, func(data json.RawMessage, err error) error { // if it has ended, the reader says why
+		result = data
+		answered <- err
+		return nil
+	})
+	c.mu.Unlock()
+	select {
+	case err := <-answered:
+		return result, err
+	case <-c.ended:
+		return nil, c.cause
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *codexConn) handle(data []byte) error {
+	c.pace()
+	var message struct {
+		ID, Result json.RawMessage
+		Method     string
+		Params     codexParams
+		Error      *codexError
+	}
+	// A field of another type is left empty: messages that are not read here may use the same names.
+	_ = json.Unmarshal(data, &message)
+	if len(message.ID) > longestName || len(message.Params.ThreadID) > longestName || len(message.Params.Turn.ID) > longestName {
+		return errors.New("the harness has sent too long an ID")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch then := c.waiting[string(message.ID)]; {
+	case message.Method != "" && message.ID != nil:
+		return c.requested(message.ID, message.Method, &message.Params)
+	case message.Method != "":
+		return c.noted(message.Method, &message.Params)
+	case then != nil:
+		delete(c.waiting, string(message.ID))
+		if message.Error != nil {
+			return then(nil, message.Error)
+		}
+		return then(message.Result, nil)
+	}
+	return nil
+}
+
+func (c *codexConn) ID() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.id
+}
+
+func codexInput(input Input) (parts []object) {
+	for _, image := range input.Images {
+		parts = append(parts, object{"type": "image", "url": "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)})
+	}
+	return append(parts, object{"type": "text", "text": input.Text})
+}
+
+func (c *codexConn) Prompt(_ context.Context, input Input) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.begin(); err != nil {
+		return err
+	}
+	c.turn = codexTurn{active: map[string]string{c.id: ""}}
+	return c.post("turn/start", object{"threadId": c.id, "input": codexInput(input)}, func(_ json.RawMessage, err error) error {
+		if err != nil {
+			return c.turnEnded(c.id, Event{Stop: StopError, Text: err.Error()})
+		}
+		return nil
+	})
+}
+
+func (c *codexConn) Steer(ctx context.Context, input Input) error {
+	c.mu.Lock()
+	params := object{"threadId": c.id, "expectedTurnId": c.turn.active[c.id], "input": codexInput(input)}
+	late := c.turn.active[c.id] == "" || c.turn.interrupted
+	c.mu.Unlock()
+	if late {
+		return ErrNoTurn
+	}
+	ctx, cancel := context.WithTimeout(ctx, codexPatience)
+	defer cancel()
+	_, err := c.request(ctx, "turn/steer", params)
+	if _, refused := errors.AsType[*codexError](err); refused {
+		return ErrNoTurn
+	}
+	return err
+}
+
+func (c *codexConn) Interrupt(context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.running() {
+		return nil
+	}
+	c.turn.interrupted = true
+	for _, call := range c.turn.calls {
+		call.request = nil
+	}
+	return errors.Join(c.stopAll(), c.endIfIdle())
+}
+
+// stopAll interrupts every thread. One that is about to begin is stopped when it does.
+func (c *codexConn) stopAll() (err error) {
+	for thread, turn := range c.turn.active {
+		if turn != "" {
+			err = errors.Join(err, c.stopTurn(thread, turn))
+		} else if thread != c.id {
+			delete(c.turn.active, thread)
+		}
+	}
+	return err
+}
+
+func (c *codexConn) stopTurn(thread, turn string) error {
+	return c.post("turn/interrupt", object{"threadId": thread, "turnId": turn}, nil)
+}
+
+func (c *codexConn) stopping() bool {
+	return !c.running() || c.turn.interrupted || c.turn.end.Stop == StopError
+}
+
+func (c *codexConn) turnBegan(thread, turn string) error {
+	if !c.running() {
+		return c.stopTurn(thread, turn)
+	}
+	if c.turn.active[thread] = turn; thread != c.id {
+		agent := c.agent(thread)
+		err := c.emit(Event{Kind: ThreadStart, Thread: thread, Parent: c.threadOf(agent.parent), Name: agent.name, Text: agent.task})
+		if agent.began, agent.task = true, ""; err != nil {
+			return err
+		}
+	}
+	if len(c.turn.active) > mostThreads {
+		return errors.New("the harness runs too many subagents at once")
+	} else if c.stopping() {
+		return c.stopTurn(thread, turn)
+	}
+	return nil
+}
+
+// turnEnded takes an event with the Stop and the Text.
+func (c *codexConn) turnEnded(thread string, end Event) error {
+	if _, active := c.turn.active[thread]; !active {
+		return nil
+	}
+	delete(c.turn.active, thread)
+	err := c.abandon(thread, end.Stop)
+	if end.Stop == StopInterrupted { // its commands would run on
+		err = errors.Join(err, c.post("thread/backgroundTerminals/clean", object{"threadId": thread}, nil))
+	}
+	if thread != c.id {
+		end.Kind, end.Thread = ThreadEnd, thread
+		return errors.Join(err, c.emit(end), c.endIfIdle())
+	}
+	if c.turn.end = (Event{Kind: TurnEnd, Stop: end.Stop}); end.Stop == StopError {
+		c.turn.end.Text = strings.TrimSpace(end.Text)
+		err = errors.Join(err, c.stopAll())
+	}
+	return errors.Join(err, c.endIfIdle())
+}
+
+func (c *codexConn) endIfIdle() error {
+	if len(c.turn.active) > 0 {
+		return nil
+	} else if c.turn.interrupted {
+		return c.emit(Event{Kind: TurnEnd, Stop: StopInterrupted})
+	}
+	return c.emit(c.turn.end)
+}
+
+// threadOf gives an Event's Thread.
+func (c *codexConn) threadOf(thread string) string {
+	if thread == c.id {
+		return ""
+	}
+	return thread
+}
+
+func (c *codexConn) Close() {
+	idle := !c.running()
+	c.close()
+	if idle {
+		c.process.finish()
+	}
+	c.process.stop()
+}
