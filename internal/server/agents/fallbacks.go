@@ -44,19 +44,16 @@ func readFallback(given json.RawMessage, agent *wire.SessionAgent, models *model
 	} else if p.Model == nil && p.Runtime == nil {
 		return entry, wire.Invalid("%s: needs a model, a runtime or both", at)
 	}
-	entry = wire.Fallback{Model: agent.Model, Runtime: agent.Runtime}
+	acting := *agent
 	if p.Model != nil {
-		if _, err := readModel(p.Model, at+".model"); err != nil {
-			return entry, err
-		}
-		if entry.Model, err = modelConfig(p.Model, wire.ModelConfig{}, models, at+".model"); err != nil {
+		if acting.Model, err = modelConfig(p.Model, wire.ModelConfig{}, models, at+".model"); err != nil {
 			return entry, within(at, err)
 		}
 	}
-	if p.Runtime != nil {
-		entry.Runtime, err = readRuntime(p.Runtime, at+".runtime")
-	}
-	return entry, err
+	// A runtime that cannot use the entry's own model is a mistake. One that lacks something else is skipped when its time comes.
+	own := Overrides{Model: wire.Field[json.RawMessage]{Value: p.Model}, Runtime: wire.Field[json.RawMessage]{Given: p.Runtime != nil, Value: p.Runtime}}
+	err = own.setRuntime(&acting, models, at+".")
+	return wire.Fallback{Model: acting.Model, Runtime: acting.Runtime}, err
 }
 
 // within puts an entry's path before an error that names its model.

@@ -116,7 +116,7 @@ func TestBadAgentsAreRefusedByField(t *testing.T) {
 		{`"tools":[{"type":"other"}]`, "tools[0].type"},
 		{builtin(`"configs":[{"name":"Bash"}]`), "configs[0].name"},
 		{builtin(`"configs":[{"name":"bash"},{"name":"bash"}]`), "configured twice"},
-		{builtin(`"default_config":{"permission_policy":{"type":"auto"}}`), "default_config.permission_policy.type: not supported"},
+		{builtin(`"default_config":{"permission_policy":{"type":"sometimes"}}`), "default_config.permission_policy.type: not supported"},
 		{builtin(`"configs":[]},{"type":"agent_toolset_20260401"`), "given twice"},
 		{`"tools":[{"type":"agent_toolset_20260401"},` + custom("bash", object) + `]`, "is a built-in tool"},
 		{`"tools":[` + custom("a b", object) + `]`, "tools[0].name"},

@@ -31,8 +31,13 @@ func (s *session) startRequest() {
 	s.Request = &request{ID: s.emit(wire.Event{Type: wire.RequestStart, Entry: new(agent.Entry(s.Chain.Entry))}).ID}
 }
 
-// endTurn gives the next turn the first entry again, and a reviewer.
-func (s *session) endTurn() { s.Chain, s.Denials = chain{}, 0 }
+// endTurn gives the next turn the first entry again, and a reviewer once the threads are done too.
+func (s *session) endTurn() {
+	s.Chain = chain{}
+	if !slices.ContainsFunc(s.Brood.Live, func(m *member) bool { return m.Busy || len(m.Awaits) > 0 }) {
+		s.Denials = 0
+	}
+}
 
 // unfit says why an entry cannot run this session.
 func (s *session) unfit(acting wire.SessionAgent) error {
@@ -63,7 +68,7 @@ func (s *session) successor(agent *wire.SessionAgent) (index int, skipped []wire
 // skipUnfit leaves an entry that cannot run, before its harness starts. It reports whether it has.
 func (s *session) skipUnfit() bool {
 	agent := s.agent()
-	if len(agent.Fallbacks) == 0 || len(s.Calls) > 0 {
+	if len(agent.Fallbacks) == 0 || len(s.Calls) > 0 || s.Outside.Turn != nil {
 		return false
 	}
 	err := s.unfit(agent.As(s.Chain.Entry))

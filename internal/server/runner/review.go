@@ -77,27 +77,35 @@ func actionOf(e wire.Event) review.Action {
 }
 
 // brief tells the reviewer of the session. It goes by the events, since a model writes a transcript's summaries,
-// and leaves out the agent's words and the tools' results, which could argue for a call.
+// and leaves out the agent's words and the tools' results, which could argue for a call. A model writes
+// a thread's task and system prompt too, so a thread's calls are held against what its session was asked.
 func (s *session) brief(request *review.Request) {
-	agent := s.acting()
-	request.Model, request.Instructions, request.Denials = agent.Model.ID, orEmpty(agent.System), s.Denials
+	agent, root := s.acting(), s.root()
+	request.Model, request.Denials = agent.Model.ID, root.Denials
 	request.Barred = s.cannotPay(cmp.Or(s.r.Config.Review.Model, agent.Model.ID))
-	if agent.Type == wire.InlineAgent { // a model has written its system prompt, as it has any thread's task
-		request.Instructions = orEmpty(s.root().agent().System)
+	if agent.Runtime.Outside() && request.Action.MCPServer == "" && string(request.Action.Input) == "{}" {
+		request.Barred = errors.New("the harness has not said what the call would do")
 	}
-	messages, more := s.root().latestEvents(wire.UserMessage, wire.SystemMessage)
+	system, _ := root.latestEvents(wire.SystemMessage)
+	request.Instructions = strings.TrimSpace(orEmpty(root.agent().System) + "\n\n" + strings.Join(textsOf(system), "\n\n"))
+	messages, more := root.latestEvents(wire.UserMessage)
+	request.Asked, request.Partial = textsOf(messages), more
+	calls, _ := s.latestEvents(wire.AgentToolUse, wire.AgentMCPToolUse)
+	for _, e := range calls {
+		request.Earlier = append(request.Earlier, actionOf(e))
+	}
+	s.ok(root.err)
+}
+
+func textsOf(messages []wire.Event) (all []string) {
 	for _, e := range messages {
 		var texts []string
 		for _, block := range e.Content {
 			texts = append(texts, cmp.Or(block.Text, "["+block.Type+" not shown]"))
 		}
-		request.Asked = append(request.Asked, strings.Join(texts, "\n"))
+		all = append(all, strings.Join(texts, "\n"))
 	}
-	request.Partial = more
-	calls, _ := s.latestEvents(wire.AgentToolUse, wire.AgentMCPToolUse)
-	for _, e := range calls {
-		request.Earlier = append(request.Earlier, actionOf(e))
-	}
+	return all
 }
 
 // latestEvents returns the latest last, and whether there are earlier ones.
@@ -127,10 +135,10 @@ func (d *driver) account(verdict review.Verdict) {
 			return err
 		}
 		s.charge(verdict.Model, model.Reply{Usage: verdict.Usage, Cost: verdict.Cost})
-		if verdict.Decision == review.Deny {
-			s.Denials++
-		} else if verdict.Decision == review.Allow && s.Denials < review.MostDenials {
-			s.Denials = 0
+		if root := s.root(); verdict.Decision == review.Deny { // so that a new thread gets no new count
+			root.Denials++
+		} else if verdict.Decision == review.Allow && root.Denials < review.MostDenials {
+			root.Denials = 0
 		}
 		return s.save()
 	})
