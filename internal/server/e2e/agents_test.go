@@ -161,7 +161,7 @@ func TestEnvironmentsKeepWhatAnUpdateLeavesOut(t *testing.T) {
 		{networking(`{"type":"limited","allowed_hosts":["a.test","c.test"]}`), "config.networking.allowed_hosts[1]"},
 		{networking(`{"type":"unrestricted","allowed_hosts":["a.test"]}`), "config.networking.allowed_hosts: not supported"},
 		{networking(`{"type":"open"}`), "config.networking.type"},
-		{`{"config":{"type":"self_hosted"}}`, "config.type: not supported"},
+		{`{"config":{"type":"self_hosted"}}`, "config.type: cannot change"},
 		{`{"config":{"type":"cloud","packages":{"pip":["a"]}}}`, "config.packages: not supported"},
 		{`{"scope":"account"}`, "scope: not supported"},
 		{`{"name":""}`, "name: is required"},

@@ -12,6 +12,7 @@ const (
 	sessionOf = `POST /v1/sessions {"environment_id": "{environment_id}", "agent": `
 	ownSkill  = `"skills": [{"type": "custom", "skill_id": "{skill_id}", "version": "{version}"}]`
 	sendsFile = `[{"type": "user.message", "content": [{"type": "document", "source": {"type": "file", "file_id": "{file_id}"}}]}]`
+	pollsWork = "GET /v1/environments/{self_hosted_id}/work/poll"
 	retitled  = `{"metadata": {"changed": "yes"}}`
 )
 
@@ -20,6 +21,7 @@ var everyRoute = []string{
 	"GET /v1/paddock/me",
 	"GET /v1/paddock/keys",
 	"POST /v1/paddock/keys {}",
+	`POST /v1/paddock/keys {"role": "worker", "environment_id": "{self_hosted_id}"}`,
 	"POST /v1/paddock/keys/{key_id}/revoke",
 
 	"GET /v1/models",
@@ -40,6 +42,15 @@ var everyRoute = []string{
 	"POST /v1/environments/{environment_id} " + retitled,
 	"POST /v1/environments/{environment_id}/archive",
 	"DELETE /v1/environments/{unused_environment_id}",
+
+	"GET /v1/environments/{self_hosted_id}/work",
+	"GET /v1/environments/{self_hosted_id}/work/stats",
+	pollsWork,
+	"GET /v1/environments/{self_hosted_id}/work/{work_id}",
+	"POST /v1/environments/{self_hosted_id}/work/{work_id} " + retitled,
+	"POST /v1/environments/{self_hosted_id}/work/{work_id}/ack",
+	"POST /v1/environments/{self_hosted_id}/work/{work_id}/heartbeat",
+	`POST /v1/environments/{self_hosted_id}/work/{work_id}/stop {"force": true}`,
 
 	"GET /v1/vaults",
 	"GET /v1/vaults/{vault_id}",
@@ -155,7 +166,7 @@ func TestEveryRouteKeepsToItsWorkspace(t *testing.T) {
 func (s *isolation) everything() string {
 	var all strings.Builder
 	for _, request := range everyRoute {
-		if strings.HasPrefix(request, "GET") {
+		if strings.HasPrefix(request, "GET") && request != pollsWork {
 			all.WriteString(s.try(s.owner, s.owners.fill(request)).Body + "\n")
 		}
 	}
@@ -169,7 +180,7 @@ func (s *isolation) everything() string {
 
 func (s *isolation) refuseKeys(request string, route *described) {
 	forReader := 403
-	if strings.HasPrefix(request, "GET") && route.name != "GET /v1/paddock/keys" {
+	if strings.HasPrefix(request, "GET") && route.name != "GET /v1/paddock/keys" && request != pollsWork {
 		forReader = 200
 	}
 	for _, c := range []struct {

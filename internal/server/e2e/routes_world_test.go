@@ -90,7 +90,7 @@ func (r *rig) newWorld(key, workspace string) world {
 	r.t.Cleanup(site.Close)
 	w := world{"{workspace}": workspace, "{model_id}": worldModel, "{site}": site.URL}
 	const named, session = `"name": "` + worldMark + `"`, `POST /v1/sessions {"agent": "{agent_id}", "environment_id": "{environment_id}", "title": "` + worldMark + `"`
-	for _, step := range [][2]string{
+	w = r.newWorldOf(key, w, [][2]string{
 		{"{key_id}", `POST /v1/paddock/keys {` + named + `}`},
 		{"{agent_id}", `POST /v1/agents {"model": "{model_id}", ` + named + `}`},
 		{"{environment_id}", `POST /v1/environments {` + named + `}`},
@@ -105,7 +105,20 @@ func (r *rig) newWorld(key, workspace string) world {
 		// It never has a turn, so nothing is cloned.
 		{"{cloning_session_id}", session + `, "resources": [{"type": "github_repository", "url": "https://github.com/a/b", "authorization_token": "a-long-token"}]}`},
 		{"{repository_id}", "GET /v1/sessions/{cloning_session_id}/resources"},
-	} {
+		{"{self_hosted_id}", `POST /v1/environments {"name": "outpost", "config": {"type": "self_hosted"}}`},
+		{"{served_id}", `POST /v1/sessions {"agent": "{agent_id}", "environment_id": "{self_hosted_id}", "initial_events": ` + sendsFile + `}`},
+		{"{work_id}", "GET /v1/environments/{self_hosted_id}/work"},
+	}...)
+	soon(r.t, "the turn that has queued the work ends", func() bool {
+		return strings.Contains(r.try(key, w.fill("GET /v1/sessions/{served_id}")).Body, `"status":"idle"`)
+	})
+	return w
+}
+
+// newWorldOf adds objects to a world. Each step is a placeholder, and the request that gives its ID.
+func (r *rig) newWorldOf(key string, w world, steps ...[2]string) world {
+	r.t.Helper()
+	for _, step := range steps {
 		response := r.try(key, w.fill(step[1]))
 		var made struct {
 			ID   string

@@ -70,6 +70,8 @@ func (w *worker) poll(ctx context.Context) error {
 	defer working.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	w.log.Info("serving", "environment", w.Environment, "url", w.BaseURL, "data", w.Dir)
+	context.AfterFunc(ctx, func() { w.log.Info("stopping") })
 	if w.Keep > 0 {
 		working.Go(func() { w.homes.expireOften(ctx, w.Keep, w.log) })
 	}
