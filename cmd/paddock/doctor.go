@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/backend/choose"
+	"github.com/paddock/paddock/internal/cli"
 	"github.com/paddock/paddock/internal/doctor"
 	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/policy"
@@ -21,7 +22,7 @@ import (
 
 type doctorOptions struct {
 	json, fix, yes bool
-	policy         policyFlags
+	policy         cli.PolicyFlags
 }
 
 func newDoctor() *cobra.Command {
@@ -51,8 +52,8 @@ warnings. Of your policy it takes only backend, [container] and [vm].`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&options.json, "json", false, "print the report as JSON")
-	options.policy.registerKey(cmd, "backend", "backend", "try only `BACKEND`: native, container or vm")
-	flags.StringArrayVar(&options.policy.files, "policy", nil, "take the back ends' settings from `FILE` too")
+	options.policy.RegisterKey(cmd, "backend", "backend", "try only `BACKEND`: native, container or vm")
+	flags.StringArrayVar(&options.policy.Files, "policy", nil, "take the back ends' settings from `FILE` too")
 	flags.BoolVar(&options.fix, "fix", false, "offer to install an AppArmor profile, if this binary needs one")
 	flags.BoolVar(&options.yes, "yes", false, "with --fix, install it without asking")
 	return cmd
@@ -66,9 +67,9 @@ func (o doctorOptions) run() error {
 	if err != nil {
 		return err
 	}
-	loaded, err := o.policy.load()
+	loaded, err := o.policy.Load(say)
 	if err != nil {
-		if len(o.policy.given)+len(o.policy.files) > 0 {
+		if o.policy.Any() {
 			return err
 		}
 		// Someone whose policy is broken may still want to know about the machine.
@@ -80,7 +81,7 @@ func (o doctorOptions) run() error {
 	report, err := doctor.Run(ctx, doctor.Config{
 		Base: backend.Config{Guest: binary, Policy: loaded.Policy, Workspace: loaded.Workspace, Writable: supervisor.Granted(os.Environ(), loaded), Environ: os.Environ()},
 		Make: func(config backend.Config) (backend.Backend, error) { return choose.Backend(config, nil) },
-		Only: len(o.policy.given) > 0,
+		Only: o.policy.HasKeys(),
 	})
 	stop()
 	if errors.Is(err, context.Canceled) {

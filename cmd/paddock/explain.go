@@ -11,13 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/api"
+	"github.com/paddock/paddock/internal/cli"
 	"github.com/paddock/paddock/internal/explain"
 	"github.com/paddock/paddock/internal/gitrepo"
 	"github.com/paddock/paddock/internal/view"
 )
 
 type explainOptions struct {
-	policyFlags
+	cli.PolicyFlags
 	json, path, host, allowHome bool
 	method, name                string
 }
@@ -44,7 +45,7 @@ defaults to 443. It exits 0 whatever the answer is.`,
 	flags.StringVar(&options.method, "method", "", "judge a request with this `METHOD` (default GET for a URL)")
 	flags.StringVar(&options.name, "name", "", "judge by the policy of the sandbox `NAME`, in its workspace")
 	flags.BoolVar(&options.json, "json", false, "print the answer as JSON")
-	options.register(cmd)
+	options.Register(cmd)
 	flags.BoolVar(&options.allowHome, "allow-home-workspace", false, "accept home, or a system directory, as the workspace")
 	return cmd
 }
@@ -53,7 +54,7 @@ func (o *explainOptions) run(ctx context.Context, subject string) error {
 	if o.path && (o.host || o.method != "") {
 		return errors.New("--path goes with neither --host nor --method\nleave one of them out")
 	}
-	loaded, err := policyFor(ctx, o.name, &o.policyFlags)
+	loaded, err := policyFor(ctx, o.name, &o.PolicyFlags)
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (o *mcpOptions) settle(cmd *cobra.Command, args []string) error {
 		return errors.New("--token-file is only for HTTP\nadd --http, or leave it out")
 	case len(args) == 0:
 		return nil
-	case len(o.profiles)+len(o.files)+len(o.given) > 0 || o.allowHome || o.checkpoint || o.dir != "" || o.name != "":
+	case o.Any() || o.allowHome || o.checkpoint || o.dir != "" || o.name != "":
 		return errors.New("a running sandbox already has its workspace and its policy\ngive those flags to paddock up, or leave out the name for a fresh sandbox")
 	}
 	o.running = args[0]

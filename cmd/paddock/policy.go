@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/internal/api"
+	"github.com/paddock/paddock/internal/cli"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/srt"
 	"github.com/paddock/paddock/internal/supervisor"
@@ -30,7 +31,7 @@ func newPolicy() *cobra.Command {
 }
 
 func newPolicyShow() *cobra.Command {
-	var flags policyFlags
+	var flags cli.PolicyFlags
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "show [NAME] [flags]",
@@ -47,14 +48,14 @@ With a name, show that sandbox's: what is in force if it runs, and what waits fo
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the policy as JSON")
-	flags.register(cmd)
+	flags.Register(cmd)
 	return cmd
 }
 
 // policyFor returns a sandbox's policy, or without a name that of a run here.
-func policyFor(ctx context.Context, name string, flags *policyFlags) (api.SandboxPolicy, error) {
+func policyFor(ctx context.Context, name string, flags *cli.PolicyFlags) (api.SandboxPolicy, error) {
 	if name == "" {
-		loaded, err := flags.load()
+		loaded, err := flags.Load(say)
 		if err != nil {
 			return api.SandboxPolicy{}, err
 		}
@@ -62,7 +63,7 @@ func policyFor(ctx context.Context, name string, flags *policyFlags) (api.Sandbo
 			Policy: loaded.Policy, Ignored: loaded.Ignored, Sources: loaded.Sources, Workspace: loaded.Workspace, Home: loaded.Home,
 		}, nil
 	}
-	if len(flags.profiles)+len(flags.files)+len(flags.given) > 0 {
+	if flags.Any() {
 		return api.SandboxPolicy{}, errors.New("a sandbox has its own policy, which flags do not add to\nleave out the flags or the name")
 	}
 	entry, err := findSandbox(name)
@@ -74,7 +75,7 @@ func policyFor(ctx context.Context, name string, flags *policyFlags) (api.Sandbo
 	return supervisor.PolicyOf(ctx, supervisor.Host{Environ: os.Environ(), Notify: say}, entry)
 }
 
-func showPolicy(ctx context.Context, name string, flags *policyFlags, asJSON bool) error {
+func showPolicy(ctx context.Context, name string, flags *cli.PolicyFlags, asJSON bool) error {
 	shown, err := policyFor(ctx, name, flags)
 	if err != nil {
 		return err

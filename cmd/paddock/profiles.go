@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock/paddock/internal/cli"
 	"github.com/paddock/paddock/internal/layers"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/view"
@@ -32,7 +33,7 @@ Your own are the files ~/.config/paddock/profiles/NAME.toml. One with the name o
 a built-in profile takes its place, and may extend it.`,
 		Example:           "  paddock profiles\n  paddock profiles python",
 		Args:              takes(0, 1, "at most one name"),
-		ValidArgsFunction: completeProfiles,
+		ValidArgsFunction: cli.CompleteProfiles,
 		RunE: func(_ *cobra.Command, args []string) error {
 			_, dirs, err := view.Locate(os.Environ())
 			if err != nil {

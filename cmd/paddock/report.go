@@ -3,17 +3,15 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/paddock/paddock/internal/api"
 	"github.com/paddock/paddock/internal/backend"
-	"github.com/paddock/paddock/internal/layers"
+	"github.com/paddock/paddock/internal/cli"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/sandbox"
 	"github.com/paddock/paddock/internal/supervisor"
@@ -63,22 +61,8 @@ func (r report) end(exited link.Exited, err error) error {
 
 func list(what string, denials []api.Denial) {
 	for _, d := range denials {
-		times := ""
-		if d.Count > 1 {
-			times = fmt.Sprintf(" (%d times)", d.Count)
-		}
-		say(fmt.Sprintf("%s %s%s: %s\n%s%s", what, d.Target, times, d.Reason, d.Fix, orProfile(d)))
+		say(cli.Denial(what, d))
 	}
-}
-
-// orProfile offers the built-in profile that would allow what no rule does.
-func orProfile(d api.Denial) string {
-	host, service, _ := net.SplitHostPort(d.Target)
-	port, _ := strconv.ParseUint(service, 10, 16)
-	if profile := layers.ProfileFor(host, uint16(port)); profile != "" && strings.HasPrefix(d.Fix, "allow it with --allow "+host) {
-		return ", or the profile: -p " + profile
-	}
-	return ""
 }
 
 func hints(account api.SandboxReport, refused []uint16) {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/cmd/paddock/spare"
+	"github.com/paddock/paddock/internal/cli"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/supervisor"
@@ -65,18 +66,18 @@ func openWorkspace(name string) (*workspace.Workspace, error) {
 
 // startFlags are those of the commands that start a sandbox.
 type startFlags struct {
-	policyFlags
+	cli.PolicyFlags
 	allowHome, checkpoint bool
 }
 
 func (f *startFlags) register(cmd *cobra.Command) {
-	f.policyFlags.register(cmd)
+	f.Register(cmd)
 	cmd.Flags().BoolVar(&f.checkpoint, "checkpoint", false, "take a checkpoint first, for paddock diff and undo")
 	cmd.Flags().BoolVar(&f.allowHome, "allow-home-workspace", false, "accept home, or a system directory, as the workspace")
 }
 
 func (f *startFlags) request(name string) (supervisor.Request, error) {
-	spec, err := f.spec()
+	spec, err := f.Spec()
 	spec.AllowHome = f.allowHome
 	return supervisor.Request{Name: name, Spec: spec, Checkpoint: f.checkpoint}, err
 }

@@ -43,7 +43,7 @@ flags, they replace the ones that it had, and its workspace stays.`,
 		},
 	}
 	flags.register(cmd)
-	flags.registerKey(cmd, "idle", "limits.idle", "stop the sandbox when nothing has used it for `DURATION`")
+	flags.RegisterKey(cmd, "idle", "limits.idle", "stop the sandbox when nothing has used it for `DURATION`")
 	cmd.Flags().BoolVar(&held, "held", false, "stop it unless a program calls the control API's hold within 15 seconds")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the sandbox's workspace and control socket as JSON")
 	return cmd

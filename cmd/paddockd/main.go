@@ -10,8 +10,7 @@ import (
 
 func main() {
 	if err := newRoot().Execute(); err != nil {
-		say(err.Error())
-		os.Exit(1)
+		os.Exit(statusOf(err))
 	}
 }
 
@@ -19,6 +18,7 @@ func newRoot() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := group("paddockd", "Host agents in sandboxes, for the official Anthropic SDKs",
 		newServe(),
+		newRun(),
 		newReview(),
 		newWorker(),
 		newKeys(),

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/paddock/paddock/internal/server/api"
+	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/config"
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/keys"
@@ -36,6 +37,8 @@ type Server struct {
 	// metrics are shown to anyone, so none is labelled with what belongs to a workspace.
 	metrics *prometheus.Registry
 
+	// local is set by OpenLocal, which also gives the listener.
+	local    *box.Local
 	listener net.Listener
 	routes   []api.Route
 	settlers []func(context.Context)
@@ -74,8 +77,10 @@ func (s *Server) open() error {
 	if err := s.dir.CheckWhole(); err != nil {
 		return err
 	}
-	if err := s.listen(); err != nil {
-		return err
+	if s.listener == nil {
+		if err := s.listen(); err != nil {
+			return err
+		}
 	}
 	if s.db, err = store.OpenSQLite(s.dir.Join(datadir.Database)); err != nil {
 		return err

@@ -8,7 +8,11 @@ import (
 )
 
 func (s *Server) loadModels() (*model.Models, error) {
-	models, err := model.New(s.config.Models, string(s.dir), os.Getenv)
+	dir := string(s.dir)
+	if s.local != nil {
+		dir = string(s.config.Data) // for the credentials
+	}
+	models, err := model.New(s.config.Models, dir, os.Getenv)
 	if id := s.config.Review.Model; err == nil && id != "" {
 		if _, err := models.Info(id); err != nil {
 			return nil, fmt.Errorf("review.%w", err)

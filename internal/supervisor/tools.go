@@ -105,3 +105,6 @@ func awaitCancel(conn net.Conn, call *tools.Call) {
 		}
 	}
 }
+
+// Tools are the agent's, for an owner that calls them itself. A plain run has none.
+func (s *Supervisor) Tools() *tools.Set { return s.tools }

@@ -10,6 +10,9 @@ import (
 // Gateway holds the server's own requests to what a session's sandbox may do. Unlike with
 // Dialer, the caller must put each request to CheckRequest. The error is safe to show to the tenant.
 func (m *Manager) Gateway(spec Spec) (*gateway.Gateway, error) {
+	if m.config.Local != nil {
+		return m.config.Local.gateway(m.config.Environ)
+	}
 	c := m.ceiling(spec.Workspace)
 	network, err := networkFor(c.policy.Network, spec.tenant(), m.config.Port)
 	if err != nil {

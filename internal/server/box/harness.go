@@ -14,11 +14,13 @@ import (
 	"github.com/paddock/paddock/internal/view"
 )
 
-// Where a harness works, and keeps its settings and conversations.
-const (
-	HarnessDir   = view.TenantWorkspace
-	HarnessState = view.TenantHome + "/.paddock-runtimes"
-)
+// HarnessDirs says where a harness works, and where it keeps its settings and conversations.
+func (m *Manager) HarnessDirs() (dir, state string) {
+	if local := m.config.Local; local != nil {
+		return local.Sandbox.Dir(), "/var/tmp/.paddock-runtimes" // its home outlasts the task
+	}
+	return view.TenantWorkspace, view.TenantHome + "/.paddock-runtimes"
+}
 
 const statusNotFound = 127
 

@@ -59,6 +59,8 @@ type running struct {
 	shell   shell
 
 	threadShells threadShells
+	// borrowed is set if the sandbox is a Local.
+	borrowed bool
 }
 
 func writable(source, at string) plan.Mount {
@@ -97,6 +99,9 @@ func (l launch) plan() ([]plan.Mount, error) {
 
 // start's error is for the operator.
 func (m *Manager) start(ctx context.Context, l launch) (*running, error) {
+	if m.config.Local != nil {
+		return m.config.Local.lend(l)
+	}
 	mounts, err := l.plan()
 	if err != nil {
 		return nil, err
@@ -146,8 +151,10 @@ func (r *running) hasEnded() bool {
 }
 
 func (r *running) stop() {
-	r.tools.Ending()
-	r.sandbox.Close()
-	r.tools.Close()
+	if !r.borrowed {
+		r.tools.Ending()
+		r.sandbox.Close()
+		r.tools.Close()
+	}
 	r.threadShells.close("")
 }

@@ -45,6 +45,8 @@ type Config struct {
 	Blobs   *blob.Store
 	Secrets Secrets
 	Log     *slog.Logger
+	// Local, if set, is the sandbox of the one session that there will be.
+	Local *Local
 }
 
 // Secrets is what is needed of the vaults.
@@ -80,6 +82,9 @@ type Manager struct {
 
 // New loads the ceilings, clears up after a crash, and checks that a sandbox can start.
 func New(ctx context.Context, config Config) (m *Manager, err error) {
+	if config.Local != nil {
+		return newLocal(config)
+	}
 	if config.Guest, err = backend.FindGuest(config.Guest); err != nil {
 		return nil, err
 	}

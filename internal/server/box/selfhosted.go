@@ -9,10 +9,10 @@ import (
 
 var errSelfHosted = wire.Invalid("this needs a sandbox on the server, and a session in a self_hosted environment has none")
 
-// Tools describes them for a session. A worker may have any working directory.
-func (s Spec) Tools() []wire.Tool {
+// Tools describes them for a session. A worker, or a Local, may have any working directory.
+func (m *Manager) Tools(spec Spec) []wire.Tool {
 	tools := Tools()
-	for i := 0; s.SelfHosted && i < len(tools); i++ {
+	for i := 0; (spec.SelfHosted || m.config.Local != nil) && i < len(tools); i++ {
 		tools[i].Schema = []byte(strings.ReplaceAll(string(tools[i].Schema), "/workspace", "the working directory"))
 	}
 	return tools

@@ -45,6 +45,9 @@ func Tools() []wire.Tool {
 
 // Instructions is text for the system prompt. It needs no sandbox, and changes only with the resources.
 func (m *Manager) Instructions(ctx context.Context, spec Spec) (string, error) {
+	if local := m.config.Local; local != nil {
+		return local.Tools.Instructions() + "Nobody can answer a question. The task ends with your turn, and so do your processes and background jobs.\n", nil
+	}
 	spec.VaultIDs = nil
 	h, err := m.holdings(ctx, spec)
 	if err != nil {

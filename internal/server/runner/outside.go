@@ -137,7 +137,8 @@ func (h *outside) prepare(ctx context.Context) (options bridge.Options, err erro
 	}
 	options.System = strings.TrimSpace(options.System + "\n\n" + instructions)
 	options.Command = r.Config.Runtimes.Command(h.agent.Runtime)
-	options.Dir, options.State = box.HarnessDir, box.HarnessState+"/"+h.agent.Runtime.Type
+	options.Dir, options.State = r.Boxes.HarnessDirs()
+	options.State += "/" + h.agent.Runtime.Type
 	return options, nil
 }
 

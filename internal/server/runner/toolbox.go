@@ -27,7 +27,7 @@ func (t *toolbox) add(offer wire.Tool, how tool) {
 
 func (b *builtin) localTools() *toolbox {
 	t := &toolbox{byName: map[string]tool{}}
-	for _, offer := range append(b.spec.Tools(), web.Offers()...) {
+	for _, offer := range append(b.d.r.Boxes.Tools(b.spec), web.Offers()...) {
 		if rule := b.agent.BuiltinRule(offer.Name); rule.Enabled {
 			t.add(offer, tool{event: wire.AgentToolUse, name: offer.Name, rule: rule})
 		}

@@ -1,4 +1,5 @@
-package main
+// Package cli holds what the command lines of paddock and paddockd share.
+package cli
 
 import (
 	"errors"
@@ -17,9 +18,11 @@ import (
 	"github.com/paddock/paddock/internal/view"
 )
 
-// policyFlags are the flags that shape a policy.
-type policyFlags struct {
-	profiles, files []string
+// PolicyFlags are the flags that shape a policy.
+type PolicyFlags struct {
+	profiles []string
+	// Files are those of --policy.
+	Files []string
 	// given holds the other flags in the order of the command line.
 	given []givenFlag
 }
@@ -53,34 +56,43 @@ var keyFlags = []struct{ name, key, usage string }{
 	{"disk", "limits.disk", "keep at most `SIZE` of private files, such as 10GiB"},
 }
 
-func (f *policyFlags) register(cmd *cobra.Command) {
+// Register adds them all to a command.
+func (f *PolicyFlags) Register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringArrayVarP(&f.profiles, "profile", "p", nil, "start from the profile `NAME`; paddock profiles lists them")
-	flags.StringArrayVar(&f.files, "policy", nil, "read the policy in `FILE`; flags come on top of it")
+	flags.StringArrayVar(&f.Files, "policy", nil, "read the policy in `FILE`; flags come on top of it")
 	for _, flag := range keyFlags {
-		f.registerKey(cmd, flag.name, flag.key, flag.usage)
+		f.RegisterKey(cmd, flag.name, flag.key, flag.usage)
 	}
 	modes := cobra.FixedCompletions([]string{"none", "allowlist", "ask", "open"}, cobra.ShellCompDirectiveNoFileComp)
 	// These fail only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("network", modes)
 	_ = cmd.RegisterFlagCompletionFunc("workspace", cobra.FixedCompletions([]string{"direct", "git", "none"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("backend", cobra.FixedCompletions([]string{"native", "container", "vm"}, cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("profile", completeProfiles)
+	_ = cmd.RegisterFlagCompletionFunc("profile", CompleteProfiles)
 	_ = cmd.MarkFlagFilename("policy", "toml")
 	for _, name := range []string{"allow", "deny", "pin", "publish", "host-port", "env", "image", "time", "cpus", "memory", "pids", "disk"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}
 }
 
-func (f *policyFlags) registerKey(cmd *cobra.Command, name, key, usage string) {
+// RegisterKey adds a flag that stands for a policy key.
+func (f *PolicyFlags) RegisterKey(cmd *cobra.Command, name, key, usage string) {
 	cmd.Flags().Func(name, usage, func(value string) error {
 		f.given = append(f.given, givenFlag{"--" + name, key, value})
 		return nil
 	})
 }
 
-func completeProfiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+// HasKeys reports whether a flag that stands for a policy key was given.
+func (f *PolicyFlags) HasKeys() bool { return len(f.given) > 0 }
+
+// Any reports whether any of them was given.
+func (f *PolicyFlags) Any() bool { return len(f.profiles)+len(f.Files)+len(f.given) > 0 }
+
+// CompleteProfiles completes a profile's name.
+func CompleteProfiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	var names []string
 	if _, dirs, err := view.Locate(os.Environ()); err == nil {
 		profiles, _ := layers.Profiles(dirs) // offer those that could be read
@@ -91,18 +103,18 @@ func completeProfiles(*cobra.Command, []string, string) ([]string, cobra.ShellCo
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// spec returns what the flags ask for in a workspace.
-func (f *policyFlags) spec() (spec registry.Spec, err error) {
+// Spec returns what the flags ask for in a workspace.
+func (f *PolicyFlags) Spec() (spec registry.Spec, err error) {
 	if spec.Workspace, err = os.Getwd(); err == nil {
 		spec.Workspace, err = filepath.EvalSymlinks(spec.Workspace)
 	}
 	if err != nil {
 		return spec, fmt.Errorf("cannot find the current directory: %w\nchange to a directory that exists", err)
 	}
-	if slices.Contains(f.files, "") {
+	if slices.Contains(f.Files, "") {
 		return spec, errors.New("--policy is empty\ngive it the path of a policy file")
 	}
-	spec.PolicyFiles = slices.Clone(f.files)
+	spec.PolicyFiles = slices.Clone(f.Files)
 	for _, given := range f.profiles {
 		spec.Profiles = append(spec.Profiles, strings.Split(given, ",")...)
 	}
@@ -121,11 +133,11 @@ func (f *policyFlags) spec() (spec registry.Spec, err error) {
 	return spec, nil
 }
 
-// load returns the policy for the current directory, with the flags as its top layer.
-func (f *policyFlags) load() (*layers.Result, error) {
-	spec, err := f.spec()
+// Load returns the policy for the current directory, with the flags as its top layer.
+func (f *PolicyFlags) Load(notify func(string)) (*layers.Result, error) {
+	spec, err := f.Spec()
 	if err != nil {
 		return nil, err
 	}
-	return supervisor.Load(supervisor.Host{Environ: os.Environ(), Notify: say}, registry.Record{Spec: spec})
+	return supervisor.Load(supervisor.Host{Environ: os.Environ(), Notify: notify}, registry.Record{Spec: spec})
 }
