@@ -61,7 +61,7 @@ func (a anyAgent) describe(call *acpCall) (Call, Rule) {
 	case acp.ToolKindSearch:
 		rule = strictest(a.rules.For("glob"), a.rules.For("grep"))
 	case acp.ToolKindFetch:
-		rule = strictest(a.rules.For("web_fetch"), a.rules.For("web_search"))
+		rule = a.rules.For("web_fetch")
 	}
 	// The prefix keeps a kind such as read from passing for the API's tool, whose input is another.
 	return Call{Name: "acp_" + string(call.kind), Input: encode(struct {

@@ -7,6 +7,8 @@ import (
 	_ "embed"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"path"
 	"regexp"
 	"slices"
@@ -36,6 +38,11 @@ type opencode struct {
 }
 
 func openOpencode(ctx context.Context, host Host, o Options) (Conn, error) {
+	if !o.ProjectSettings {
+		if err := checkOpencodeProject(ctx, host, o.Dir); err != nil {
+			return nil, err
+		}
+	}
 	dir := path.Join(o.State, "opencode")
 	err := writeFiles(ctx, host, dir, map[string][]byte{
 		"paddock.ts": opencodePlugin,
@@ -72,6 +79,29 @@ func openOpencode(ctx context.Context, host Host, o Options) (Conn, error) {
 		return nil, errors.New("OpenCode has not loaded the plugin that asks before each call: unset OPENCODE_PURE, or use a version that is tested")
 	}
 	return conn, nil
+}
+
+// checkOpencodeProject refuses the files that OpenCode loads, and runs code from, even when it is told to leave the
+// project's settings alone. It looks for them in every directory above too.
+func checkOpencodeProject(ctx context.Context, host Host, dir string) error {
+	args := []string{"sh", "-c", `for file; do if [ -e "$file" ]; then printf %s "$file"; break; fi; done`, "sh"}
+	for above := ""; dir != above; dir, above = path.Dir(dir), dir {
+		for _, name := range []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc", ".opencode/plugin", ".opencode/plugins"} {
+			args = append(args, path.Join(dir, name))
+		}
+	}
+	var found tail
+	wait, err := host.Start(ctx, Command{Args: args, Stdin: strings.NewReader(""), Stdout: &found, Stderr: io.Discard})
+	if err == nil {
+		err = wait()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot look for the project's OpenCode settings: %w", err)
+	}
+	if file := found.String(); file != "" {
+		return fmt.Errorf("OpenCode cannot be kept from loading %s, so remove it or set project_settings: %w", file, ErrUnsupported)
+	}
+	return nil
 }
 
 func opencodeConfig(o Options, dir string) object {
