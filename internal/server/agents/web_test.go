@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 
@@ -35,6 +36,20 @@ func TestAThreadKeepsToItsOwnDomainsAndItsParents(t *testing.T) {
 			if got != test[2] {
 				t.Errorf("%s within %s: got %s, want %s", test[i], test[1-i], got, test[2])
 			}
+		}
+	}
+}
+
+func TestAStoredAgentKeepsItsWebToolsOff(t *testing.T) {
+	var stored wire.SessionAgent
+	if err := json.Unmarshal([]byte(`{"tools":[{"type":"agent_toolset_20260401","default_config":{"enabled":true},"configs":[
+		{"name":"web_fetch","enabled":false,"url_sources":null},{"name":"web_search","enabled":false}]}]}`), &stored); err != nil {
+		t.Fatal(err)
+	}
+	for given, want := range map[string]bool{`{"mcp_servers":[]}`: false, `{"tools":[{"type":"agent_toolset_20260401"}]}`: true} {
+		agent, err := UpdateInSession(stored, true, []byte(given))
+		if err != nil || agent.BuiltinRule(wire.WebFetch).Enabled != want || agent.BuiltinRule(wire.WebSearch).Enabled != want {
+			t.Errorf("%s: got %+v, %v", given, agent.Tools, err)
 		}
 	}
 }

@@ -119,4 +119,13 @@ func TestAStdioServerThatFailsIsExplained(t *testing.T) {
 			t.Errorf("want %q in\n%s", want, events)
 		}
 	}
+
+	// One that never answers does not hold up an interrupt, and is not left running.
+	marker := "mark-" + s.environment
+	d := s.talkWith(s.stdioAgent("", nil, "bash", "-c", "exec -a "+marker+" sleep 600"))
+	d.play()
+	soon(t, "it runs", func() bool { return processesWith(marker) > 0 })
+	d.send(userInterrupt())
+	wantTexts(t, d.idle("end_turn").errors())
+	soon(t, "it has ended", func() bool { return processesWith(marker) == 0 })
 }
