@@ -45,21 +45,22 @@ spending_cap_usd = 0
 
 func TestAMistakeIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n[tsl]\ncert_file = 'a'":              "c.toml:2: unknown key tsl\ndid you mean tls?",
-		"[workspaces.a]\nconcurency = 1":        "did you mean workspaces.a.concurrency?",
-		"Listen = 'a'":                          "did you mean listen?",
-		"listen = 7":                            "c.toml:1: ",
-		"listen = ":                             "c.toml:1: ",
-		"retention.sessions = '1 month'":        "must be a duration",
-		"retention.sessions = 30":               "must be a duration",
-		"retention.sessions = '-1h'":            "must be a duration",
-		"tls.cert_file = 'a'":                   "set both",
-		"sandbox.backend = 'docker'":            "sandbox.backend: must be",
-		"limits.requests = 0":                   "limits.requests: must be",
-		"[workspaces.'../a']":                   "cannot name a workspace",
-		"workspaces.a.concurrency = 0":          "concurrency: must be",
-		"workspaces.a.spending_cap_usd = nan":   "workspaces.a.spending_cap_usd: must be",
-		"workspaces.a.spending_cap_usd = -0.01": "workspaces.a.spending_cap_usd: must be",
+		"\n[tsl]\ncert_file = 'a'":                "c.toml:2: unknown key tsl\ndid you mean tls?",
+		"[workspaces.a]\nconcurency = 1":          "did you mean workspaces.a.concurrency?",
+		"Listen = 'a'":                            "did you mean listen?",
+		"listen = 7":                              "c.toml:1: ",
+		"listen = ":                               "c.toml:1: ",
+		"retention.sessions = '1 month'":          "must be a duration",
+		"retention.sessions = 30":                 "must be a duration",
+		"retention.sessions = '-1h'":              "must be a duration",
+		"tls.cert_file = 'a'":                     "set both",
+		"sandbox.backend = 'docker'":              "sandbox.backend: must be",
+		"limits.requests = 0":                     "limits.requests: must be",
+		"[workspaces.'../a']":                     "cannot name a workspace",
+		"workspaces.a.concurrency = 0":            "concurrency: must be",
+		"defaults.searxng_url = 'localhost:8888'": "defaults.searxng_url: must be",
+		"workspaces.a.spending_cap_usd = nan":     "workspaces.a.spending_cap_usd: must be",
+		"workspaces.a.spending_cap_usd = -0.01":   "workspaces.a.spending_cap_usd: must be",
 	} {
 		if _, _, err := loadText(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
