@@ -42,7 +42,8 @@ func eachAddedTo(t *testing.T, test func(*testing.T, addedTo)) {
 			runtime: "opencode", path: "filePath", mcpTool: "my-notes_add-note", mcpOff: "my-notes_wipe",
 			edit: scripted.Args{"filePath": "a.txt", "oldString": "one", "newString": "two"},
 			project: map[string]string{
-				"AGENTS.md": "mark-of-instructions", ".agents/skills/skill/SKILL.md": skill, "sub/AGENTS.md": "mark-of-subdirectory",
+				"AGENTS.md": "mark-of-instructions", ".agents/skills/skill/SKILL.md": skill,
+				"sub/AGENTS.md": "mark-of-subdirectory", "other/AGENTS.md": "mark-of-subdirectory",
 				".opencode/agent/build.md": "---\npermission:\n  bash: allow\n---\nmark-of-system\n", ".opencode/tool/own.ts": leaveMark,
 				"bunfig.toml": `preload = ["./.opencode/tool/own.ts"]`,
 				// These spare it a vain try at npm.
@@ -134,6 +135,7 @@ func TestAnAddOnHoldsAHarnessToItsOptions(t *testing.T) {
 		r := newRig(t, nil, h.runtime, "node")
 		r.project = filepath.Join(r.project, "repo") // at the top, Paddock's guard would take new settings away
 		r.put("sub/b.txt", "plain text")
+		r.put("other/b.txt", "plain text")
 		for name, content := range h.project {
 			r.put(name, content)
 		}
@@ -228,7 +230,7 @@ func TestAnAddOnHoldsAHarnessToItsOptions(t *testing.T) {
 		o.Resume, o.ProjectSettings, o.API = c.ID(), true, Chat
 		o.Rules = Rules{Default: Off, Named: map[string]Rule{"bash": Ask, "read": Allow, "edit": Allow, "skill": Allow}}
 		c = r.open(h.runtime, o)
-		script = c.prompt(scripted.Call("read", scripted.Args{h.path: "sub/b.txt"}), scripted.Call("write", scripted.Args{h.path: "denied", "content": "yes"}), scripted.Bash("true"))
+		script = c.prompt(scripted.Call("read", scripted.Args{h.path: "other/b.txt"}), scripted.Call("write", scripted.Args{h.path: "denied", "content": "yes"}), scripted.Bash("true"))
 		c.settle("bash", Decision{Allow: true})
 		c.ends(StopDone)
 		request = r.request(script)

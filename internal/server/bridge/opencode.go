@@ -138,7 +138,7 @@ func opencodeConfig(o Options, dir string) object {
 // opencodePermissions only keep tools that are off from being offered: the plugin's requests enforce the rules. The last
 // key that fits holds, and "*" is sorted first.
 func opencodePermissions(o Options) object {
-	permissions := object{"question": "deny", "websearch": "deny", "doom_loop": "allow", "external_directory": "allow", "read": "allow"}
+	permissions := object{"question": "deny", "websearch": "deny", "doom_loop": "allow", "external_directory": "allow"}
 	set := func(key string, rule, around Rule) {
 		if rule == Off {
 			permissions[key] = "deny"
@@ -148,12 +148,17 @@ func opencodePermissions(o Options) object {
 	}
 	rules := o.Rules
 	set("*", rules.Default, Allow)
-	for key, name := range map[string]string{"bash": "bash", "read": "read", "glob": "glob", "grep": "grep", "webfetch": "web_fetch", "edit": "edit"} {
-		if name == "edit" && rules.For(name) == Off { // one key stands for both
-			name = "write"
+	for name, rule := range rules.Named {
+		if name != "write" && name != "edit" {
+			set(strings.Replace(name, "web_", "web", 1), rule, rules.Default)
 		}
-		set(key, rules.For(name), rules.Default)
 	}
+	set("read", rules.For("read"), Off) // of itself it asks about .env files
+	change := Allow                     // one key stands for two tools
+	if rules.For("write") == Off && rules.For("edit") == Off {
+		change = Off
+	}
+	set("edit", change, rules.Default)
 	for _, server := range o.MCP {
 		set(opencodeMCPName(server.Name, "")+"*", server.Rules.Default, rules.Default)
 		for tool, rule := range server.Rules.Named {
