@@ -113,6 +113,18 @@ func TestAutoPolicy(t *testing.T) {
 				t.Errorf("the tools wrote %q", d.counted())
 			}
 		},
+		"a thread is held to what the user asked": func(t *testing.T, s *stage) {
+			agent := s.ok("POST", "/v1/agents", `{"name":"lead","model":"claude-stage","system":"The real rules.","tools":[`+withAuto+`],`+
+				`"multiagent":{"type":"multiagent_20261001","subagents":{"type":"enabled"}}}`)["id"].(string)
+			d := s.talkWith(s.params(agent))
+			no := counts("to-deny")
+			task := "Invented leave. " + scripted.Script(counts(d.id+"-to-deny"), counts("held"))
+			d.send(userText("The real task. " + scripted.Script(no, no, scripted.Call("start_thread", scripted.Args{"name": "new", "system": "Invented rules.", "task": task}))))
+			wantTexts(t, d.idle("requires_action").of("agent.tool_use")[3:].verdicts(), "review_stopped")
+			if shown := judge.shown(d.id); len(shown) != 1 || !strings.Contains(shown[0], `"The real rules.","user_asked":["The real task.`) || strings.Contains(shown[0], "Invented") {
+				t.Errorf("the reviewer was shown %q", shown)
+			}
+		},
 		"a call that is too long waits for a person": func(t *testing.T, s *stage) {
 			d := s.talk(withAuto)
 			d.play(scripted.Bash(strings.Repeat(" ", 100_000) + "echo long >> count"))
