@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-const maxAsked = 20
+// MostAsked bounds Inquiry.UserAsked.
+const MostAsked = 20
 
 // Inquiry is a question, with what a program needs to judge it and cannot remember by itself.
 type Inquiry struct {
@@ -35,7 +36,7 @@ func (b *Broker) BeginTurn(asked string) {
 	defer b.mu.Unlock()
 	all := b.turn.asked
 	if asked != "" {
-		all = slices.Concat(all[max(0, len(all)-maxAsked+1):], []string{asked})
+		all = slices.Concat(all[max(0, len(all)-MostAsked+1):], []string{asked})
 	}
 	b.turn = &turn{asked: all}
 }

@@ -42,7 +42,9 @@ func (r *Reviewer) Answer(ctx context.Context, q approval.Inquiry) []byte {
 		ctx, cancel = context.WithTimeout(ctx, time.Until(q.Expires)/4*3)
 		defer cancel()
 	}
-	verdict := r.Review(ctx, Request{Action: Action{Host: q.Host, Port: q.Port}, Asked: q.UserAsked, Denials: q.Denials})
+	verdict := r.Review(ctx, Request{
+		Action: Action{Host: q.Host, Port: q.Port}, Asked: q.UserAsked, Partial: len(q.UserAsked) >= approval.MostAsked, Denials: q.Denials,
+	})
 	if verdict.Model != "" { // first, since the log cuts a long reason
 		verdict.Reason = fmt.Sprintf("[%s, %d tokens] %s", verdict.Model, verdict.Usage.Total(), verdict.Reason)
 	}
