@@ -8,9 +8,23 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-// HarnessRule returns the rule for a tool of an outside harness, or of one of its MCP servers.
-// A tool that only the harness has goes by the toolset's default.
-func HarnessRule(agent wire.SessionAgent, server, tool string) wire.ToolRule {
+// HarnessRule returns the rule for a call of an outside harness, or of one of its MCP servers.
+func HarnessRule(agent wire.SessionAgent, call bridge.Call) wire.ToolRule {
+	if len(call.Follows) == 0 {
+		return namedRule(agent, call.Server, call.Name)
+	}
+	strictest := namedRule(agent, "", call.Follows[0])
+	for _, tool := range call.Follows[1:] {
+		rule := namedRule(agent, "", tool)
+		if strictest.Enabled && (!rule.Enabled || !strictest.Asks() || rule.Asks() && !rule.Reviewed()) {
+			strictest = rule
+		}
+	}
+	return strictest
+}
+
+// namedRule gives the toolset's default for a tool that only the harness has.
+func namedRule(agent wire.SessionAgent, server, tool string) wire.ToolRule {
 	if server != "" {
 		return agent.MCPRule(server, tool)
 	}

@@ -125,5 +125,9 @@ func checkAbilities(agent *wire.SessionAgent, in string) error {
 	if err := abilities.CheckRules(harnessRules(*agent)); err != nil {
 		return lacks(in+"tools", agent.Runtime, "cannot enforce these rules: %v", err)
 	}
+	together := bridge.Options{Rules: harnessRules(*agent), MCP: harnessServers(*agent), ProjectSettings: agent.Runtime.ProjectSettings}
+	if err := abilities.Check(together); err != nil {
+		return lacks(in+"runtime", agent.Runtime, "does not fit this agent: %v", err)
+	}
 	return nil
 }

@@ -45,15 +45,12 @@ func openClaude(ctx context.Context, host Host, o Options) (Conn, error) {
 	if off := claudeWithheld(o); off != nil {
 		args = append(args, "--disallowed-tools="+strings.Join(off, ","))
 	}
-	for flag, content := range map[string][]byte{
-		"settings": encode(settings), "mcp-config": encode(claudeServers(o.MCP)), "append-system-prompt-file": []byte(o.System),
-	} {
-		file := path.Join(o.State, "paddock-"+flag)
-		if err := host.WriteFile(ctx, file, content); err != nil {
-			return nil, err
-		}
-		args = append(args, "--"+flag+"="+file)
+	files := map[string][]byte{"paddock.json": encode(settings), "paddock-mcp.json": encode(claudeServers(o.MCP)), "paddock.md": []byte(o.System)}
+	if err := writeFiles(ctx, host, o.State, files); err != nil {
+		return nil, err
 	}
+	args = append(args, "--settings="+path.Join(o.State, "paddock.json"), "--mcp-config="+path.Join(o.State, "paddock-mcp.json"),
+		"--append-system-prompt-file="+path.Join(o.State, "paddock.md"))
 	command := Command{Args: args, Dir: o.Dir, Env: []string{"CLAUDE_CONFIG_DIR=" + o.State}}
 	for name, value := range env {
 		command.Env = append(command.Env, name+"="+value)

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -147,7 +148,7 @@ func (c *claudeConn) Answer(_ context.Context, callID string, decision Decision)
 func (c *claudeConn) reply(to claudeRequest, d Decision) error {
 	verdict, why := "allow", ""
 	if !d.Allow {
-		verdict, why = "deny", strings.TrimSpace("This call was not allowed. "+d.Message)
+		verdict, why = "deny", cmp.Or(d.Message, userDenied)
 	}
 	response := object{"behavior": verdict, "message": why}
 	if to.hook {
@@ -177,7 +178,7 @@ func (c *claudeConn) decide(request claudeRequest, use claudeUse) error {
 		return err
 	}
 	c.turn.verdicts[use.id] = rule == Allow
-	return c.reply(request, Decision{Allow: rule == Allow, Message: "The tool is disabled."})
+	return c.reply(request, Decision{Allow: rule == Allow, Message: toolIsOff})
 }
 
 // withdrawn takes note that a request is no longer open. Unless we have caused that, the call might now run unasked.

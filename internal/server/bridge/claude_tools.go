@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -36,14 +35,16 @@ func claudeWithheld(o Options) (names []string) {
 	for _, server := range o.MCP {
 		for tool, rule := range server.Rules.Named {
 			if rule == Off {
-				names = append(names, claudePrefix(server.Name)+claudeWord(tool))
+				names = append(names, claudeMCPName(server.Name, tool))
 			}
 		}
 	}
 	return names
 }
 
-func claudePrefix(server string) string { return "mcp__" + claudeWord(server) + "__" }
+func claudeMCPName(server, tool string) string {
+	return "mcp__" + claudeWord(server) + "__" + claudeWord(tool)
+}
 
 // claudeWord is how a name is spelled for the model.
 func claudeWord(name string) string {
@@ -75,40 +76,21 @@ func (u claudeUse) call(o Options) (Call, Rule) {
 	if i := slices.IndexFunc(claudeTools, func(t claudeTool) bool { return t.name == u.tool }); i >= 0 {
 		if claudeTools[i].same {
 			call.Name, call.Input = claudeTools[i].rule, claudeInput(u.tool, u.input)
+		} else if claudeTools[i].rule != "" {
+			call.Follows = []string{claudeTools[i].rule}
 		}
 		return call, o.Rules.For(claudeTools[i].rule)
 	}
-	// Several names can have one spelling, and then the strictest of their rules holds.
-	var rules []Rule
-	for _, server := range o.MCP {
-		word, ours := strings.CutPrefix(u.tool, claudePrefix(server.Name))
-		if !ours {
-			continue
-		}
-		call.Server, call.Name = server.Name, word
-		before := len(rules)
-		for tool, rule := range server.Rules.Named {
-			if claudeWord(tool) == word {
-				call.Name, rules = tool, append(rules, rule)
-			}
-		}
-		if call.Name = cmp.Or(u.listed, call.Name); len(rules) == before || u.listed != "" {
-			rules = append(rules, server.Rules.For(call.Name))
-		}
-	}
-	if rules == nil {
+	mcp, rule, found := mcpTool(o.MCP, u.tool, claudeMCPName)
+	if !found {
 		return call, o.Rules.Default
 	}
-	return call, strictestOf(rules...)
-}
-
-func strictestOf(rules ...Rule) Rule {
-	for _, rule := range []Rule{Off, Ask} {
-		if slices.Contains(rules, rule) {
-			return rule
-		}
+	if u.listed != "" {
+		server := o.MCP[slices.IndexFunc(o.MCP, func(s MCPServer) bool { return s.Name == mcp.Server })]
+		mcp.Name, rule = u.listed, strictest(rule, server.Rules.For(u.listed))
 	}
-	return Allow
+	call.Server, call.Name = mcp.Server, mcp.Name
+	return call, rule
 }
 
 // claudeInput renames what the API has too. The rest stays, for whoever is asked to allow the call.
@@ -119,9 +101,8 @@ func claudeInput(tool string, input json.RawMessage) json.RawMessage {
 		return input
 	}
 	switch {
-	case tool == "Bash" && fields["timeout"] != nil:
-		fields["timeout_ms"] = fields["timeout"]
-		delete(fields, "timeout")
+	case tool == "Bash":
+		return withKeys(input, "timeout", "timeout_ms")
 	case tool == "Read" && json.Unmarshal(input, &lines) == nil && (lines.Offset > 0 || lines.Limit > 0):
 		first, last := max(lines.Offset, 1), 0
 		if lines.Limit > 0 {

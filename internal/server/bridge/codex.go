@@ -3,7 +3,8 @@ package bridge
 import (
 	"context"
 	"errors"
-	"path"
+	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
@@ -11,12 +12,15 @@ import (
 
 const codexKeyVariable = "PADDOCK_MODEL_KEY"
 
+// codexPassed are what an MCP server needs for the sandbox's network. Codex passes on little else.
+var codexPassed = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}
+
 func codexAdapter() adapter {
 	return adapter{open: openCodex, abilities: Abilities{
 		Program: "codex", APIs: []API{Responses},
 		System: true, Effort: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, ProjectSettings: true,
 		Images: true, Steer: true, Threads: true,
-		CheckRules: checkCodexRules, checkTogether: checkCodexProject,
+		CheckRules: checkCodexRules, checkTogether: checkCodexOptions,
 	}}
 }
 
@@ -29,14 +33,14 @@ func checkCodexRules(rules Rules) error {
 	return nil
 }
 
-// checkCodexProject refuses the rules that rest on approvals, which a project's rules and hooks can give in our place.
-func checkCodexProject(o Options) error {
-	rests := o.Rules.For("bash") == Ask || strictestOf(o.Rules.For("write"), o.Rules.For("edit"), o.Rules.Default) != Allow
+// checkCodexOptions refuses, above all, rules that rest on approvals where a project's rules and hooks could give them.
+func checkCodexOptions(o Options) error {
+	rests := o.Rules.For("bash") == Ask || strictest(o.Rules.For("write"), o.Rules.For("edit"), o.Rules.Default) != Allow
 	for _, server := range o.MCP {
-		rests = rests || server.Rules.Default == Ask
-		for _, rule := range server.Rules.Named {
-			rests = rests || rule == Ask
+		if !regexp.MustCompile(`^[\w-]+$`).MatchString(server.Name) {
+			return fmt.Errorf("it takes only letters, digits, _ and - in the name of an MCP server, so rename %q", server.Name)
 		}
+		rests = rests || slices.Contains(server.Rules.every(), Ask)
 	}
 	if o.ProjectSettings && rests {
 		return errors.New("a project's settings can approve its calls, so with project_settings no tool can ask, and write, edit and the default must be enabled")
@@ -50,7 +54,7 @@ func openCodex(ctx context.Context, host Host, o Options) (Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := host.WriteFile(ctx, path.Join(o.State, "config.toml"), file); err != nil {
+	if err := writeFiles(ctx, host, o.State, map[string][]byte{"config.toml": file}); err != nil {
 		return nil, err
 	}
 	// The file is for the start. A project's own outranks it, and so the thread is given the same again.
@@ -71,7 +75,7 @@ func openCodex(ctx context.Context, host Host, o Options) (Conn, error) {
 
 func codexConfig(o Options) object {
 	features := object{
-		"hooks":      o.ProjectSettings,
+		"hooks": o.ProjectSettings,
 		"shell_tool": o.Rules.For("bash") != Off,
 		// It never asks before these three: typing into a command that runs, looking at a picture, and its subagents.
 		"unified_exec_tty": o.Rules.For("bash") == Allow,
@@ -96,6 +100,8 @@ func codexConfig(o Options) object {
 		"cli_auth_credentials_store": "file", "mcp_oauth_credentials_store": "file",
 		// A login shell would replace the sandbox's PATH.
 		"allow_login_shell": false,
+		// The sandbox's variables hold no secret, but placeholders that commands need.
+		"shell_environment_policy": object{"inherit": "all", "ignore_default_excludes": true},
 		"mcp_servers":       codexServers(o.MCP),
 		"projects":          object{o.Dir: object{"trust_level": "trusted"}},
 		"skills":            object{"bundled": object{"enabled": false}, "include_instructions": o.ProjectSettings},
@@ -117,7 +123,7 @@ func codexServers(servers []MCPServer) object {
 	for _, s := range servers {
 		server := object{"url": s.URL, "http_headers": neverNil(s.Headers)}
 		if s.URL == "" {
-			server = object{"command": s.Command[0], "args": s.Command[1:], "env": neverNil(s.Env)}
+			server = object{"command": s.Command[0], "args": s.Command[1:], "env": neverNil(s.Env), "env_vars": codexPassed}
 		}
 		on, off := []string{}, []string{}
 		for tool, rule := range s.Rules.Named {

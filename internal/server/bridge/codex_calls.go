@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -46,9 +45,12 @@ func (c *codexConn) toolBegan(thread string, item *codexItem) error {
 		}
 		call.Name, call.Input, call.rule = "bash", encode(input), rules.For("bash")
 	case "fileChange":
-		call.Name, call.Input, call.rule = "apply_patch", encode(object{"changes": item.Changes}), codexPatchRule(item.Changes, rules)
+		call.Name, call.Input, call.Follows = "apply_patch", encode(object{"changes": item.Changes}), codexPatchTools(item.Changes)
+		for _, tool := range call.Follows {
+			call.rule = strictest(call.rule, rules.For(tool))
+		}
 	case "imageView":
-		call.Name, call.Input = "view_image", encode(object{"path": item.Path})
+		call.Name, call.Input, call.Follows = "view_image", encode(object{"path": item.Path}), []string{"read"}
 	case "collabAgentToolCall":
 		call.Name, call.Input = item.Tool, encode(object{"prompt": item.Prompt})
 	case "mcpToolCall":
@@ -76,8 +78,8 @@ func (c *codexConn) toolBegan(thread string, item *codexItem) error {
 	return c.emit(start)
 }
 
-// codexPatchRule holds a new file to the rule of write, and any other change to that of edit.
-func codexPatchRule(data json.RawMessage, rules Rules) (rule Rule) {
+// codexPatchTools holds a new file to the rule of write, and any other change to that of edit.
+func codexPatchTools(data json.RawMessage) (tools []string) {
 	var changes []struct {
 		Kind struct {
 			Type   string
@@ -85,17 +87,18 @@ func codexPatchRule(data json.RawMessage, rules Rules) (rule Rule) {
 		}
 	}
 	if json.Unmarshal(data, &changes) != nil || len(changes) == 0 {
-		return strictestOf(rules.For("write"), rules.For("edit"))
+		return []string{"edit", "write"}
 	}
 	for _, change := range changes {
 		if change.Kind.Type == "add" || change.Kind.MoveTo != "" {
-			rule = strictestOf(rule, rules.For("write"))
+			tools = append(tools, "write")
 		}
 		if change.Kind.Type != "add" {
-			rule = strictestOf(rule, rules.For("edit"))
+			tools = append(tools, "edit")
 		}
 	}
-	return rule
+	slices.Sort(tools)
+	return slices.Compact(tools)
 }
 
 // codexScript takes the script from a command line such as "/bin/bash -c 'ls -l'". Any other line stays whole.
@@ -188,14 +191,17 @@ func (c *codexConn) toolEnded(item *codexItem) error {
 	case c.turn.interrupted && !call.denied:
 		end.State = spec.Cancelled
 	case item.Status == "declined", call.denied:
-		end.State, end.Text = spec.Rejected, "This call was not allowed."
+		end.State, end.Text = spec.Rejected, userDenied
+		if call.rule == Off {
+			end.Text = toolIsOff
+		}
 	case item.ExitCode != nil && *item.ExitCode > 0:
 		end.State, end.Text = spec.ExitNonzero, strings.TrimSpace(fmt.Sprintf("%s\n[exit status %d]", strings.TrimSuffix(end.Text, "\n"), *item.ExitCode))
 	}
 	texts := []string{end.Text}
 	for _, part := range item.Result.Content {
-		if data, err := base64.StdEncoding.DecodeString(part.Data); part.Type == "image" && err == nil {
-			end.Images = append(end.Images, Image{part.MimeType, data})
+		if part.Type == "image" {
+			end.Images = appendImage(end.Images, part.MimeType, part.Data)
 		}
 		texts = append(texts, part.Text)
 	}

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -72,12 +73,16 @@ func (c *codexConn) openThread(ctx context.Context, thread object) error {
 		return err
 	}
 	_ = c.process.send(object{"method": "initialized"})
+	if err := c.hideSkills(ctx, thread); err != nil {
+		return err
+	}
 	method := "thread/start"
-	if c.options.Resume != "" {
-		method, thread["threadId"], thread["excludeTurns"] = "thread/resume", c.options.Resume, true
+	earlier, system, _ := strings.Cut(c.options.Resume, " ")
+	if earlier != "" {
+		method, thread["threadId"], thread["excludeTurns"] = "thread/resume", earlier, true
 	}
 	result, err := c.request(ctx, method, thread)
-	if _, refused := errors.AsType[*codexError](err); refused && c.options.Resume != "" {
+	if _, refused := errors.AsType[*codexError](err); refused && earlier != "" && !strings.Contains(err.Error(), "MCP server") {
 		return fmt.Errorf("%w: %w", ErrCannotResume, err)
 	} else if err != nil {
 		return err
@@ -87,9 +92,45 @@ func (c *codexConn) openThread(ctx context.Context, thread object) error {
 		return errors.New("the harness has given no ID for its conversation")
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.id = opened.Thread.ID
+	c.mu.Unlock()
+	if earlier != "" && system != c.systemMark() { // a thread keeps the instructions that it began with
+		text := object{"type": "input_text", "text": "These instructions replace the developer's earlier ones.\n\n" + c.options.System}
+		message := object{"type": "message", "role": "developer", "content": []object{text}}
+		_, err = c.request(ctx, "thread/inject_items", object{"threadId": opened.Thread.ID, "items": []object{message}})
+	}
+	return err
+}
+
+// hideSkills disables each skill by its path, unless the project's are wanted. No setting keeps Codex from finding
+// them, and a "$name" in a message would load one.
+func (c *codexConn) hideSkills(ctx context.Context, thread object) error {
+	if c.options.ProjectSettings {
+		return nil
+	}
+	result, err := c.request(ctx, "skills/list", object{"cwds": []string{c.options.Dir}})
+	if err != nil {
+		return err
+	}
+	var found struct {
+		Data []struct{ Skills []struct{ Path string } }
+	}
+	if err := json.Unmarshal(result, &found); err != nil {
+		return fmt.Errorf("cannot read the harness's list of skills: %w", err)
+	}
+	hidden := []object{}
+	for _, place := range found.Data {
+		for _, skill := range place.Skills {
+			hidden = append(hidden, object{"path": skill.Path, "enabled": false})
+		}
+	}
+	thread["config"].(object)["skills"].(object)["config"] = hidden
 	return nil
+}
+
+// systemMark is part of the ID, so that a later start can tell whether the system prompt has changed.
+func (c *codexConn) systemMark() string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(c.options.System)))
 }
 
 type codexError struct{ Message string }
@@ -159,7 +200,7 @@ func (c *codexConn) handle(data []byte) error {
 func (c *codexConn) ID() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.id
+	return c.id + " " + c.systemMark()
 }
 
 func codexInput(input Input) (parts []object) {

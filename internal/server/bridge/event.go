@@ -62,4 +62,6 @@ type Call struct {
 	Input json.RawMessage
 	// Server is set for a tool of an MCP server.
 	Server string
+	// Follows names the API's tools whose rules hold for a tool that keeps a name of its own. The strictest counts.
+	Follows []string
 }

@@ -136,7 +136,7 @@ func (o *outsider) beginCall(e bridge.Event) {
 	o.open[e.Call.ID], o.called = true, true
 	o.calls.Store(int32(len(o.open)))
 
-	rule := agents.HarnessRule(o.agent, e.Call.Server, e.Call.Name)
+	rule := agents.HarnessRule(o.agent, e.Call)
 	j := judged{event: useOf(e.Call), state: started}
 	switch {
 	case e.Kind == bridge.ToolStart && rule.Enabled && rule.Asks():
