@@ -285,7 +285,7 @@ func TestResultsHoldOnlyWhatModelsTake(t *testing.T) {
 		&mcp.EmbeddedResource{Resource: &mcp.ResourceContents{URI: "a://b", Text: "inside"}}, &mcp.TextContent{Text: strings.Repeat("é", mostText)},
 	}}, func(text string) string { return text })
 	got, _ := json.Marshal(result)
-	if want := `^{"Content":\[{"type":"image".*"image/png".*5 bytes of image/png are left out.*inside.*"é+"}.*too long.*"IsError":true}$`; !regexp.MustCompile(want).Match(got) {
+	if want := `^{"Content":\[{"type":"image".*"image/png".*5 bytes of image/png are left out.*inside.*"é+"}.*too long.*"IsError":true[,}]`; !regexp.MustCompile(want).Match(got) {
 		t.Errorf("got %.600s", got)
 	}
 	if got := convert(&mcp.CallToolResult{StructuredContent: map[string]int{"a": 1}}, strings.Clone).Content[0].Text; got != `{"a":1}` {

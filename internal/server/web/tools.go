@@ -58,7 +58,7 @@ type share struct{ calls, readers slots }
 
 func (t *Tools) share(workspace string) *share {
 	s, _ := t.shares.LoadOrStore(workspace, &share{make(slots, mostCalls), make(slots, mostReaders)})
-	return s.(*share) //nolint:errcheck // nothing else is stored
+	return s.(*share)
 }
 
 type slots chan struct{}
