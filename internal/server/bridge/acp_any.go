@@ -46,30 +46,30 @@ func openAnyAgent(ctx context.Context, host Host, o Options) (Conn, error) {
 type anyAgent struct{ rules Rules }
 
 func (a anyAgent) describe(call *acpCall) (Call, Rule) {
-	rule := a.rules.Default
+	var follows []string
 	switch call.kind {
 	case acp.ToolKindExecute:
-		rule = a.rules.For("bash")
+		follows = []string{"bash"}
 		var input struct{ Command string }
 		if json.Unmarshal(call.input, &input) == nil && input.Command != "" {
-			return Call{Name: "bash", Input: call.input}, rule
+			return Call{Name: "bash", Input: call.input}, a.rules.For("bash")
 		}
 	case acp.ToolKindRead:
-		rule = a.rules.For("read")
+		follows = []string{"read"}
 	case acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove:
-		rule = strictest(a.rules.For("write"), a.rules.For("edit"))
+		follows = []string{"edit", "write"}
 	case acp.ToolKindSearch:
-		rule = strictest(a.rules.For("glob"), a.rules.For("grep"))
+		follows = []string{"glob", "grep"}
 	case acp.ToolKindFetch:
-		rule = a.rules.For("web_fetch")
+		follows = []string{"web_fetch"}
 	}
 	// The prefix keeps a kind such as read from passing for the API's tool, whose input is another.
-	return Call{Name: "acp_" + string(call.kind), Input: encode(struct {
+	return Call{Name: "acp_" + string(call.kind), Follows: follows, Input: encode(struct {
 		Name    string          `json:"name,omitempty"`
 		Title   string          `json:"title,omitempty"`
 		Input   json.RawMessage `json:"input,omitempty"`
 		Changes json.RawMessage `json:"changes,omitempty"`
-	}{call.name, call.title, call.input, call.changes})}, rule
+	}{call.name, call.title, call.input, call.changes})}, a.rules.following(follows)
 }
 
 func (anyAgent) asksAlways() bool                                         { return false }

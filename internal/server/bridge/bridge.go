@@ -90,6 +90,17 @@ func (r Rules) For(tool string) Rule {
 	return r.Default
 }
 
+// following returns the rule for a Call's Follows.
+func (r Rules) following(tools []string) (rule Rule) {
+	if len(tools) == 0 {
+		return r.Default
+	}
+	for _, tool := range tools {
+		rule = strictest(rule, r.For(tool))
+	}
+	return rule
+}
+
 // MCPServer is one that the harness connects to itself. It has a URL or a Command.
 type MCPServer struct {
 	Name    string

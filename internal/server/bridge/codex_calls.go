@@ -46,9 +46,7 @@ func (c *codexConn) toolBegan(thread string, item *codexItem) error {
 		call.Name, call.Input, call.rule = "bash", encode(input), rules.For("bash")
 	case "fileChange":
 		call.Name, call.Input, call.Follows = "apply_patch", encode(object{"changes": item.Changes}), codexPatchTools(item.Changes)
-		for _, tool := range call.Follows {
-			call.rule = strictest(call.rule, rules.For(tool))
-		}
+		call.rule = rules.following(call.Follows)
 	case "imageView":
 		call.Name, call.Input, call.Follows = "view_image", encode(object{"path": item.Path}), []string{"read"}
 	case "collabAgentToolCall":

@@ -188,7 +188,8 @@ func (o *opencode) describe(c *acpCall) (Call, Rule) {
 	case "webfetch":
 		call.Name = "web_fetch"
 	case "apply_patch":
-		return call, strictest(rules.For("write"), rules.For("edit"))
+		call.Follows = []string{"edit", "write"}
+		return call, rules.following(call.Follows)
 	case "invalid": // it only tells the model of a mistake
 		return call, Allow
 	default:

@@ -126,8 +126,10 @@ func piCall(o Options, tool string, input json.RawMessage) (Call, Rule) {
 	case "find":
 		call.Name = "glob"
 	case "ls":
+		call.Follows = []string{"glob"}
 		return call, o.Rules.For("glob")
 	case "powershell":
+		call.Follows = []string{"bash"}
 		return call, o.Rules.For("bash")
 	}
 	served, rule, found := mcpTool(o.MCP, tool, func(server, tool string) string { return "mcp__" + piWord(server) + "__" + piWord(tool) })
