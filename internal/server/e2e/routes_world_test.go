@@ -112,6 +112,7 @@ func (r *rig) newWorld(key, workspace string) world {
 	soon(r.t, "the turn that has queued the work ends", func() bool {
 		return strings.Contains(r.try(key, w.fill("GET /v1/sessions/{served_id}")).Body, `"status":"idle"`)
 	})
+	r.addThread(key, w)
 	return w
 }
 
@@ -131,6 +132,5 @@ func (r *rig) newWorldOf(key string, w world, steps ...[2]string) world {
 			w[step[0]] = made.Data[0].ID
 		}
 	}
-	r.addThread(key, w)
 	return w
 }

@@ -181,11 +181,15 @@ func TestTheSystemdUnitIsValid(t *testing.T) {
 	if _, err := exec.LookPath("systemd-analyze"); err != nil {
 		t.Skip("needs systemd-analyze")
 	}
-	path := filepath.Join(t.TempDir(), "paddockd.service")
-	unit := strings.ReplaceAll(repositoryFile(t, "packaging/paddockd.service"), "/usr/local/bin/paddockd", binaries.Paddockd)
-	must(t, os.WriteFile(path, []byte(unit), 0o644))
+	args := []string{"verify"}
+	for _, name := range []string{"paddockd.service", "paddockd-worker.service"} {
+		path := filepath.Join(t.TempDir(), name)
+		unit := strings.ReplaceAll(repositoryFile(t, "packaging/"+name), "/usr/local/bin/paddockd", binaries.Paddockd)
+		must(t, os.WriteFile(path, []byte(unit), 0o644))
+		args = append(args, path)
+	}
 	// It only warns of a key or a value that it does not know.
-	if out, err := exec.Command("systemd-analyze", "verify", path).CombinedOutput(); err != nil || strings.Contains(string(out), "paddockd") {
+	if out, err := exec.Command("systemd-analyze", args...).CombinedOutput(); err != nil || strings.Contains(string(out), "paddockd") {
 		t.Errorf("got %v\n%s", err, out)
 	}
 }

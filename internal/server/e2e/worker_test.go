@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -168,7 +169,7 @@ func workerKeepsToItsPolicy(t *testing.T, s *stage) {
 	if _, err := os.Stat(filepath.Join(o.Data, "sessions", "default", d.id)); err == nil || w.counted(d) != "ran\n" {
 		t.Error("the tools have not run on the worker alone")
 	}
-	if body := o.shown(script).Body; !strings.Contains(body, "- skills/tidy/SKILL.md") || strings.Contains(body, "web_fetch") || strings.Contains(body, "/mnt/session") {
+	if body := o.shown(script).Body; !strings.Contains(body, "- skills/tidy/SKILL.md") || regexp.MustCompile("web_fetch|/mnt/session|background|job").MatchString(body) {
 		t.Errorf("the model was shown %s", body)
 	}
 }
@@ -178,9 +179,10 @@ func workerServesSeveral(t *testing.T, s *stage) {
 	one, other := o.talk(withBuiltins), o.talk(withBuiltins)
 	one.play(countAndWait, scripted.Say("Done."))
 	other.play(scripted.Bash("ls; echo mine >own"), scripted.Say("Done."))
-	w := o.worker("--idle", "1ms")
+	w := o.worker("--idle", "500ms")
 	w.awaitCount(one)
 	wantTexts(t, other.workerResults(), "(no output)")
+	o.ok("POST", "/v1/sessions/"+other.id, `{"title":"an event after the turn"}`)
 	path, _ := o.newest()
 	o.awaitState(path, "stopped")
 	other.play(scripted.Bash("ls; cat own"), scripted.Say("Done."))
@@ -202,7 +204,7 @@ func workerHeedsTheUser(t *testing.T, s *stage) {
 	wantTexts(t, d.workerResults(), "interrupted")
 
 	// The worker is free again, and what a stopped reply has called is never run.
-	d.play(scripted.Together(scripted.Call("write", scripted.Args{"file_path": "count", "content": "refused"}), scripted.StopFor("refusal")))
+	d.play(scripted.StopFor("refusal"), scripted.Call("write", scripted.Args{"file_path": "count", "content": "refused"}))
 	if call := d.idle("refusal").of("agent.tool_use").last(); call.EvaluatedPermission != "deny" {
 		t.Errorf("got %s", call.RawJSON())
 	}

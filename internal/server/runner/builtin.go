@@ -129,7 +129,9 @@ func (b *builtin) prepare(ctx context.Context, last int64) error {
 			system = append(system, *b.agent.System)
 		}
 		sandboxed := tools.useSandbox()
-		tools.addJobsTool()
+		if !b.spec.SelfHosted {
+			tools.addJobsTool()
+		}
 		if b.addThreadTools(tools); b.d.parent != nil {
 			system = append(system, inThread)
 		}

@@ -18,8 +18,8 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-// patience bounds a request about a lease whose length is not known.
-const patience = 10 * time.Second
+// patience bounds a request about a lease, and the wait for its first heartbeat.
+const patience = 30 * time.Second
 
 // errLost says that the work may be another's by now, so it must be neither served nor stopped.
 var (
@@ -68,7 +68,7 @@ func (l *lease) renew(ctx context.Context) error {
 	for {
 		sent := time.Now()
 		params := anthropic.BetaEnvironmentWorkHeartbeatParams{EnvironmentID: l.environment, ExpectedLastHeartbeat: anthropic.String(l.last)}
-		beat, err := l.service.Heartbeat(ctx, l.id, params, l.auth, option.WithMaxRetries(0))
+		beat, err := l.service.Heartbeat(ctx, l.id, params, l.auth, option.WithMaxRetries(0), option.WithRequestTimeout(patience))
 		switch {
 		case err == nil && (beat == nil || !beat.LeaseExtended && beat.State != wire.WorkStopping || beat.State == wire.WorkStopped):
 			return errStopped

@@ -74,6 +74,7 @@ func (s *session) serveLeased(ctx context.Context, end context.CancelCauseFunc, 
 		end(err)
 		kept <- err
 	}()
+	go s.watchIdle(keeping, wind)
 	err := s.serve(ctx, func() { end(nil) })
 	stop()
 	if cause := <-kept; !errors.Is(cause, context.Canceled) {
