@@ -40,8 +40,6 @@ func (p Params) ApplyMultiagent(tx *store.Tx, agent *wire.SessionAgent) (err err
 		default:
 			err = wire.Invalid("%s.type: must be %s or %s", at, wire.Coordinator, wire.Multiagent20261001)
 		}
-	} else if p.Multiagent.Given {
-		agent.Multiagent = nil
 	}
 	if err != nil {
 		return err

@@ -59,6 +59,9 @@ func New() *wire.Agent {
 
 // Apply changes an agent, but nothing that it shares with a copy. The caller checks that the skills exist.
 func (p Params) Apply(agent *wire.Agent, models *model.Models) (err error) {
+	if p.Multiagent.Null { // before the runtime is held against it
+		agent.Multiagent = nil
+	}
 	if p.ExecutionIdentity != nil {
 		if _, err := tagged(p.ExecutionIdentity, "execution_identity", "service_account"); err != nil {
 			return err

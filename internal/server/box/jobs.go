@@ -1,6 +1,7 @@
 package box
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"sync"
@@ -89,6 +90,15 @@ func (r *running) jobs(ctx context.Context, in jobsInput) wire.ToolResult {
 	result := r.call(ctx, JobsTool, args)
 	result.Text = terminalCodes.ReplaceAllString(result.Text, "")
 	return answerOf(result)
+}
+
+// WithBackground adds to bash's description how it starts a job.
+func WithBackground(bash wire.Tool) wire.Tool {
+	const properties = `"properties":{`
+	const background = `"background":{"type":"boolean","description":"Start the command as a job, in a new shell in /workspace, and return at once. ` +
+		`A message will tell you of its end, even after your turn. The default timeout is then an hour."},`
+	bash.Schema = bytes.Replace(bash.Schema, []byte(properties), []byte(properties+background), 1)
+	return bash
 }
 
 // Jobs describes JobsTool.

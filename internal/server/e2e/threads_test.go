@@ -1,13 +1,17 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/anthropics/anthropic-sdk-go"
 	"github.com/anthropics/anthropic-sdk-go/option"
+	"github.com/anthropics/anthropic-sdk-go/toolrunner"
 
 	"github.com/paddock/paddock/internal/scripted"
 )
@@ -63,7 +67,9 @@ func (d *dialogue) archiveThread(id string) (*shownThread, error) {
 	return d.client.Beta.Sessions.Threads.Archive(d.t.Context(), id, anthropic.BetaSessionThreadArchiveParams{SessionID: d.id})
 }
 
-func (events heardEvents) reports() []string { return events.of("agent.thread_message_received").texts() }
+func (events heardEvents) reports() []string {
+	return events.of("agent.thread_message_received").texts()
+}
 
 func interruptThread(id string) sentEvent {
 	e := userInterrupt()
@@ -362,7 +368,7 @@ func TestThreadsOutliveTheServer(t *testing.T) {
 
 func TestRosters(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, "")
+	s := newStage(t, "[models.catalog.claude-unpriced]\ncontext = 100000\n")
 	helper, gone := s.namedAgent("helper", ""), s.namedAgent("gone", "")
 	s.ok("POST", "/v1/agents/"+gone+"/archive", "")
 	lead, err := s.client.Beta.Agents.New(t.Context(), anthropic.BetaAgentNewParams{Name: "lead", Multiagent: anthropic.BetaManagedAgentsMultiagentParamsUnion{
@@ -401,11 +407,29 @@ func TestRosters(t *testing.T) {
 	wantStatus(t, s.do(s.Key, "POST", path, `{"multiagent":null}`), 200, `"multiagent":null`)
 
 	// A model that cannot be used is refused before the session is made.
-	unpriced := s.ok("POST", "/v1/agents", `{"name":"unpriced","model":"claude-unheard-of"}`)["id"].(string)
+	unpriced := s.ok("POST", "/v1/agents", `{"name":"unpriced","model":"claude-unpriced"}`)["id"].(string)
 	s.ok("POST", path, `{"multiagent":`+coordinator(`"`+unpriced+`"`)+`}`)
 	session := fmt.Sprintf(`{"agent":%q,"environment_id":%q`, lead.ID, s.environment)
 	wantStatus(t, s.do(s.Key, "POST", "/v1/sessions", session+`,"budget":{"type":"limit","max_list_cost":{"amount":"5","currency":"USD"}}}`), 400, "agent.multiagent: "+unpriced)
 	s.ok("POST", "/v1/sessions", session+"}")
 }
 
-func theToolRunnerServesAThread(t *testing.T, s *stage) {}
+func theToolRunnerServesAThread(t *testing.T, s *stage) {
+	tool, err := toolrunner.NewBetaToolFromJSONSchema("lookup", "Looks up a word.", func(context.Context, struct{}) (anthropic.BetaToolResultBlockParamContentUnion, error) {
+		return anthropic.BetaToolResultBlockParamContentUnion{OfText: &anthropic.BetaTextBlockParam{Text: "found it"}}, nil
+	})
+	must(t, err)
+	d := s.talkToTeam(withLookup, withLookup)
+	d.play(delegate(scripted.Script(callLookup("a"), scripted.Say(scripted.Earlier(`found \w+`)))))
+	d.idle("requires_action")
+	runner := s.client.Beta.Sessions.Events.NewToolRunner(t.Context(), d.id, anthropic.SessionToolRunnerOptions{
+		Tools: []anthropic.BetaTool{tool}, MaxIdle: new(time.Millisecond), Logger: slog.New(slog.DiscardHandler),
+	})
+	defer runner.Close()
+	for runner.Next() {
+		if call := runner.Current(); call.Posted && call.Name != "lookup" {
+			t.Errorf("it has answered %s", call.Name)
+		}
+	}
+	wantTexts(t, d.idle("end_turn").reports(), "found it")
+}

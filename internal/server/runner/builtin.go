@@ -130,7 +130,7 @@ func (b *builtin) prepare(ctx context.Context, last int64) error {
 		}
 		sandboxed := tools.useSandbox()
 		if !b.spec.SelfHosted {
-			tools.addJobsTool()
+			tools.addJobsTool(b.spec)
 		}
 		if b.addThreadTools(tools); b.d.parent != nil {
 			system = append(system, inThread)

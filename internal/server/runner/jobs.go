@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/store"
@@ -12,9 +13,11 @@ import (
 const endedByRestart = "the server stopped before it had seen the end, and the job was not started again"
 
 // addJobsTool goes with bash, and asks for no confirmation, since it only reads or stops what that has been allowed to start.
-func (t *toolbox) addJobsTool() {
+func (t *toolbox) addJobsTool(spec box.Spec) {
 	_, taken := t.byName[box.JobsTool]
-	if t.byName["bash"].event == wire.AgentToolUse && !taken {
+	if t.byName["bash"].event == wire.AgentToolUse && !taken && !spec.SelfHosted {
+		bash := slices.IndexFunc(t.offered, func(offer wire.Tool) bool { return offer.Name == "bash" })
+		t.offered[bash] = box.WithBackground(t.offered[bash])
 		t.add(box.Jobs(), tool{event: wire.AgentToolUse, name: box.JobsTool, rule: allowed})
 	}
 }
@@ -76,11 +79,11 @@ func (r *Runner) tellJob(owner store.Ref, name, outcome string) {
 	})
 }
 
-// endJob uses no word of the model's or of the command's, since clients and the reviewer trust a system.message.
+// endJob uses no word of the model's or of the command's, since clients trust a system.message.
 func (s *session) endJob(job *store.Job, outcome string) {
 	if s.ok(store.Jobs.Delete(s.tx, job.ID())); s.ArchivedAt == nil {
 		text := fmt.Sprintf("[The background job %s has ended: %s. The jobs tool has its output.]", job.Name, outcome)
-		s.notify(wire.Event{Type: wire.SystemMessage, Content: []wire.Block{wire.Text(text)}}, text, !job.Quiet)
+		s.notify(wire.Event{Type: wire.SystemMessage, Job: job.Name, Content: []wire.Block{wire.Text(text)}}, text, !job.Quiet)
 	}
 }
 
@@ -151,8 +154,10 @@ func (sh *sharedBox) job(id string) *box.Job {
 }
 
 func (sh *sharedBox) hasJobs() bool {
-	for range sh.jobs.Range {
-		return true
+	for _, value := range sh.jobs.Range {
+		if job, _ := value.(*box.Job); job.Outcome() == "" {
+			return true
+		}
 	}
 	return false
 }

@@ -86,7 +86,7 @@ func (s *session) brief(request *review.Request) {
 	if agent.Runtime.Outside() && request.Action.MCPServer == "" && string(request.Action.Input) == "{}" {
 		request.Barred = errors.New("the harness has not said what the call would do")
 	}
-	system, _ := root.latestEvents(wire.SystemMessage)
+	system := root.systemMessages()
 	request.Instructions = strings.TrimSpace(orEmpty(root.agent().System) + "\n\n" + strings.Join(textsOf(system), "\n\n"))
 	messages, more := root.latestEvents(wire.UserMessage)
 	request.Asked, request.Partial = textsOf(messages), more

@@ -88,7 +88,7 @@ func (s *session) takeMessage(in Input) wire.Event {
 	e, body := s.append(in.event), s.encode(&message)
 	s.Queued++
 	s.QueuedBytes += len(body)
-	if s.Queued > mostQueued || s.QueuedBytes > mostQueuedBytes {
+	if s.Queued-s.Notices.Queued > mostQueued || s.QueuedBytes > mostQueuedBytes {
 		s.ok(wire.TooMany(time.Second, "%s: at most %d messages, of %d MiB together, may wait for a turn's next step; wait, answer its calls, or interrupt it",
 			in.at, mostQueued, mostQueuedBytes>>20))
 	}

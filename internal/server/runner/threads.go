@@ -221,7 +221,7 @@ func (s *session) route(in Input) (e wire.Event, routed bool) {
 	}
 	in.event.SessionThreadID = id
 	e = s.emit(in.event)
-	in.event.ID = e.ID
+	in.event.ID, in.event.SessionThreadID = e.ID, ""
 	if e.Type != wire.UserInterrupt {
 		t.accept([]Input{in})
 	} else if t.ArchivedAt == nil {

@@ -85,6 +85,9 @@ type Event struct {
 	Metadata Metadata        `json:"metadata,omitempty"`
 	Title    *string         `json:"title,omitempty"`
 
+	// Job is set in a system message of the server's own, which tells of a background job's end. It extends the API.
+	Job string `json:"job,omitempty"`
+
 	ThreadFields
 }
 
