@@ -8,36 +8,35 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-// HarnessRule returns the rule for a call of an outside harness, or of one of its MCP servers.
-func HarnessRule(agent wire.SessionAgent, call bridge.Call) wire.ToolRule {
-	if len(call.Follows) == 0 {
-		return namedRule(agent, call.Server, call.Name)
-	}
-	strictest := namedRule(agent, "", call.Follows[0])
-	for _, tool := range call.Follows[1:] {
-		rule := namedRule(agent, "", tool)
-		if strictest.Enabled && (!rule.Enabled || !strictest.Asks() || rule.Asks() && !rule.Reviewed()) {
-			strictest = rule
-		}
-	}
-	return strictest
-}
-
-// namedRule gives the toolset's default for a tool that only the harness has.
-func namedRule(agent wire.SessionAgent, server, tool string) wire.ToolRule {
-	if server != "" {
-		return agent.MCPRule(server, tool)
-	}
+// HarnessRule returns the rule for a call of an outside harness, or of one of its MCP servers. If the
+// call does not say which of the API's tools it follows, that is the strictest that lets it run, and is not exact.
+func HarnessRule(agent wire.SessionAgent, call bridge.Call) (rule wire.ToolRule, exact bool) {
+	stricter := func(other wire.ToolRule) bool { return !rule.Asks() || other.Asks() && !other.Reviewed() }
 	switch {
-	case tool == wire.WebSearch: // a harness's is the provider's, which the relay refuses
-	case tool == wire.WebFetch || slices.Contains(wire.BuiltinTools, tool):
-		return agent.BuiltinRule(tool)
-	default:
-		if i := slices.IndexFunc(agent.Tools, func(set wire.AgentTool) bool { return set.Type == wire.BuiltinToolset }); i >= 0 {
-			return *agent.Tools[i].DefaultConfig
+	case call.Server != "":
+		return agent.MCPRule(call.Server, call.Name), true
+	case len(call.Follows) > 0:
+		rule = agent.BuiltinRule(call.Follows[0])
+		for _, tool := range call.Follows[1:] {
+			if other := agent.BuiltinRule(tool); rule.Enabled && (!other.Enabled || stricter(other)) {
+				rule = other
+			}
+		}
+		return rule, true
+	case call.Name == wire.WebFetch || slices.Contains(wire.BuiltinTools, call.Name):
+		return agent.BuiltinRule(call.Name), true
+	}
+	for _, set := range agent.Tools {
+		if set.Type != wire.BuiltinToolset {
+			continue
+		}
+		for _, config := range append([]wire.ToolConfig{{ToolRule: *set.DefaultConfig}}, set.Configs...) {
+			if config.Enabled && (!rule.Enabled || stricter(config.ToolRule)) {
+				rule = config.ToolRule
+			}
 		}
 	}
-	return wire.ToolRule{}
+	return rule, false
 }
 
 // HarnessOptions returns those that the agent decides.

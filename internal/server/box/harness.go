@@ -78,10 +78,20 @@ func (h *Host) Start(ctx context.Context, c bridge.Command) (wait func() error, 
 		}
 		err := p.Wait()
 		_, _ = io.WriteString(orNowhere(c.Stderr), p.Stderr())
-		ended <- err
+		ended <- endedWith(err)
 		close(ended)
 	}()
 	return func() error { return <-ended }, nil
+}
+
+// endedWith words an end as os/exec does.
+func endedWith(err error) error {
+	if errors.Is(err, ErrSandboxEnded) {
+		return errors.New("its sandbox")
+	} else if err != nil {
+		return errors.New(strings.Replace(err.Error(), "it exited with", "exit", 1))
+	}
+	return nil
 }
 
 func orNowhere(w io.Writer) io.Writer {

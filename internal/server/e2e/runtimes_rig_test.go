@@ -70,12 +70,12 @@ func installed() (dirs, path []string) {
 		if before, _, npm := strings.Cut(file, "/node_modules/"); npm {
 			dirs = append(dirs, before+"/node_modules")
 		} else {
-			dirs = append(dirs, filepath.Dir(file))
+			dirs = append(dirs, strings.TrimSuffix(filepath.Dir(file), "/bin"))
 		}
 		dirs = append(dirs, filepath.Dir(found))
 	}
 	slices.Sort(dirs)
-	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return strings.HasPrefix(dir, "/usr/") }), append(path, "/usr/bin", "/bin")
+	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return dir == "" || strings.HasPrefix(dir+"/", "/usr/") }), append(path, "/usr/bin", "/bin")
 }
 
 // newHarnessStage is newStage with the harnesses shown to sessions. They reach only the hosts that network, which goes on in that table, allows.

@@ -44,7 +44,7 @@ func (s *session) unfit(acting wire.SessionAgent) error {
 	if _, err := s.r.Models.Info(acting.Model.ID); err != nil {
 		return err
 	}
-	if err := s.r.runtimeFits(acting); err != nil {
+	if err := s.runtimeFits(acting); err != nil {
 		return err
 	}
 	if s.Budget != nil || s.r.Config.Workspace(s.tx.Workspace).SpendingCapUSD != nil {

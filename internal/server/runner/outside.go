@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/bridge"
 	"github.com/paddock/paddock/internal/server/model"
+	"github.com/paddock/paddock/internal/server/vault"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -52,9 +53,20 @@ func newHarness(d *driver, s *session) harness {
 	return h
 }
 
-// runtimeFits says why an agent's runtime cannot run it here.
-func (r *Runner) runtimeFits(agent wire.SessionAgent) error {
-	return cmp.Or(r.Config.Runtimes.Allows(agent.Runtime, "runtime"), agents.CheckRuntime(agent, r.Models))
+// runtimeFits says why an agent's runtime cannot run this session.
+func (s *session) runtimeFits(agent wire.SessionAgent) error {
+	if !agent.Runtime.Outside() {
+		return nil
+	}
+	for i, server := range agent.MCPServers {
+		if server.URL == "" {
+			continue
+		} else if held, err := vault.HoldsToken(s.tx, s.VaultIDs, server.URL); s.ok(err) && held {
+			return wire.Invalid("agent.mcp_servers[%d]: the runtime %s connects from the sandbox, where a vault's token for that server cannot go; "+
+				"use the built-in runtime, or leave out the vault", i, agent.Runtime.Type)
+		}
+	}
+	return cmp.Or(s.r.Config.Runtimes.Allows(agent.Runtime, "agent.runtime"), agents.CheckRuntime(agent, s.r.Models))
 }
 
 func (h *outside) next(s *session) *step {
@@ -70,7 +82,7 @@ func (h *outside) next(s *session) *step {
 		return nil
 	}
 	s.admit()
-	if err := s.r.runtimeFits(h.agent); err != nil {
+	if err := s.runtimeFits(h.agent); err != nil {
 		s.harnessFailed(err.Error(), false)
 		return nil
 	} else if !s.maySpend(h.agent.Model.ID) {

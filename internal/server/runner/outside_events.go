@@ -21,8 +21,8 @@ type telling struct {
 	over bool
 	// previewed is the message that has a preview, and no event yet.
 	previewed string
-	// held are the calls that will probably ask, by their IDs. Their events wait until that is known.
-	held map[string]bridge.Event
+	// held are the calls that may be about to ask. Their events wait a moment for that.
+	held []bridge.Event
 	open map[string]bool
 	// ended are the records of spans' ends that wait for their replies' events.
 	ended []record
@@ -42,6 +42,9 @@ func (o *outsider) take(e bridge.Event, open bool) {
 	case o.floods(e):
 		o.cancel(ending{cause: "the harness has sent far more than its model has written, and was stopped"})
 		return
+	}
+	if e.Kind != bridge.ToolStart && e.Kind != bridge.Permission {
+		o.showHeld()
 	}
 	switch e.Kind {
 	case bridge.TextDelta:
@@ -128,30 +131,32 @@ func useOf(made bridge.Call) wire.Event {
 
 func (o *outsider) beginCall(e bridge.Event) {
 	if o.open == nil {
-		o.open, o.held = map[string]bool{}, map[string]bridge.Event{}
+		o.open = map[string]bool{}
 	}
-	_, held := o.held[e.Call.ID]
-	again := o.open[e.Call.ID] && !held
-	delete(o.held, e.Call.ID)
+	held := slices.IndexFunc(o.held, func(h bridge.Event) bool { return h.Call.ID == e.Call.ID })
+	if held >= 0 {
+		o.held = slices.Delete(o.held, held, held+1)
+	}
+	again := o.open[e.Call.ID] && held < 0
 	o.open[e.Call.ID], o.called = true, true
 	o.calls.Store(int32(len(o.open)))
 
-	rule := agents.HarnessRule(o.agent, e.Call)
+	rule, exact := agents.HarnessRule(o.agent, e.Call)
 	j := judged{event: useOf(e.Call), state: started}
 	switch {
 	case e.Kind == bridge.ToolStart && rule.Enabled && rule.Asks():
-		o.held[e.Call.ID] = e
+		o.held = append(o.held, e)
 		return
 	case e.Kind == bridge.ToolStart && !rule.Enabled:
 		// The harness has no such tool, or has run it all the same. Its result tells which.
-	case !rule.Enabled:
-		j.event.EvaluatedPermission, j.refusal = "deny", "This tool is not enabled in this session."
-	case !rule.Asks():
+	case e.Kind == bridge.ToolStart:
 		j.event.EvaluatedPermission, j.event.Evaluation = "allow", &wire.Evaluation{Type: wire.AlwaysAllow}
+	case !rule.Enabled && exact:
+		j.event.EvaluatedPermission, j.refusal = "deny", "This tool is not enabled in this session."
 	case rule.Reviewed():
 		o.flush()
 		j = o.review(o.turn.Load().ctx, j.event)
-	default:
+	default: // also if its own rule allows it, since the bridge may have held it to a stricter one
 		j.event.EvaluatedPermission, j.event.Evaluation, j.state = "ask", &wire.Evaluation{Type: wire.AlwaysAsk}, asking
 	}
 	o.inOwnTurn(func(s *session, t *harnessTurn) {
@@ -200,13 +205,15 @@ func (s *session) addHarnessCall(from bridge.Event, j judged) {
 	}
 }
 
-func (o *outsider) endCall(e bridge.Event) {
-	if held, is := o.held[e.Call.ID]; is { // it has never asked, so nothing has decided on it
-		delete(o.held, e.Call.ID)
-		o.inOwnTurn(func(s *session, _ *harnessTurn) {
-			s.addHarnessCall(held, judged{event: useOf(held.Call), state: started})
-		})
+// showHeld stores the calls that have not asked, and on which nothing has decided.
+func (o *outsider) showHeld() {
+	for _, e := range o.held {
+		o.inOwnTurn(func(s *session, _ *harnessTurn) { s.addHarnessCall(e, judged{event: useOf(e.Call), state: started}) })
 	}
+	o.held = nil
+}
+
+func (o *outsider) endCall(e bridge.Event) {
 	delete(o.open, e.Call.ID)
 	o.endSpans()
 	result := answerOf(cmp.Or(e.Text, "(no output)"), cmp.Or(e.State, spec.Error))
@@ -219,9 +226,11 @@ func (o *outsider) endCall(e bridge.Event) {
 		switch {
 		case c == nil || lost: // the first has been denied, and the second is closed with the turn
 			return
-		case t.Halted && result.IsError:
-			stopped := result
-			stopped.Content = slices.Concat([]wire.Block{wire.Text(t.whyHalted() + "\n")}, result.Content)
+		case t.Halted:
+			stopped := failed(t.whyHalted() + "\n")
+			if stopped.Content = append(stopped.Content, result.Content...); result.IsError { // some call that a success
+				stopped.State = result.State
+			}
 			s.answerHarness(c, stopped)
 		default:
 			c.State, s.Uncollected = started, true // one that has asked needs no answer now

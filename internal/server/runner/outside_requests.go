@@ -11,7 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-// spanPatience is how long the end of a request waits for the harness to tell what the reply was.
+// spanPatience is how long the end of a request waits for the harness to tell what the reply was, and a call for its question.
 const spanPatience = 2 * time.Second
 
 var errNoTurn = errors.New("the session runs no turn")

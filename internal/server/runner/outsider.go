@@ -215,7 +215,7 @@ func (o *outsider) run() {
 	for o.ctx.Err() == nil {
 		var chore func()
 		var overdue, quiet <-chan time.Time
-		if len(o.ended) > 0 {
+		if len(o.ended)+len(o.held) > 0 {
 			overdue = time.After(spanPatience)
 		} else if o.inTurn() && o.calls.Load() == 0 && o.requests == 0 {
 			quiet = time.After(stall)
@@ -225,6 +225,7 @@ func (o *outsider) run() {
 			o.take(e, open)
 		case chore = <-o.chores:
 		case <-overdue:
+			o.showHeld()
 			o.endSpans()
 		case <-quiet:
 			o.cancel(ending{fmt.Sprintf("the harness has done nothing for %s, and was stopped", stall), true})
@@ -261,6 +262,7 @@ func (o *outsider) leave() {
 		why, closed = ending{}, stoppedByStop
 	}
 	if o.inTurn() {
+		o.showHeld()
 		o.endSpans()
 	}
 	o.inOwnTurn(func(s *session, _ *harnessTurn) { s.loseTurn(closed, why.cause, why.again) })

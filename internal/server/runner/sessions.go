@@ -33,9 +33,6 @@ func (r *Runner) Draft(ctx context.Context, workspace string, params wire.Sessio
 	if err != nil {
 		return nil, err
 	}
-	if err := r.Config.Runtimes.Allows(d.agent.Runtime, "agent.runtime"); err != nil {
-		return nil, err
-	}
 	if err := agents.CheckModels(ctx, r.Models, d.agent); err != nil {
 		return nil, err
 	}
@@ -82,6 +79,7 @@ func (r *Runner) Create(tx *store.Tx, d *Draft) (wire.Session, error) {
 	s.checkInputs(agent.Runtime, d.inputs)
 	s.checkEnvironment()
 	s.ok(vault.Check(tx, s.VaultIDs))
+	s.ok(s.runtimeFits(agent))
 	s.checkSelfHosted(params, &agent)
 	if agent = s.pinAgent(agent, d.roster); s.err != nil {
 		return wire.Session{}, s.err
@@ -208,6 +206,7 @@ func (s *session) updateAgent(agent wire.SessionAgent, given json.RawMessage) (w
 	updated, err := agents.UpdateInSession(agent, s.r.Config.CanSearch(s.tx.Workspace), given)
 	if s.ok(err) {
 		s.fitAgent(&updated)
+		s.ok(s.runtimeFits(updated))
 	}
 	if s.err != nil || string(s.encode(updated)) == before {
 		return agent, nil
