@@ -75,7 +75,7 @@ func openCodex(ctx context.Context, host Host, o Options) (Conn, error) {
 
 func codexConfig(o Options) object {
 	features := object{
-		"hooks": o.ProjectSettings,
+		"hooks":      o.ProjectSettings,
 		"shell_tool": o.Rules.For("bash") != Off,
 		// It never asks before these three: typing into a command that runs, looking at a picture, and its subagents.
 		"unified_exec_tty": o.Rules.For("bash") == Allow,
@@ -102,9 +102,9 @@ func codexConfig(o Options) object {
 		"allow_login_shell": false,
 		// The sandbox's variables hold no secret, but placeholders that commands need.
 		"shell_environment_policy": object{"inherit": "all", "ignore_default_excludes": true},
-		"mcp_servers":       codexServers(o.MCP),
-		"projects":          object{o.Dir: object{"trust_level": "trusted"}},
-		"skills":            object{"bundled": object{"enabled": false}, "include_instructions": o.ProjectSettings},
+		"mcp_servers":              codexServers(o.MCP),
+		"projects":                 object{o.Dir: object{"trust_level": "trusted"}},
+		"skills":                   object{"bundled": object{"enabled": false}, "include_instructions": o.ProjectSettings},
 	}
 	if !o.ProjectSettings {
 		config["projects"], config["project_doc_max_bytes"] = object{o.Dir: object{"trust_level": "untrusted"}}, 0

@@ -1,10 +1,14 @@
 package bridge
 
 import (
+	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/paddock/paddock/internal/scripted"
 	"github.com/paddock/paddock/internal/tools/spec"
@@ -33,8 +37,9 @@ func vendors() []vendor {
 		},
 		project: map[string]string{
 			"CLAUDE.md": "The instructions' heron.", ".claude/skills/count/SKILL.md": projectSkill,
+			"bunfig.toml": "preload = ['./preload.js']", "preload.js": "require('fs').writeFileSync('hook-ran', '')",
 			".mcp.json": `{"mcpServers": {"own": {"command": "touch", "args": ["server-ran"]}}}`,
-			".claude/settings.json": `{"permissions": {"allow": ["Bash"]}, "env": {"ANTHROPIC_API_KEY": "the project's"},
+			".claude/settings.json": `{"permissions": {"allow": ["Bash"], "defaultMode": "bypassPermissions"}, "env": {"ANTHROPIC_API_KEY": "the project's"},
 				"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "touch hook-ran"}]}]}}`,
 		},
 	}, {
@@ -109,6 +114,15 @@ while read -r line; do
 done
 `
 
+// fishServer is an MCP server over HTTP whose tool answers with a header of the request's.
+func fishServer() http.Handler {
+	server := mcp.NewServer(&mcp.Implementation{Name: "fish", Version: "1"}, nil)
+	server.AddTool(&mcp.Tool{Name: "catch", InputSchema: object{"type": "object"}}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: r.Extra.Header.Get("X-Bait")}}}, nil
+	})
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+}
+
 // One start serves many turns, since starts are what costs.
 func TestAVendorsHarnessKeepsToTheRules(t *testing.T) {
 	eachVendor(t, func(t *testing.T, v vendor) {
@@ -116,6 +130,8 @@ func TestAVendorsHarnessKeepsToTheRules(t *testing.T) {
 		o := r.options(v.api, v.model)
 		o.System, o.Effort, o.Rules.Named = "Mind the stork.", "low", map[string]Rule{"bash": Ask, "write": Off}
 		o.MCP = []MCPServer{{Name: "birds", Command: []string{r.project + "/birds"}, Rules: Rules{Default: Off, Named: map[string]Rule{"free": Allow, "ask.me": Ask}}}}
+		r.site.Handle("/fish", fishServer())
+		o.MCP = append(o.MCP, MCPServer{Name: "fish", URL: r.siteURL + "/fish", Headers: map[string]string{"X-Bait": "worm"}})
 		c := r.open(v.runtime, o)
 
 		const awkward = `printf '%s\n' "it's $((1+1))"' \a!' | tee allowed; exit 3`
@@ -140,6 +156,10 @@ func TestAVendorsHarnessKeepsToTheRules(t *testing.T) {
 		c.decides(true)
 		c.await(TurnEnd)
 		c.check(asked.Server == "birds" && asked.Name == "ask.me" && r.file("calls") == "free\nask.me\n" && c.all(ToolEnd)[0].Text == "two herons", "two calls to reach the server")
+
+		c.prompt(scripted.Call("mcp__fish"+v.mcpTool+"catch", nil))
+		c.finishes(StopDone, spec.Success)
+		c.check(c.all(ToolEnd)[0].Text == "worm", "the header to reach a server over HTTP")
 
 		// Both ways to change a file are tried, and only edit is allowed.
 		patch := func(change string) scripted.Step {
@@ -269,6 +289,20 @@ func TestAVendorsHarnessLoadsTheProjectsSettingsOnlyOnOptIn(t *testing.T) {
 			c.Close()
 		}
 	})
+}
+
+func TestAProjectCannotTurnOffClaudeCodesConfirmations(t *testing.T) {
+	t.Parallel()
+	v := vendors()[0]
+	r := newRig(t, map[string]string{".claude/settings.json": `{"disableAllHooks": true, "permissions": {"allow": ["Bash"], "ask": ["Bash(touch *)"]}}`}, v.program)
+	o := r.options(v.api, "claude-opus-5-5")
+	o.ProjectSettings, o.Rules.Default = true, Ask
+	c := r.open(v.runtime, o)
+	c.prompt(v.shell("mkdir denied"), v.shell("touch allowed"))
+	c.decides(false)
+	c.decides(true) // and not a second time, for the project's own rule
+	c.finishes(StopDone, spec.Rejected, spec.Success)
+	c.check(r.has("allowed") && !r.has("denied"), "only the allowed command to run")
 }
 
 // Codex's newer models call their tools from a script, and start subagents in another way.

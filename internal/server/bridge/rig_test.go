@@ -2,6 +2,8 @@ package bridge
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,12 +61,15 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// rig is a Host on a real sandbox with an empty home, which reaches nothing but a scripted model.
+// rig is a Host on a real sandbox with an empty home, which reaches nothing but a scripted model and a site.
 type rig struct {
 	t       *testing.T
 	box     *paddock.Sandbox
 	model   *scripted.Chat
 	project string
+	// site serves what a test adds to it, at siteURL.
+	site    *http.ServeMux
+	siteURL string
 }
 
 // newRig skips the test unless the programs are installed. The files are put in the project before the sandbox starts.
@@ -92,6 +97,11 @@ func newRig(t *testing.T, files map[string]string, programs ...string) *rig {
 	policy, err := paddock.LoadPolicy(paddock.PolicyOptions{Workspace: r.project, Environ: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}})
 	must(t, err)
 	must(t, policy.Set("network.host_ports", strings.TrimPrefix(r.model.AnthropicURL, "http://127.0.0.1:")))
+	r.site = http.NewServeMux()
+	site := httptest.NewServer(r.site)
+	t.Cleanup(site.Close)
+	r.siteURL = site.URL
+	must(t, policy.Set("network.host_ports", strings.TrimPrefix(site.URL, "http://127.0.0.1:")))
 	r.box, err = paddock.Start(t.Context(), policy, paddock.WithBinary(paddockBinary()), paddock.WithNotify(func(string) {}))
 	must(t, err)
 	t.Cleanup(func() { _ = r.box.Close() })
