@@ -309,7 +309,7 @@ func (c *codexConn) turnEnded(thread string, end Event) error {
 		return errors.Join(err, c.emit(end), c.endIfIdle())
 	}
 	if c.turn.end = (Event{Kind: TurnEnd, Stop: end.Stop}); end.Stop == StopError {
-		c.turn.end.Text = strings.TrimSpace(end.Text)
+		c.turn.end.Text = end.Text
 		err = errors.Join(err, c.stopAll())
 	}
 	return errors.Join(err, c.endIfIdle())

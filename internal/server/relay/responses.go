@@ -22,15 +22,18 @@ var responsesBody = func() shape {
 		"namespace":   object("type name description", fields{"tools": list(byType(fields{"function": function, "custom": custom}))}),
 		"tool_search": object("type description execution", fields{"parameters": anything}),
 	}))
-	message := needing(object("type id role status phase", fields{"content": parts}), "content")
+	message := needing(object("type id role status phase encrypted_content", fields{"content": parts}), "content")
 	output := needing(object("type id call_id name namespace status", fields{"output": parts}), "output")
 	item := byType(fields{
 		"": message, "message": message, "function_call_output": output, "custom_tool_call_output": output,
-		"function_call":      needing(object("type id call_id name namespace arguments status", nil), "arguments"),
-		"custom_tool_call":   needing(object("type id call_id name namespace input status", nil), "input"),
-		"tool_search_call":   needing(object("type id call_id execution status", fields{"arguments": anything}), "arguments"),
+		"function_call":      needing(object("type id call_id name namespace arguments status encrypted_content", fields{"encrypted_function_args": list(plain)}), "arguments"),
+		"custom_tool_call":   needing(object("type id call_id name namespace input status encrypted_content", nil), "input"),
+		"tool_search_call":   needing(object("type id call_id execution status encrypted_content", fields{"arguments": anything}), "arguments"),
 		"tool_search_output": needing(object("type id call_id execution status", fields{"tools": tools}), "tools"),
 		"additional_tools":   needing(object("type id role", fields{"tools": tools}), "tools"),
+		"agent_message": needing(object("type id author recipient", fields{
+			"content": list(byType(fields{"input_text": text, "encrypted_content": object("type encrypted_content", nil)})),
+		}), "content"),
 		"reasoning": needing(object("type id status encrypted_content format signature", fields{"summary": list(text), "content": list(text)}),
 			"encrypted_content", "content"),
 	})
