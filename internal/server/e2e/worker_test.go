@@ -134,10 +134,12 @@ func TestAWorkerRunsToolsInSandboxes(t *testing.T) {
 	t.Parallel()
 	needSandboxes(t)
 	newStage(t, "").scenes(map[string]func(*testing.T, *stage){
-		"under its policy":          workerKeepsToItsPolicy,
-		"for several sessions":      workerServesSeveral,
-		"when confirmed":            workerHeedsTheUser,
-		"to their end, at its stop": workerStopsGracefully,
+		"under its policy":            workerKeepsToItsPolicy,
+		"for several sessions":        workerServesSeveral,
+		"when confirmed":              workerHeedsTheUser,
+		"to their end, at its stop":   workerStopsGracefully,
+		"with no network by default":  workerIsClosedByDefault,
+		"until --shutdown has passed": workerCutsOff,
 	})
 }
 
@@ -159,7 +161,7 @@ func workerKeepsToItsPolicy(t *testing.T, s *stage) {
 	script := d.play(
 		scripted.Bash("curl -sS http://a.test"+port), scripted.Bash("curl -sS http://b.test"+port),
 		scripted.Bash("cat "+shown+"/note"), scripted.Bash("cat "+hidden+"/note"),
-		scripted.Call("read", scripted.Args{"file_path": "skills/tidy/SKILL.md"}), scripted.Bash("echo >>skills/tidy/SKILL.md"),
+		scripted.Call("read", scripted.Args{"file_path": "skills/tidy/SKILL.md"}), scripted.Bash("touch skills/tidy/new"),
 		scripted.Bash("env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline "+shown+"/key | tr '\\0' ' '; echo ran >count"), scripted.Say("Done."))
 	results := d.workerResults()
 	wantTexts(t, results, "visit 1", "b.test", "shown note", "No such file", "Tidy up.", "Read-only", "HOME=")
@@ -172,6 +174,30 @@ func workerKeepsToItsPolicy(t *testing.T, s *stage) {
 	if body := o.shown(script).Body; !strings.Contains(body, "- skills/tidy/SKILL.md") || regexp.MustCompile("web_fetch|/mnt/session|background|job").MatchString(body) {
 		t.Errorf("the model was shown %s", body)
 	}
+}
+
+func workerIsClosedByDefault(t *testing.T, s *stage) {
+	site := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(out, "reached") }))
+	defer site.Close()
+	for want, flags := range map[string][]string{"denied a.test": nil, "reached": {"--network", "open"}} {
+		o := s.outpost()
+		d := o.talk(withBuiltins)
+		d.play(scripted.Bash("curl -sS "+strings.Replace(site.URL, "127.0.0.1", "a.test", 1)), scripted.Say("Done."))
+		o.worker(append(flags, "--pin", "a.test=127.0.0.1")...)
+		wantTexts(t, d.workerResults(), want)
+	}
+}
+
+func workerCutsOff(t *testing.T, s *stage) {
+	o := s.outpost()
+	d := o.talk(withBuiltins)
+	d.play(scripted.Bash(`printf 'GIF89a\1\0\1\0\0\0\0;' >dot.gif`), scripted.Call("read", scripted.Args{"file_path": "dot.gif"}), countAndWait, scripted.Say("Done."))
+	w := o.worker("--shutdown", "1ms")
+	w.awaitCount(d)
+	must(t, w.Process.Signal(syscall.SIGTERM))
+	must(t, w.wait())
+	wantTexts(t, d.workerResults(), "", "", "interrupted: the worker stopped this call")
+	wantTexts(t, []string{heardEvents(d.heard).of("user.tool_result")[1].RawJSON()}, `"media_type":"image/gif"`)
 }
 
 func workerServesSeveral(t *testing.T, s *stage) {
