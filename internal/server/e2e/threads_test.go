@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -85,6 +86,7 @@ func TestThreads(t *testing.T) {
 		"stream and remember":   aThreadStreamsAndRemembers,
 		"ask on the session":    aThreadAsksOnTheSession,
 		"no wider":              aThreadIsNoWiderThanItsParent,
+		"have their skills":     aThreadHasItsSkills,
 		"interrupted":           threadsAreInterrupted,
 		"stop with a failure":   threadsStopWhenTheirParentFails,
 		"report a failure":      aThreadReportsItsFailure,
@@ -217,6 +219,21 @@ func aThreadIsNoWiderThanItsParent(t *testing.T, s *stage) {
 	d.idle("end_turn")
 	if wantTexts(t, s.shown(later).Results(), "no tool"); d.file("denied") != "" || d.file("allowed") == "" || len(d.threads()[1].Agent.Tools.OfBetaManagedAgentsSessionThreadAgentTools) != 0 {
 		t.Errorf("the thread has %s", d.threads()[1].RawJSON())
+	}
+}
+
+func aThreadHasItsSkills(t *testing.T, s *stage) {
+	needSandboxes(t)
+	var skill struct{ ID string }
+	must(t, json.Unmarshal([]byte(s.try(s.Key, "POST /v1/skills "+skillBody).Body), &skill))
+	helper := s.namedAgent("helper", fmt.Sprintf(`,"skills":[{"type":"custom","skill_id":%q}]`, skill.ID), withBuiltins)
+	d := s.talkWith(s.params(s.namedAgent("lead", fmt.Sprintf(`,"multiagent":{"type":"coordinator","agents":[%q]}`, helper), withBuiltins)))
+	task := scripted.Script(scripted.Bash("cat skills/tidy/SKILL.md"))
+	d.play(delegate(task))
+	d.idle("end_turn")
+	wantTexts(t, s.shown(task).Results(), "Tidy up.")
+	if agent := d.session().Agent; len(agent.Skills) != 0 || agent.Multiagent.Agents[0].Skills[0].Version == "latest" {
+		t.Errorf("got %s", agent.RawJSON())
 	}
 }
 
