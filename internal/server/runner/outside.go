@@ -291,10 +291,11 @@ func (d *driver) endHarnessTurn(s *session) (next *step, ending bool) {
 	case t == nil || !t.Halted:
 		return nil, false
 	}
+	ran := len(t.Running) > 0 // some harnesses only stop waiting for a command, and leave it running
 	return &step{run: func(context.Context) record {
 		ctx, cancel := context.WithTimeout(d.ctx, haltPatience)
 		defer cancel()
-		if !o.interrupt(ctx) {
+		if !o.interrupt(ctx) || ran {
 			o.end("", false)
 		}
 		return nil

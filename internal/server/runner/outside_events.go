@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/paddock/paddock/internal/server/agents"
 	"github.com/paddock/paddock/internal/server/bridge"
@@ -21,7 +22,7 @@ type telling struct {
 	over bool
 	// previewed is the message that has a preview, and no event yet.
 	previewed string
-	// held are the calls that may be about to ask. Their events wait a moment for that.
+	// held are the calls that may be about to ask. Their events wait for that.
 	held []bridge.Event
 	open map[string]bool
 	// ended are the records of spans' ends that wait for their replies' events.
@@ -29,6 +30,8 @@ type telling struct {
 	// called is set once a call has followed the latest request's start.
 	called                    bool
 	unpaidEvents, unpaidBytes int
+	// leeway is for the pause before a failed request is made again.
+	leeway time.Duration
 }
 
 // take turns an event into records.
@@ -284,10 +287,11 @@ func (o *outsider) endTurn(e bridge.Event) {
 			s.Outside.Conversation = t.conversation
 			s.Outside.Conversation.ID, s.Outside.Conversation.Known = id, s.Messages
 		}
-		switch {
+		// Some harnesses pass their model's failure off as its answer.
+		switch unanswered := t.Failure != nil && (t.Counted || !t.Answered); {
 		case t.Halted:
 			s.afterHalt(t)
-		case e.Stop == bridge.StopDone:
+		case e.Stop == bridge.StopDone && !unanswered:
 			s.Owed, s.Setbacks, s.Outside.Grants, s.Outside.Restarts = len(t.Unsent) > 0, setbacks{}, nil, 0
 			if !s.Owed {
 				s.Context.Answered = s.Messages

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-// spanPatience is how long the end of a request waits for the harness to tell what the reply was, and a call for its question.
+// spanPatience is how long the end of a request waits for the harness to tell what the reply was.
 const spanPatience = 2 * time.Second
 
 var errNoTurn = errors.New("the session runs no turn")
@@ -118,13 +118,15 @@ func (o *outsider) endRequest(span string, outcome relay.Outcome) {
 		o.endSpans()
 	}
 	if failure == nil {
-		o.unpaidEvents, o.unpaidBytes = 0, 0
+		o.unpaidEvents, o.unpaidBytes, o.leeway = 0, 0, 0
+	} else if failure.Retryable() {
+		o.leeway = longestPause
 	}
 	o.inOwnTurn(func(s *session, t *harnessTurn) {
 		switch {
 		case t.Halted, failure != nil && failure.Fault == model.Cancelled:
 		case failure == nil:
-			t.Failure, s.Setbacks.Failures = nil, 0
+			t.Failure, t.Answered, s.Setbacks.Failures = nil, true, 0
 		case !modelFailure(failure) || !s.busy():
 			t.Failure, t.Counted = failure, false
 		case s.wouldRetry(failure):
@@ -144,7 +146,7 @@ func (o *outsider) endSpans() {
 
 // awaitRequests counts those that the turn's end has cut off.
 func (o *outsider) awaitRequests() {
-	for o.requests > 0 {
+	for o.doChore(); o.requests > 0; {
 		(<-o.chores)()
 	}
 }

@@ -62,6 +62,8 @@ type harnessTurn struct {
 	Begun   bool `json:"begun,omitempty"`
 	Steered bool `json:"steered,omitempty"`
 	Unheard bool `json:"unheard,omitempty"`
+	// Answered is set once a request has succeeded.
+	Answered bool `json:"answered,omitempty"`
 	// Running are the calls that wait for no client. The others are among the session's Calls.
 	Running []*call   `json:"running,omitempty"`
 	Answers []verdict `json:"answers,omitempty"`

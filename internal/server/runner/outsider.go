@@ -22,6 +22,8 @@ const (
 	// Events that come within gathering of each other are stored together, up to mostGathered.
 	gathering    = 5 * time.Millisecond
 	mostGathered = 64
+	// questionPatience is how long the event of a call that should ask waits for that, if nothing else happens.
+	questionPatience = 30 * time.Second
 	// With no request to the model in between, a harness may send so many events, and so much in them and in previews.
 	mostUnpaidEvents = 5000
 	mostUnpaidBytes  = 64 << 20
@@ -58,7 +60,9 @@ type outsider struct {
 
 	// The rest is its goroutine's.
 	pending []record
-	cost    model.Cost
+	// chore has been taken, and waits for the events that came before it.
+	chore func()
+	cost  model.Cost
 	// requests counts those that the relay has under way.
 	requests int
 	telling
@@ -71,8 +75,6 @@ type liveTurn struct {
 	cancel context.CancelFunc
 	// stored is closed when its end is.
 	stored chan struct{}
-	// killing is set if it was interrupted while a call ran.
-	killing atomic.Bool
 	// refusal is why the relay has last refused a request.
 	refusal atomic.Pointer[string]
 }
@@ -162,21 +164,19 @@ func (o *outsider) prompt(ctx context.Context, input bridge.Input) error {
 	return o.conn.Prompt(ctx, input)
 }
 
-// interrupt reports whether the turn's end has been stored, and all that it ran has stopped.
+// interrupt reports whether the turn's end has been stored.
 func (o *outsider) interrupt(ctx context.Context) bool {
 	t := o.turn.Load()
 	if t == nil {
 		return false
 	}
-	t.killing.Store(o.calls.Load() > 0)
 	err := o.conn.Interrupt(ctx)
 	if t.cancel(); err != nil {
 		return false
 	}
 	select {
 	case <-t.stored:
-		// Some harnesses only stop waiting for a command, and leave it running.
-		return !t.killing.Load()
+		return true
 	case <-ctx.Done():
 	case <-o.done:
 	}
@@ -213,17 +213,19 @@ func (o *outsider) run() {
 	}()
 	stall := time.Duration(o.r.Config.Runtimes.Stall)
 	for o.ctx.Err() == nil {
-		var chore func()
 		var overdue, quiet <-chan time.Time
-		if len(o.ended)+len(o.held) > 0 {
+		switch {
+		case len(o.held) > 0:
+			overdue = time.After(questionPatience)
+		case len(o.ended) > 0:
 			overdue = time.After(spanPatience)
-		} else if o.inTurn() && o.calls.Load() == 0 && o.requests == 0 {
-			quiet = time.After(stall)
+		case o.inTurn() && o.calls.Load() == 0 && o.requests == 0:
+			quiet = time.After(stall + o.leeway)
 		}
 		select {
 		case e, open := <-o.conn.Events():
 			o.take(e, open)
-		case chore = <-o.chores:
+		case o.chore = <-o.chores:
 		case <-overdue:
 			o.showHeld()
 			o.endSpans()
@@ -231,10 +233,16 @@ func (o *outsider) run() {
 			o.cancel(ending{fmt.Sprintf("the harness has done nothing for %s, and was stopped", stall), true})
 		case <-o.ctx.Done():
 		}
-		if o.gather(); chore != nil {
-			chore()
-		}
+		o.gather()
+		o.doChore()
 		o.flush()
+	}
+}
+
+func (o *outsider) doChore() {
+	if chore := o.chore; chore != nil {
+		o.chore = nil
+		chore()
 	}
 }
 
@@ -255,6 +263,7 @@ func (o *outsider) gather() {
 // leave ends the process, and then stores that.
 func (o *outsider) leave() {
 	o.conn.Close()
+	o.doChore()
 	o.closeRelay()
 	why, _ := context.Cause(o.ctx).(ending) //nolint:errorlint // it is never wrapped
 	closed := stoppedWithHarness
