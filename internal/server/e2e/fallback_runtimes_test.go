@@ -9,9 +9,6 @@ import (
 	"github.com/paddock/paddock/internal/scripted"
 )
 
-// onlyFresh is empty, but stops a script whose message a harness is told as history, where the scripted model would start it again.
-var onlyFresh = scripted.Earlier(`(?:^|[^"])Fresh()`)
-
 func TestFallbackAcrossRuntimes(t *testing.T) {
 	t.Parallel()
 	judge := startReviewModel(t)
@@ -23,24 +20,22 @@ func TestFallbackAcrossRuntimes(t *testing.T) {
 			const noFetch = `{"type":"agent_toolset_20260401","configs":[{"name":"web_fetch","enabled":false}]}`
 			missing := `{"runtime":` + acpRuntime("no-such-agent") + `}`
 			d := s.talkWith(s.chained(stageModel, missing+`,{"model":"openai/stage","runtime":"codex"}`, noFetch))
-			script := scripted.Script(scripted.Bash("echo ran >> count; echo result-$((6*7))"+onlyFresh), failsWith(401))
-			d.send(userText("Fresh " + script))
+			script := d.play(scripted.Bash("echo ran >> count; echo result-$((6*7))"), failsWith(401), codex.shell("echo next >> count; echo result-$((7*8))"))
 			events := d.idle("end_turn")
-			events.wantEntries(t, 0, 0, 2)
+			events.wantEntries(t, 0, 0, 2, 2)
 			wantTexts(t, events.attempts(), "builtin authentication", "acp skipped tools: the runtime acp cannot enforce")
-			if told := s.shown(script); d.counted() != "ran\n" || told.Model != "stage" || !strings.Contains(told.Body, "result-42") {
+			if told := s.shown(script); d.counted() != "ran\nnext\n" || told.Model != "stage" || !strings.Contains(told.Body, "result-42") {
 				t.Errorf("the tool wrote %q, and codex was told %q", d.counted(), saidBy("user", told))
 			}
 			script = d.play()
 			d.idle("end_turn").wantEntries(t, 0)
-			wantTexts(t, saidBy("assistant", s.shown(script)), "", "The script stops")
+			wantTexts(t, saidBy("tool", s.shown(script)), "result-42", "result-56")
 			d.wantWhole()
 		},
 		"the built-in loop goes on, and the harness hears of it": func(t *testing.T, s *stage) {
 			d := s.talkWith(s.params(s.agentIn(claudeCode, withAuto, `,"fallbacks":[{"model":"openai/stage","runtime":"builtin"}]`)))
-			script := scripted.Script(scripted.Think("hmm"), claudeCode.shell("echo ran >> count; echo result-$((6*7))"+onlyFresh), claudeCode.shell("echo to-deny >> count"),
+			script := d.play(scripted.Think("hmm"), claudeCode.shell("echo ran >> count; echo result-$((6*7))"), claudeCode.shell("echo to-deny >> count"),
 				failsWith(529), failsWith(529), failsWith(529), scripted.Bash("echo next >> count; echo "+d.id+"-$((7*8))"))
-			d.send(userText("Fresh " + script))
 			events := d.idle("end_turn")
 			events.wantEntries(t, 0, 0, 0, 0, 0, 1, 1)
 			wantTexts(t, events.verdicts(), "allow auto allow", "deny auto deny high_risk", "allow auto allow")
