@@ -1,0 +1,49 @@
+package task
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestSchemaThatCannotBeUsedIsRefusedAtOnce(t *testing.T) {
+	for schema, words := range map[string]string{
+		"":                                     "empty",
+		"\xff\xfe{\x00}\x00":                   "UTF-16",
+		"{\n\"type\": \"object\",\n}":          "line 3",
+		`{} {}`:                                "not JSON",
+		`["type"]`:                             "a JSON object",
+		`{"type":"string","type":"object"}`:    "comes twice",
+		`{"required":"a"}`:                     "not a JSON Schema",
+		`{"properties":{"a":{"type":"text"}}}`: `"text" is not a type`,
+		`{"pattern":"("}`:                      "pattern",
+		`{"$ref":"https://a.test/s.json"}`:     "a.test",
+		`{"$ref":"#"}`:                         "leads back",
+		`{"items":{"$ref":"#/$defs/a.b"},"$defs":{"a.b":{"anyOf":[{"$ref":"#/$defs/c"}]},"c":{"$ref":"#/$defs/a.b"}}}`: "leads back",
+		`{"$schema":"http://json-schema.org/draft-04/schema#"}`:                                                        "draft-07",
+	} {
+		if _, err := ParseSchema([]byte(schema)); err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("%q: got %v, want %q", schema, err, words)
+		}
+	}
+}
+
+func TestAnswerMustFit(t *testing.T) {
+	schema, err := ParseSchema([]byte(`{"type":"object","required":["type"],"properties":{"type":{"type":["string","null"]},"more":{"type":"array","items":{"$ref":"#"}}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for message, want := range map[string]string{
+		" { \"type\" : null }\n":                             `{"type":null}`,
+		"Here:\n```JSON\r\n{\"type\":\"```\"}\r\n```\nDone.": "{\"type\":\"```\"}",
+		`{"type":"a","more":[{"type":"b"}]}`:                 `{"type":"a","more":[{"type":"b"}]}`,
+		`{"type":"a","more":[{"type":1}]}`:                   "",
+		`{"type":1,"\u0074ype":"a"}`:                         "",
+		`{"type":"a"} or so`:                                 "",
+		"```\n{\"type\":\"a\"}\n```\nor\n```\n{}\n```":       "",
+		"": "",
+	} {
+		if got, err := schema.Fit(message); string(got) != want || (err == nil) != (want != "") {
+			t.Errorf("%q: got %s and %v, want %q", message, got, err, want)
+		}
+	}
+}
