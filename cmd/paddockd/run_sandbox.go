@@ -115,7 +115,12 @@ func (o *runOptions) request(c *config.Config) (host supervisor.Host, request su
 		}
 	}
 	self, _ := os.Executable() // if it has gone, there is nothing to protect
-	protect("files.hide", "paddockd's data", string(c.Data))
+	if usual, _ := datadir.Locate(""); string(c.Data) != string(usual) { // which no sandbox sees
+		if _, err := os.Stat(string(c.Data)); err != nil {
+			return host, request, fmt.Errorf("cannot use the data directory: %w\nname the one that paddockd auth set was given", err)
+		}
+		protect("files.hide", "paddockd's data", string(c.Data))
+	}
 	protect("files.readonly", "--config", o.where.config)
 	protect("files.readonly", "paddockd itself", self)
 	host.Guest, err = backend.FindGuest("")

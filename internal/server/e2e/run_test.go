@@ -21,10 +21,10 @@ import (
 )
 
 // The models are real ones, since a harness shapes its requests by the name.
-func TestRunDoesATaskInEachRuntime(t *testing.T) {
+func TestRunDoesATaskInAHarness(t *testing.T) {
 	t.Parallel()
 	own := outsideHarness{name: "builtin", program: "sh", shell: scripted.Bash}
-	for _, h := range []outsideHarness{own, claudeCode, codex, openCode, piAgent, anyACP} {
+	for _, h := range []outsideHarness{own, claudeCode, codex, piAgent, anyACP} { // the last is OpenCode, which is slow to start
 		t.Run(h.name, func(t *testing.T) {
 			d := newDesk(t)
 			if _, err := exec.LookPath(h.program); err != nil {
@@ -36,15 +36,19 @@ func TestRunDoesATaskInEachRuntime(t *testing.T) {
 			case "codex":
 				args = append(args, "--model", h.model)
 			case "acp":
-				args = append(args, "--model", h.model, "--project-settings", "--command=sh", "--command=-c", "--command="+strings.Replace(plainOpenCode, `"ask"`, `"allow"`, 1))
+				args = append(args, "--model", h.model, "--project-settings", "--command=sh", "--command=-c",
+					"--command=export XDG_DATA_HOME=/tmp/data XDG_STATE_HOME=/tmp/state\n"+strings.Replace(plainOpenCode, `"ask"`, `"allow"`, 1))
 			}
-			script := scripted.Script(h.shell(`echo "in $PWD: $(cat .env)." >made; env | grep -c sk-rea[l] >>made; echo $((6*7))`))
+			script := scripted.Script(h.shell(`echo "in $PWD: $(cat .env)." >made; env | grep -c 'sk-rea[l]' >>made; echo $((6*7))`))
 			e := d.errand(append(args, script)...).ends(0, "> bash: ", "| 42")
 			if got, want := d.read("made"), "in "+d.project+": .\n0\n"; got != want || e.out.String() != scripted.Answer+"\n" {
 				t.Errorf("it has made %q, want %q, and has said %q", got, want, &e.out)
 			}
 			if entries, _ := os.ReadDir(d.project); len(entries) != 2 {
 				t.Errorf("the project holds %v", entries)
+			}
+			if strings.Contains(e.err.String(), "paddockd:") {
+				t.Errorf("it has complained: %s", &e.err)
 			}
 			d.wantNoTrace(script)
 		})
@@ -158,6 +162,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 		"--fallback lacks a model":    {"--fallback", "pi=", "task"},
 		"--schema is empty":           {"--schema", "", "task"},
 		"broken.json: it is not JSON": {"--schema", "broken.json", "task"},
+		"the data directory":          {"--data", "missing", "task"},
 		"missing.toml":                {"--policy", "missing.toml", "task"},
 		"--confirm needs a terminal":  {"--confirm", "task"},
 	} {

@@ -29,7 +29,9 @@ var messagesBody = func() shape {
 	})})
 	found := cached("type source title", fields{"content": list(byType(fields{"text": text})), "citations": object("enabled", nil)})
 	result := byType(fields{"text": text, "image": image, "document": document, "search_result": found, "tool_reference": cached("type tool_name", nil)})
+	change := cached("type", fields{"tool": byType(fields{"tool_reference": object("type name", nil)})})
 	block := byType(fields{
+		"tool_addition": change, "tool_removal": change,
 		"text": text, "image": image, "document": document, "search_result": found,
 		"thinking": cached("type thinking signature", nil), "redacted_thinking": cached("type data", nil),
 		"tool_use":    cached("type id name", fields{"input": anything, "caller": byType(fields{"direct": object("type", nil)})}),
@@ -39,7 +41,7 @@ var messagesBody = func() shape {
 	amount := object("type value", nil)
 	output := object("effort", fields{"format": object("type", fields{"schema": anything}), "task_budget": object("type total remaining", nil)})
 	return cached("model max_tokens stream temperature top_p top_k", fields{
-		"messages":       list(object("role", fields{"content": textOr(list(block)), "output_config": output})),
+		"messages":       list(object("role clear_at", fields{"content": textOr(list(block)), "output_config": output})),
 		"system":         textOr(list(byType(fields{"text": text}))),
 		"tools":          list(byType(fields{"": tool, "custom": tool})),
 		"tool_choice":    object("type name disable_parallel_tool_use", nil),
@@ -62,7 +64,7 @@ var messagesBody = func() shape {
 // passedBeta matches the betas that change only how the model reads and answers.
 var passedBeta = regexp.MustCompile(`^(claude-code|interleaved-thinking|fine-grained-tool-streaming|context-management|effort|prompt-caching|` +
 	`prompt-caching-scope|structured-outputs|token-counting|token-efficient-tools|advanced-tool-use|redact-thinking|task-budgets|` +
-	`thinking-[a-z-]+|mid-conversation-[a-z-]+)-[0-9-]{8,10}$`)
+	`per-turn-control|thinking-[a-z-]+|mid-conversation-[a-z-]+)-[0-9-]{8,10}$`)
 
 func addMessagesHeaders(to, from http.Header) {
 	to.Set("Anthropic-Version", "2023-06-01")

@@ -31,6 +31,7 @@ func TestOnlyWhatIsListedReachesTheProvider(t *testing.T) {
 			{`%s:"claude-other"`, `"system"`, `"container"`, "container"},
 			{`%s:"claude-other"`, `"system"`, `"model"`, "model: comes twice"},
 			{`%s:"claude-other"`, `"system"`, `"MODEL"`, "MODEL"},
+			{`"messages":[{"content":[{"type":"tool_addition","tool":{"type":%s}}]}]`, `"tool_reference"`, `"tool_definition"`, "tool.type"},
 			{`"speed":%s`, `"standard"`, `"fast"`, "speed"},
 			{`"cache_control":{"type":"ephemeral","ttl":%s}`, `"5m"`, `"1h"`, "cache_control.ttl"},
 			{`"system":"%s"`, "é", "\xff", "UTF-8"},
