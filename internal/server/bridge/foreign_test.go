@@ -247,8 +247,10 @@ func TestAnAddOnHoldsAHarnessToItsOptions(t *testing.T) {
 }
 
 func opencodeShowsSubagents(r *rig, c *talk) {
+	var script string
 	task := func(steps ...scripted.Step) scripted.Step {
-		return scripted.Call("task", scripted.Args{"description": "Look", "subagent_type": "general", "prompt": scripted.Script(steps...)})
+		script = scripted.Script(steps...)
+		return scripted.Call("task", scripted.Args{"description": "Look", "subagent_type": "general", "prompt": script + " @sub/b.txt"})
 	}
 	c.prompt(task(scripted.Bash("echo yes >child"), scripted.Say("Found it.")))
 	thread := c.await(ThreadStart).Thread
@@ -258,6 +260,9 @@ func opencodeShowsSubagents(r *rig, c *talk) {
 		"text "+thread+" Found it.", "thread_end "+thread+" done Found it.", "tool_end task")
 	if r.file("child") == "" {
 		r.t.Error("the subagent's command has not run")
+	}
+	if body := r.request(script).Body; strings.Contains(body, "1: plain text") || strings.Contains(body, "mark-of-") {
+		r.t.Error("a file has reached the subagent without a call")
 	}
 
 	c.prompt(task(scripted.Bash("echo yes >denied")))
@@ -329,6 +334,14 @@ func TestAnAmbiguousToolGetsTheStrictestRule(t *testing.T) {
 		if _, rule := piCall(o, tool, nil); rule != want {
 			t.Errorf("pi's %s has the rule %q, want %q", tool, rule, want)
 		}
+	}
+}
+
+func TestAnEditShowsTheFileThatPiChanges(t *testing.T) {
+	t.Parallel()
+	got := piEdit([]byte(`{"path":"a","PATH":"b","edits":[{"oldText":"x","newText":"y","NEWTEXT":"z"}]}`))
+	if string(got) != `{"file_path":"a","new_string":"y","old_string":"x"}` {
+		t.Errorf("got %s", got)
 	}
 }
 

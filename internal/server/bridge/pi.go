@@ -115,14 +115,7 @@ func piCall(o Options, tool string, input json.RawMessage) (Call, Rule) {
 	case "read", "write":
 		call.Input = withKeys(input, "path", "file_path")
 	case "edit":
-		var edit struct {
-			Path  string
-			Edits []struct{ OldText, NewText string }
-		}
-		// The API's edit makes one change. Several keep pi's form.
-		if call.Input = withKeys(input, "path", "file_path"); json.Unmarshal(input, &edit) == nil && len(edit.Edits) == 1 {
-			call.Input = encode(object{"file_path": edit.Path, "old_string": edit.Edits[0].OldText, "new_string": edit.Edits[0].NewText})
-		}
+		call.Input = piEdit(input)
 	case "find":
 		call.Name = "glob"
 	case "ls":
@@ -147,4 +140,15 @@ func piCall(o Options, tool string, input json.RawMessage) (Call, Rule) {
 		}
 	}
 	return call, rule
+}
+
+// piEdit gives a single change the API's form. Several keep pi's. It uses maps because a struct would take "PATH" for
+// "path", and show another file than pi changes.
+func piEdit(input json.RawMessage) json.RawMessage {
+	var fields map[string]json.RawMessage
+	var edits []map[string]json.RawMessage
+	if json.Unmarshal(input, &fields) != nil || json.Unmarshal(fields["edits"], &edits) != nil || len(edits) != 1 {
+		return withKeys(input, "path", "file_path")
+	}
+	return encode(object{"file_path": fields["path"], "old_string": edits[0]["oldText"], "new_string": edits[0]["newText"]})
 }

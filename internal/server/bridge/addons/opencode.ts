@@ -75,6 +75,7 @@ export default async function paddock({ client }: { client: Client }) {
 		async "chat.message"({ sessionID, agent }: { sessionID: string; agent?: string }, { parts }: { parts: { text?: string }[] }) {
 			const { data } = await client.session.get({ path: { id: sessionID }, throwOnError: true });
 			if (!data.parentID) return;
+			parts.splice(1); // the files that the task names with @, which no call has asked for
 			const { result } = await request("_paddock/subagent", { id: sessionID, parent: data.parentID, name: agent, task: parts[0]?.text });
 			if (!result) throw new Error("The subagent could not be started.");
 		},
