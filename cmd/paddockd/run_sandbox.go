@@ -114,7 +114,7 @@ func (o *runOptions) request(c *config.Config) (host supervisor.Host, request su
 			request.Spec.Settings = append(request.Spec.Settings, registry.Setting{Source: source, Key: key, Value: whole})
 		}
 	}
-	self, _ := os.Executable() // if it has gone, there is nothing to protect
+	self, _ := os.Executable()                                           // if it has gone, there is nothing to protect
 	if usual, _ := datadir.Locate(""); string(c.Data) != string(usual) { // which no sandbox sees
 		if _, err := os.Stat(string(c.Data)); err != nil {
 			return host, request, fmt.Errorf("cannot use the data directory: %w\nname the one that paddockd auth set was given", err)
