@@ -93,10 +93,14 @@ func (r *running) jobs(ctx context.Context, in jobsInput) wire.ToolResult {
 }
 
 // WithBackground adds to bash's description how it starts a job.
-func WithBackground(bash wire.Tool) wire.Tool {
+func (m *Manager) WithBackground(bash wire.Tool) wire.Tool {
 	const properties = `"properties":{`
-	const background = `"background":{"type":"boolean","description":"Start the command as a job, in a new shell in /workspace, and return at once. ` +
-		`A message will tell you of its end, even after your turn. The default timeout is then an hour."},`
+	where, end := "/workspace", "A message will tell you of its end, even after your turn."
+	if m.config.Local != nil {
+		where, end = "the working directory", "It is killed when your turn ends, so wait for it with "+JobsTool+" if you need its result."
+	}
+	background := `"background":{"type":"boolean","description":"Start the command as a job, in a new shell in ` + where + `, and return at once. ` +
+		end + ` The default timeout is then an hour."},`
 	bash.Schema = bytes.Replace(bash.Schema, []byte(properties), []byte(properties+background), 1)
 	return bash
 }

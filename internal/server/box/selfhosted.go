@@ -2,7 +2,6 @@ package box
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/paddock/paddock/internal/server/wire"
@@ -15,9 +14,6 @@ func (m *Manager) Tools(spec Spec) []wire.Tool {
 	tools := Tools()
 	for i := 0; (spec.SelfHosted || m.config.Local != nil) && i < len(tools); i++ {
 		tools[i].Schema = []byte(strings.ReplaceAll(string(tools[i].Schema), "/workspace", "the working directory"))
-	}
-	for i := 0; spec.SelfHosted && i < len(tools); i++ { // the protocol has no way to tell of a job's end
-		tools[i].Schema = regexp.MustCompile(`"background":\{[^}]*\},|, and for a job \d+`).ReplaceAll(tools[i].Schema, nil)
 	}
 	return tools
 }

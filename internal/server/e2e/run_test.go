@@ -87,6 +87,9 @@ func TestRunKeepsToTheUsersPolicy(t *testing.T) {
 	if !strings.Contains(last.System, d.project) || strings.Contains(last.Body, "/workspace") {
 		t.Errorf("the model has been misled about where it is: %s", last.Body)
 	}
+	if !strings.Contains(last.Body, "killed when your turn ends") || strings.Contains(last.Body, "after your turn") {
+		t.Errorf("the model has been misled about how long a job lasts: %s", last.Body)
+	}
 	if !strings.Contains(d.read("plain"), "changed") || strings.Contains(d.read("paddock.toml")+d.read("own.toml"), "changed") {
 		t.Error("only the plain file may have been changed, and it must")
 	}

@@ -130,7 +130,7 @@ func (b *builtin) prepare(ctx context.Context, last int64) error {
 		}
 		sandboxed := tools.useSandbox()
 		if !b.spec.SelfHosted {
-			tools.addJobsTool(b.spec)
+			tools.addJobsTool(b.d.r.Boxes)
 		}
 		if b.addThreadTools(tools); b.d.parent != nil {
 			system = append(system, inThread)

@@ -13,11 +13,11 @@ import (
 const endedByRestart = "the server stopped before it had seen the end, and the job was not started again"
 
 // addJobsTool goes with bash, and asks for no confirmation, since it only reads or stops what that has been allowed to start.
-func (t *toolbox) addJobsTool(spec box.Spec) {
+func (t *toolbox) addJobsTool(boxes *box.Manager) {
 	_, taken := t.byName[box.JobsTool]
-	if t.byName["bash"].event == wire.AgentToolUse && !taken && !spec.SelfHosted {
+	if t.byName["bash"].event == wire.AgentToolUse && !taken {
 		bash := slices.IndexFunc(t.offered, func(offer wire.Tool) bool { return offer.Name == "bash" })
-		t.offered[bash] = box.WithBackground(t.offered[bash])
+		t.offered[bash] = boxes.WithBackground(t.offered[bash])
 		t.add(box.Jobs(), tool{event: wire.AgentToolUse, name: box.JobsTool, rule: allowed})
 	}
 }
