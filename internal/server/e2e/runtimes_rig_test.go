@@ -31,8 +31,11 @@ func writesWith(tool, field string) func(path, content string) scripted.Step {
 	}
 }
 
-// plainOpenCode is OpenCode as any ACP agent, with only what its user would set.
+// plainOpenCode is OpenCode as any ACP agent, with only what its user would set to work offline. No variable keeps it
+// from fetching its plugin library, so that is made to look installed.
 const plainOpenCode = `export OPENCODE_DISABLE_AUTOUPDATE=1 OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_DISABLE_DEFAULT_PLUGINS=1 OPENCODE_PURE=1
+export XDG_CONFIG_HOME=/tmp/config; mkdir -p /tmp/config/opencode/node_modules
+echo '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}' >/tmp/config/opencode/package-lock.json
 export OPENCODE_CONFIG_CONTENT='{"model":"own/{env:PADDOCK_MODEL}","permission":{"bash":"ask","external_directory":"allow"},"agent":{"title":{"disable":true}},"snapshot":false,
 "provider":{"own":{"npm":"@ai-sdk/anthropic","options":{"baseURL":"{env:PADDOCK_MODEL_URL}/v1","apiKey":"{env:PADDOCK_MODEL_KEY}"},"models":{"{env:PADDOCK_MODEL}":{}}}}}'
 exec opencode acp`
