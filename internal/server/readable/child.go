@@ -75,11 +75,12 @@ func limit() error {
 	debug.SetMemoryLimit(int64(mostMemory * 3 / 4)) // so that garbage does not count
 	go watchMemory()
 	err := errors.Join(lower(syscall.RLIMIT_CPU, mostSeconds), lower(syscall.RLIMIT_CORE, 0))
-	// Linux counts all writable mappings, of which the runtime has made some already.
-	var other, pages uint64
+	// The limit is on addresses, of which the runtime has some already. RLIMIT_DATA would let one allocation
+	// of any size through: the runtime maps it over addresses that it has reserved, and Linux sees no growth in that.
+	var pages uint64
 	if status, missing := os.ReadFile("/proc/self/statm"); missing == nil {
-		_, unread := fmt.Sscan(string(status), &other, &other, &other, &other, &other, &pages)
-		err = errors.Join(err, unread, lower(syscall.RLIMIT_DATA, pages*uint64(os.Getpagesize())+mostMemory))
+		_, unread := fmt.Sscan(string(status), &pages)
+		err = errors.Join(err, unread, lower(syscall.RLIMIT_AS, pages*uint64(os.Getpagesize())+mostMemory))
 	}
 	return err
 }
@@ -93,7 +94,7 @@ func lower(resource int, most uint64) error {
 	return syscall.Setrlimit(resource, &syscall.Rlimit{Cur: most, Max: most})
 }
 
-// watchMemory is for kernels that do not hold a process to RLIMIT_DATA.
+// watchMemory is for kernels that do not hold a process to RLIMIT_AS.
 func watchMemory() {
 	sample := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
 	for range time.Tick(10 * time.Millisecond) {

@@ -88,7 +88,7 @@ func inChild(ctx context.Context, log *slog.Logger, input []byte, args ...string
 	}
 	child := exec.CommandContext(bounded, self, append([]string{Command}, args...)...)
 	child.Args[0], child.Dir, child.Stdin = os.Args[0], "/", bytes.NewReader(input)
-	child.Env = []string{"GOMAXPROCS=2", "GOTRACEBACK=none"}
+	child.Env = []string{"GOMAXPROCS=2", "GOTRACEBACK=none", "MALLOC_ARENA_MAX=1"} // with cgo, each thread would reserve 64 MiB
 	text, err := child.Output()
 	exit, ended := errors.AsType[*exec.ExitError](err)
 	switch {

@@ -6,21 +6,29 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestMain(m *testing.M) {
-	mostSeconds, mostMemory = 3, 128<<20
+	mostSeconds, mostMemory = 3, 320<<20 // with the race detector, the heap grows by 224 MiB at a time
 	if len(os.Args) == 4 && os.Args[2] == "take" {
 		size, _ := strconv.Atoi(os.Args[3])
 		if limit() != nil {
 			os.Exit(statusBroken)
 		}
-		runtime.KeepAlive(bytes.Repeat([]byte{1}, size<<20))
+		debug.SetGCPercent(-1) // a collection would give the watch its chance
+		debug.SetMemoryLimit(math.MaxInt64)
+		runtime.KeepAlive(make([]byte, size<<20))
+		if runtime.GOOS != "linux" && uint64(size<<20) > mostMemory {
+			time.Sleep(wallTime) // there is only the watch
+		}
 		os.Exit(0)
 	} else if len(os.Args) > 1 && os.Args[1] == Command {
 		Serve(os.Args[2:])
@@ -107,13 +115,13 @@ func TestAHostileDocumentEndsOnlyItsReader(t *testing.T) {
 	}
 }
 
-// TestAReaderHasItsMemoryBounded asks for memory at once, so that the limit on time cannot come first.
+// TestAReaderHasItsMemoryBounded asks for it in one piece and ends at once, so that only the kernel can refuse it.
 func TestAReaderHasItsMemoryBounded(t *testing.T) {
 	t.Parallel()
 	if _, err := inChild(t.Context(), slog.Default(), nil, "take", "1"); err != nil {
 		t.Errorf("1 MiB: %v", err)
 	}
-	if _, err := inChild(t.Context(), slog.Default(), nil, "take", "256"); err == nil || !strings.Contains(err.Error(), "128 MiB of memory") {
-		t.Errorf("256 MiB: %v", err)
+	if _, err := inChild(t.Context(), slog.Default(), nil, "take", "448"); err == nil || !strings.Contains(err.Error(), "320 MiB of memory") {
+		t.Errorf("448 MiB: %v", err)
 	}
 }
