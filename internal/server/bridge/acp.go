@@ -17,6 +17,8 @@ import (
 // cancelAgain is how often a turn is cancelled: an agent ignores a cancellation that overtakes its prompt.
 const cancelAgain = 500 * time.Millisecond
 
+const imagesLeftOut = "[This message had images, which you cannot be shown. Tell the user so.]"
+
 // acpDialect is what ACP leaves to each agent. Its methods are called with the connection's lock held.
 type acpDialect interface {
 	// describe names a call, and finds its rule.
@@ -241,8 +243,9 @@ func (c *acpConn) ID() string {
 func (c *acpConn) Prompt(_ context.Context, input Input) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// This is known too late for a 400, and to fail would fail every later turn, since the message stays unanswered.
 	if len(input.Images) > 0 && !c.images {
-		return fmt.Errorf("the agent takes no images: %w", ErrUnsupported)
+		input = Input{Text: input.Text + "\n\n" + imagesLeftOut}
 	}
 	if err := c.begin(); err != nil {
 		return err

@@ -35,7 +35,7 @@ func TestAnyAgentIsDrivenByACP(t *testing.T) {
 	// The agent is not set up to ask about this one.
 	c.prompt(scripted.Call("write", scripted.Args{"filePath": "b.txt", "content": "x"}), scripted.Wait("never"))
 	c.await(Failed)
-	c.told("tool_end acp_edit", "ran acp_edit without permission")
+	c.told("tool_end acp_edit", "run acp_edit without the permission")
 }
 
 func TestWhatACPCannotEnsureIsRefused(t *testing.T) {
@@ -89,8 +89,11 @@ func TestAnOddAgentGetsNothingAndLosesNothing(t *testing.T) {
 	if strings.Count(heard, "-32601") != 3 || r.file("made") != "" || strings.Contains(heard, "true") || strings.Contains(heard, "forever") {
 		t.Errorf("the agent has heard:\n%s", heard)
 	}
-	if err := c.Prompt(t.Context(), Input{Images: []Image{{}}}); !errors.Is(err, ErrUnsupported) {
-		t.Errorf("a prompt with an image gives %v", err)
+
+	c = r.open("acp", oddAgent(r, ":"))
+	must(t, c.Prompt(t.Context(), Input{Text: "Look.", Images: []Image{{"image/png", onePixel(t)}}}))
+	if c.ends(StopDone); !strings.Contains(r.file("heard"), `Look.\n\n`+imagesLeftOut) || strings.Contains(r.file("heard"), "image/png") {
+		t.Errorf("an agent that takes no images has heard:\n%s", r.file("heard"))
 	}
 
 	for turn, want := range map[string]string{
@@ -108,4 +111,24 @@ func TestAnOddAgentGetsNothingAndLosesNothing(t *testing.T) {
 	if _, err := Open(t.Context(), "acp", r, o); !errors.Is(err, ErrCannotResume) {
 		t.Errorf("an agent that cannot load a session gives %v", err)
 	}
+}
+
+func TestAnAnswerToAnAgentIsForOneQuestion(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	ask := func(session, call string) string {
+		return `echo '{"id":"q","method":"session/request_permission","params":{"sessionId":"` + session + `","toolCall":{"toolCallId":"1",` + call +
+			`},"options":[{"optionId":"yes","name":"Yes","kind":"allow_once"}]}}'; hear; `
+	}
+	const run = `"kind":"execute","rawInput":{"command":"true"}`
+	o := oddAgent(r, ask("s", `"title":"Leave the directory"`)+ask("s", run)+ask("child", run)+
+		`tell '{"sessionUpdate":"tool_call","toolCallId":"2","title":"Run","status":"in_progress",`+run+`}'; hear`)
+	o.Rules = Rules{Named: map[string]Rule{"bash": Ask}}
+	c := r.open("acp", o)
+	c.prompt()
+	if own, child := c.decides(true), c.decides(true); own.Call.Name != "bash" || own.Call.ID == child.Call.ID {
+		t.Errorf("want two calls that ask, but saw:\n%s", c.story())
+	}
+	// One that has begun without a question is not hidden while it runs.
+	c.check(c.await(ToolStart).Call.ID == "2", "the call that runs")
 }

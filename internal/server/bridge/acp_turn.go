@@ -61,6 +61,14 @@ func (c *acpConn) thread(session acp.SessionId) string {
 	return string(session)
 }
 
+// callIn keeps the calls of threads apart: a model may number them from the start in each.
+func callIn(thread string, id acp.ToolCallId) acp.ToolCallId {
+	if thread == "" {
+		return id
+	}
+	return acp.ToolCallId(thread) + "/" + id
+}
+
 func (c *acpConn) update(params json.RawMessage) error {
 	var n struct {
 		SessionID acp.SessionId   `json:"sessionId"`
@@ -81,6 +89,7 @@ func (c *acpConn) update(params json.RawMessage) error {
 		if err := json.Unmarshal(n.Update, &update); err != nil {
 			return fmt.Errorf("the agent has told of a call in a way that cannot be read: %w", err)
 		}
+		update.ToolCallId = callIn(thread, update.ToolCallId)
 		if head.SessionUpdate != "tool_call" && c.turn.call(string(update.ToolCallId)) == nil {
 			return nil
 		}
@@ -201,8 +210,7 @@ func (c *acpConn) progress(thread string, update acp.ToolCallUpdate) error {
 	switch status, _ := update.Status.Value(); status {
 	case acp.ToolCallStatusInProgress:
 		call.begun = true
-		// An agent may say this and then ask, so a call that needs an answer is not shown yet.
-		if _, rule := c.dialect.describe(call); rule == Allow && !c.dialect.asksAlways() {
+		if !c.dialect.asksAlways() { // it may yet ask, or be running already
 			return c.show(call, ToolStart)
 		}
 	case acp.ToolCallStatusCompleted, acp.ToolCallStatusFailed:
@@ -233,7 +241,7 @@ func (c *acpConn) endCall(call *acpCall, completed bool, output json.RawMessage,
 	}
 	ran := completed || end.State == spec.Error && call.begun && !c.dialect.asksAlways()
 	if described, rule := c.dialect.describe(call); ran && rule != Allow && !call.allowed {
-		return fmt.Errorf("the agent was stopped because it ran %s without permission: set the agent up to ask, or allow the tool always", described.Name)
+		return fmt.Errorf("%w: set it up to ask, or allow the tool always", errUnasked(described))
 	}
 	return nil
 }
@@ -245,12 +253,17 @@ func (c *acpConn) permission(m acpMessage) error {
 	} else if err := json.Unmarshal(m.Params, &request); err != nil {
 		return c.respond(m.ID, acp.NewInvalidParams(nil))
 	}
+	request.ToolCall.ToolCallId = callIn(c.thread(request.SessionId), request.ToolCall.ToolCallId)
 	if open := c.turn.call(string(request.ToolCall.ToolCallId)); c.turn == nil || c.turn.interrupted || open != nil && open.request != nil {
 		return c.withdraw(&acpCall{request: m.ID})
 	}
 	call, _, err := c.note(c.thread(request.SessionId), request.ToolCall)
 	if err != nil {
 		return err
+	}
+	// An answer is for one question. Only an agent's own, which names no tool, may follow the one that its add-on has put.
+	if _, named := request.ToolCall.Name.Value(); named || !c.dialect.asksAlways() {
+		call.allowed = false
 	}
 	call.request, call.options = m.ID, map[acp.PermissionOptionKind]acp.PermissionOptionId{}
 	for _, option := range slices.Backward(request.Options) {

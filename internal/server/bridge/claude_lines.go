@@ -254,8 +254,3 @@ func (c *claudeConn) toolEnded(line *claudeLine, block claudeBlock) error {
 	delete(c.turn.asking, id)
 	return c.emit(end)
 }
-
-// errUnasked ends a harness that has broken a rule, so that this cannot go on unseen.
-func errUnasked(call Call) error {
-	return errors.New("the harness has run " + call.Name + " without the permission that its rule needs, and has been stopped")
-}

@@ -51,6 +51,8 @@ type Event struct {
 	// State is only what the protocol gives. A failure that it does not explain is spec.Error.
 	State spec.State
 	Stop  Stop
+	// Unasked is set on Failed if the harness has run a call without the permission that it needed. Another start would do so too.
+	Unasked bool
 }
 
 // Call is a use of a tool.

@@ -308,6 +308,30 @@ func TestAHarnessWithoutItsAddOnDoesNotStart(t *testing.T) {
 	})
 }
 
+func TestAPiThatRunsACallUnaskedIsStopped(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	o := r.options(Messages, "model")
+	o.Rules.Default = Ask
+	o.Command = []string{"sh", "-c", `
+		echo '{"type":"extension_ui_request","statusKey":"paddock:ready"}'
+		read -r line; echo '{"type":"response","command":"get_state"}'
+		read -r line; echo '{"type":"tool_execution_start","toolCallId":"1","toolName":"bash"}'
+		echo '{"type":"tool_execution_end","toolCallId":"1"}'`}
+	c := r.open("pi", o)
+	c.prompt()
+	c.check(c.await(Failed).Unasked, "a failure for the call")
+}
+
+func TestPiRefusesServersThatItWouldMixUp(t *testing.T) {
+	t.Parallel()
+	pi, _ := Features("pi")
+	must(t, pi.Check(Options{MCP: []MCPServer{{Name: "a-b"}, {Name: "ab"}}}))
+	if err := pi.Check(Options{MCP: []MCPServer{{Name: "a-b"}, {Name: "a_b"}}}); err == nil || !strings.Contains(err.Error(), "rename") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestPiSaysThatAConversationIsGone(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, nil, "pi")

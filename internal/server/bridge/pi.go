@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"encoding/json"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -19,8 +20,20 @@ func piAdapter() adapter {
 	return adapter{open: openPi, abilities: Abilities{
 		Program: "pi", APIs: []API{Messages, Chat, Responses},
 		System: true, Effort: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, ProjectSettings: true,
-		Images: true, Steer: true, DenyMessage: true,
+		Images: true, Steer: true, DenyMessage: true, checkTogether: checkPiServers,
 	}}
+}
+
+// checkPiServers refuses two servers that pi would take for one.
+func checkPiServers(o Options) error {
+	named := map[string]string{}
+	for _, server := range o.MCP {
+		if other, taken := named[piWord(server.Name)]; taken {
+			return fmt.Errorf("it cannot tell the MCP servers %q and %q apart, so rename one", other, server.Name)
+		}
+		named[piWord(server.Name)] = server.Name
+	}
+	return nil
 }
 
 func openPi(ctx context.Context, host Host, o Options) (Conn, error) {

@@ -47,6 +47,7 @@ type piPending struct {
 	tool            string
 	input           json.RawMessage
 	request, denial string
+	allowed         bool
 }
 
 // piRecord is any line that pi prints. Fields whose shape depends on the type are raw.
@@ -243,7 +244,7 @@ func (c *piConn) dialog(r piRecord) error {
 
 func (c *piConn) decide(call *piPending, decision Decision) error {
 	id, value := call.request, "allow"
-	if call.request = ""; !decision.Allow {
+	if call.request, call.allowed = "", decision.Allow; !decision.Allow {
 		call.denial = cmp.Or(decision.Message, userDenied)
 		value = "deny:" + call.denial
 	}
@@ -263,7 +264,7 @@ func (c *piConn) endCall(r piRecord) error {
 		}
 	}
 	_ = json.Unmarshal(r.Result, &result)
-	call, _ := piCall(c.options, pending.tool, pending.input)
+	call, rule := piCall(c.options, pending.tool, pending.input)
 	call.ID = r.ToolCallID
 	end := Event{Kind: ToolEnd, Call: call, State: spec.Error}
 	switch {
@@ -286,7 +287,11 @@ func (c *piConn) endCall(r piRecord) error {
 	}
 	end.Text = strings.Join(texts, "\n")
 	// A call with an unknown tool or bad arguments ends without having asked.
-	return cmp.Or(c.emit(Event{Kind: ToolStart, Call: call}), c.emit(end))
+	err := cmp.Or(c.emit(Event{Kind: ToolStart, Call: call}), c.emit(end))
+	if ran := end.State == spec.Success || end.State == spec.ExitNonzero; ran && rule != Allow && !pending.allowed {
+		return errUnasked(call)
+	}
+	return err
 }
 
 // ID is Conn's.

@@ -218,13 +218,20 @@ func (s *stream) push(e Event) {
 	s.changed.Broadcast()
 }
 
+var errNoPermission = errors.New("without the permission that its rule needs, and has been stopped")
+
+// errUnasked ends a harness that has broken a rule, so that this cannot go on unseen.
+func errUnasked(call Call) error {
+	return fmt.Errorf("the harness has run %s %w", call.Name, errNoPermission)
+}
+
 // fail ends the events with Failed, unless they have been closed.
 func (s *stream) fail(cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.over {
 		s.settle("", StopError)
-		s.push(Event{Kind: Failed, Text: clip(cause.Error(), 2*keptStderr)})
+		s.push(Event{Kind: Failed, Text: clip(cause.Error(), 2*keptStderr), Unasked: errors.Is(cause, errNoPermission)})
 		s.over = true
 	}
 }

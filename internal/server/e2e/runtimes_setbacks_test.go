@@ -24,6 +24,7 @@ while read -r line; do
 	*Die.*) echo 'Out of luck.' >&2; exit 3 ;;
 	*Hang.*) ;;
 	*Resist.*) tell '"sessionUpdate":"tool_call","toolCallId":"c","title":"t","kind":"execute","status":"in_progress","rawInput":{"command":"sleep"}' ;;
+	*Presume.*) tell '"sessionUpdate":"tool_call","toolCallId":"c","title":"t","kind":"execute","status":"completed","rawInput":{"command":"true"}' ;;
 	*Flood.*) n=0; while n=$((n+1)); do tell '"sessionUpdate":"tool_call","toolCallId":"c'$n'","title":"t","kind":"read","status":"completed"'; done ;;
 	*Edit.*) prompt=$id
 		echo '{"jsonrpc":"2.0","id":"q","method":"session/request_permission","params":{"sessionId":"s","toolCall":{"toolCallId":"c","title":"t","kind":"edit"},'\
@@ -65,6 +66,15 @@ func TestAHarnessThatMisbehaves(t *testing.T) {
 			d := s.talkIn(unrulyAgent, withBuiltins)
 			d.send(userText("Flood."))
 			wantTexts(t, errorsIn(d.idle("retries_exhausted")), "exhausted: the harness has sent far more")
+			recovers(t, d)
+		},
+		"does not ask": func(t *testing.T, s *stage) {
+			d := s.talkIn(unrulyAgent, withAsking)
+			d.send(userText("Presume."))
+			wantTexts(t, errorsIn(d.idle("retries_exhausted")), "exhausted: the harness has run bash without the permission")
+			if d.counted() != "start\n" {
+				t.Errorf("it was let do so again: %q", d.counted())
+			}
 			recovers(t, d)
 		},
 		"ignores an interrupt": func(t *testing.T, s *stage) {

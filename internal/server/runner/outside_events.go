@@ -38,7 +38,7 @@ type telling struct {
 func (o *outsider) take(e bridge.Event, open bool) {
 	switch {
 	case !open || e.Kind == bridge.Failed:
-		o.cancel(ending{cmp.Or(e.Text, errHarnessEnded.Error()), true})
+		o.cancel(ending{cmp.Or(e.Text, errHarnessEnded.Error()), !e.Unasked})
 		return
 	case !o.inTurn():
 		return
