@@ -129,3 +129,40 @@ func TestAStdioServerThatFailsIsExplained(t *testing.T) {
 	wantTexts(t, d.idle("end_turn").errors())
 	soon(t, "it has ended", func() bool { return processesWith(marker) == 0 })
 }
+
+// countingServer answers each call with the number of calls that it has had.
+const countingServer = `while read -r line; do
+	[[ $line =~ \"id\":([0-9]+) ]] || continue
+	case $line in
+	*'"initialize"'*) answer='"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"c","version":"1"}}' ;;
+	*'"tools/list"'*) answer='"result":{"tools":[{"name":"count","inputSchema":{"type":"object"}}]}' ;;
+	*'"tools/call"'*) answer='"result":{"content":[{"type":"text","text":"call '$((++calls))' in '$PWD'"}]}' ;;
+	*) answer='"error":{"code":-32601,"message":"unknown"}' ;;
+	esac
+	echo "{\"jsonrpc\":\"2.0\",\"id\":${BASH_REMATCH[1]},$answer}"
+done`
+
+func TestAThreadRunsAStdioServerOfItsOwn(t *testing.T) {
+	t.Parallel()
+	needSandboxes(t)
+	s := newStage(t, "")
+	marker := "mark-" + s.environment
+	const toolset = `{"type":"mcp_toolset","mcp_server_name":"local","default_config":{"permission_policy":{"type":"always_allow"}}}`
+	servers := func(name string) string {
+		return fmt.Sprintf(`,"mcp_servers":[{"type":"stdio","name":"local","command":"bash","args":["-c",%q,%q]}]`, countingServer, name)
+	}
+	roster := fmt.Sprintf(`,"multiagent":{"type":"coordinator","agents":[%q,%q]}`,
+		s.namedAgent("helper", servers(marker), toolset), s.namedAgent("stranger", servers("another"), toolset))
+	d := s.talkWith(s.params(s.namedAgent("lead", servers(marker)+roster, toolset)))
+	count := scripted.Call("mcp__local__count", scripted.Args{})
+	shared, unshared := scripted.Script(count, count), scripted.Script(count)
+	d.play(count, scripted.Together(delegate(shared), scripted.Call("start_thread", scripted.Args{"agent": "stranger", "task": unshared})))
+	d.idle("end_turn")
+	wantTexts(t, s.shown(shared).Results(), "call 1 in /workspace", "call 2 in /workspace")
+	wantTexts(t, s.shown(unshared).Results(), "no tool")
+
+	// The thread's ends when it is idle, and the lead's goes on.
+	soon(t, "one is left", func() bool { return processesWith(marker) == 1 })
+	d.play(count)
+	wantTexts(t, d.idle("end_turn").of("agent.mcp_tool_result").texts(), "call 2 in")
+}
