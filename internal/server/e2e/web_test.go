@@ -43,7 +43,7 @@ func (s *stage) limitedTo(host string) string {
 func TestASessionReadsTheWebUnderItsPolicy(t *testing.T) {
 	t.Parallel()
 	needSandboxes(t)
-	var strayed atomic.Int64
+	var strayed, queries atomic.Int64
 	hanging := make(chan struct{})
 	port, files := pinnedSite(t, func(out http.ResponseWriter, in *http.Request) {
 		switch {
@@ -61,6 +61,7 @@ func TestASessionReadsTheWebUnderItsPolicy(t *testing.T) {
 	})
 	files["ceiling.toml"] += "[[network.rules]]\nhost = 'a.test'\npaths = ['/open/']\n"
 	searx := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
+		queries.Add(1)
 		_, _ = fmt.Fprintf(out, `{"results":[{"url":"https://b.test/","title":"Blocked"},{"url":"https://a.test/","title":%q}]}`, in.FormValue("q"))
 	}))
 	t.Cleanup(searx.Close)
@@ -93,8 +94,22 @@ func TestASessionReadsTheWebUnderItsPolicy(t *testing.T) {
 	params = s.params(s.agent(withBuiltins))
 	params.EnvironmentID = s.limitedTo("b.test")
 	d = s.talkWith(params)
-	d.play(fetch("https://b.test"+port), scripted.Call("web_search", scripted.Args{"query": "q"}))
-	wantTexts(t, d.idle("end_turn").toolTexts(), "elsewhere", "1. Blocked")
+	search := scripted.Call("web_search", scripted.Args{"query": "q"})
+	d.play(fetch("https://b.test"+port), search)
+	wantTexts(t, d.idle("end_turn").toolTexts(), "elsewhere", "networking is limited")
+
+	// A thread cannot choose to search for a session that has not.
+	team := s.params(s.team(withBuiltins, `{"type":"agent_toolset_20260401","configs":[{"name":"web_search","blocked_domains":["b.test"]}]}`))
+	team.EnvironmentID, script = params.EnvironmentID, scripted.Script(search)
+	d = s.talkWith(team)
+	d.play(delegate(script))
+	d.idle("end_turn")
+	if wantTexts(t, s.shown(script).Results(), "networking is limited"); queries.Load() != 1 {
+		t.Errorf("%d queries have left", queries.Load())
+	}
+	d = s.talk(withBuiltins)
+	d.play(search)
+	wantTexts(t, d.idle("end_turn").toolTexts(), "1. Blocked")
 }
 
 func TestWebToolsAndStdioServersAreCheckedWhenGiven(t *testing.T) {

@@ -137,13 +137,14 @@ func queueRefuses(t *testing.T, s *stage) {
 	const stdio = `"mcp_servers":[{"type":"stdio","name":"m","command":"true"}],"tools":[{"type":"mcp_toolset","mcp_server_name":"m"}]`
 	file := w.fill(`{"type":"file","file_id":"{file_id}"}`)
 	for field, parts := range map[string][2]string{
-		"agent.runtime":     {`"runtime":"claude-code"`},
-		"agent.fallbacks":   {`"fallbacks":[{"model":"` + stageModel + `","runtime":"claude-code"}]`},
-		"agent.multiagent":  {`"multiagent":{"type":"coordinator","agents":[{"type":"self"}]}`},
-		"agent.mcp_servers": {stdio},
-		"agent.tools[0]":    {`"tools":[{"type":"agent_toolset_20260401","configs":[{"name":"web_fetch","allowed_domains":["a.test"]}]}]`},
-		"resources":         {`"tools":[]`, `,"resources":[` + file + `]`},
-		"vault_ids":         {`"tools":[]`, w.fill(`,"vault_ids":["{vault_id}"]`)},
+		"agent.runtime":            {`"runtime":"claude-code"`},
+		"agent.fallbacks":          {`"fallbacks":[{"model":"` + stageModel + `","runtime":"claude-code"}]`},
+		"agent.multiagent":         {`"multiagent":{"type":"coordinator","agents":[{"type":"self"}]}`},
+		"agent.mcp_servers":        {stdio},
+		"agent.tools[0]":           {`"tools":[{"type":"agent_toolset_20260401","configs":[{"name":"web_fetch","allowed_domains":["a.test"]}]}]`},
+		"agent.tools[0] web_fetch": {`"tools":[{"type":"agent_toolset_20260401","default_config":{"enabled":false},"configs":[{"name":"web_fetch","enabled":true}]}]`},
+		"resources":                {`"tools":[]`, `,"resources":[` + file + `]`},
+		"vault_ids":                {`"tools":[]`, w.fill(`,"vault_ids":["{vault_id}"]`)},
 	} {
 		agent := o.ok("POST", "/v1/agents", `{"name":"a","model":"`+stageModel+`",`+parts[0]+`}`)["id"]
 		const session = `{"agent":%q,"environment_id":%q%s}`
@@ -152,6 +153,7 @@ func queueRefuses(t *testing.T, s *stage) {
 		wantStatus(t, got, 400, "self_hosted")
 		o.ok("POST", "/v1/sessions", fmt.Sprintf(session, agent, s.environment, parts[1]))
 	}
+	wantInJSON(t, o.ok("GET", "/v1/sessions/"+o.talk(withBuiltins).id, ""), `{"enabled":false,"name":"web_fetch"`)
 	session := "/v1/sessions/" + o.talk().id
 	for request, text := range map[string]string{
 		"POST " + session + "/resources " + file:                                                                  "resources: not supported in a self_hosted",

@@ -86,6 +86,9 @@ func (b *builtin) startCall(s *session, c *call) *step {
 	if !rule.Enabled {
 		s.answer(c, failed("This tool was taken from the session while the call waited, so it was not run."))
 		return nil
+	} else if b.withholdsSearch(s, e) {
+		s.answer(c, failed(searchWithheld))
+		return nil
 	}
 	c.State, s.Uncollected = started, s.Uncollected || b.runsInSandbox(e)
 	return &step{lasting: true, run: func(ctx context.Context) record { return b.runCall(ctx, e) }}

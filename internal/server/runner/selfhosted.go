@@ -3,7 +3,6 @@ package runner
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/paddock/paddock/internal/server/store"
@@ -161,9 +160,10 @@ func (s *session) fitAgent(agent *wire.SessionAgent) {
 			if set.Type != wire.BuiltinToolset || !wire.IsWebTool(config.Name) || !config.Enabled {
 				continue
 			}
-			if agent.Tools[i].Configs[j].Enabled = false; !reflect.ValueOf(config.WebOptions).IsZero() {
+			if agent.ChoosesWebTool(config.Name) {
 				s.ok(NotSelfHosted(fmt.Sprintf("agent.tools[%d] %s", i, config.Name), "the server would fetch what the worker's policy forbids"))
 			}
+			agent.Tools[i].Configs[j].Enabled = false
 		}
 	}
 }

@@ -7,6 +7,19 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
+const searchWithheld = "web_search: the environment's networking is limited, and a query would leave for search engines. " +
+	"To allow that, the session's agent must give web_search allowed_domains, blocked_domains, or a permission_policy that asks."
+
+// withholdsSearch keeps a tool that has only come with its toolset from being a way out of a limited environment.
+// It goes by the session's own agent, so that no thread may do more.
+func (b *builtin) withholdsSearch(s *session, e wire.Event) bool {
+	if e.Type != wire.AgentToolUse || e.Name != wire.WebSearch || b.spec.Network.Unrestricted {
+		return false
+	}
+	agent := s.root().agent()
+	return !agent.ChoosesWebTool(e.Name) && !agent.WebTool(e.Name).Asks()
+}
+
 // callWeb runs web_fetch or web_search, which need no sandbox.
 func (b *builtin) callWeb(ctx context.Context, e wire.Event) wire.ToolResult {
 	r, workspace := b.d.r, b.spec.Workspace

@@ -1,5 +1,7 @@
 package wire
 
+import "reflect"
+
 // The tools of BuiltinToolset that the server runs itself, and not in a sandbox.
 const (
 	WebFetch  = "web_fetch"
@@ -33,6 +35,17 @@ func (a *SessionAgent) WebTool(name string) ToolConfig {
 		}
 	}
 	return ToolConfig{}
+}
+
+// ChoosesWebTool reports whether an agent has a web tool on terms of its own, and not just as its default_config gives it.
+func (a *SessionAgent) ChoosesWebTool(name string) bool {
+	config := a.WebTool(name)
+	for _, set := range a.Tools {
+		if set.Type == BuiltinToolset && config.Enabled {
+			return config.ToolRule != *set.DefaultConfig || !reflect.ValueOf(config.WebOptions).IsZero()
+		}
+	}
+	return false
 }
 
 // IsStdio reports whether an MCP server is one that runs in the session's sandbox.
