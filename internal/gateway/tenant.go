@@ -14,6 +14,7 @@ const tenantConnections = 256
 // A tenant has no flags and no policy file, so these stand in for every fix.
 const (
 	adviceDenied   = "a session reaches only what both its environment's networking and the server's policy allow"
+	adviceOnWorker = "a session reaches only what the worker's policy allows"
 	adviceFailed   = "check the name and the port, and that the server is up"
 	adviceWithheld = "a credential goes only into the headers of HTTPS requests, to its own allowed_hosts"
 )
@@ -24,12 +25,17 @@ func (s *session) advise(r *refusal) string {
 		return r.Fix
 	case r.failed:
 		return adviceFailed
+	case s.network.Tenant.OnWorker:
+		return adviceOnWorker
 	}
 	return adviceDenied
 }
 
 func (g *Gateway) advised(list []Denial, advice string) []Denial {
-	if g.current.Load().network.Tenant != nil {
+	if tenant := g.current.Load().network.Tenant; tenant != nil {
+		if tenant.OnWorker && advice == adviceDenied {
+			advice = adviceOnWorker
+		}
 		for i := range list {
 			list[i].Fix = advice
 		}

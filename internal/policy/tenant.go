@@ -8,6 +8,16 @@ type Tenant struct {
 	// Unrestricted takes nothing away. Otherwise only Hosts are left.
 	Unrestricted bool
 	Hosts        []HostRule
+	// OnWorker says that the operator's rules are a worker's, where an environment has no say.
+	OnWorker bool
+}
+
+// Ceiling is what a tenant is told that the operator's rules are. It takes nil for a server's tenant.
+func (t *Tenant) Ceiling() string {
+	if t != nil && t.OnWorker {
+		return "the worker's policy"
+	}
+	return "the server's policy"
 }
 
 // operators returns the operator's rules alone.
@@ -20,7 +30,7 @@ func (n Network) operators() Network {
 // nor what a name resolves to.
 func (t *Tenant) judge(operators Verdict, host string, port uint16) Verdict {
 	if !operators.Allowed {
-		return Verdict{Rule: operators.Rule, Origin: operators.Origin, Reason: "the server's policy does not allow it, whatever the environment says"}
+		return Verdict{Rule: operators.Rule, Origin: operators.Origin, Reason: t.Ceiling() + " does not allow it, whatever the environment says"}
 	}
 	if !t.Unrestricted && !slices.ContainsFunc(t.Hosts, func(rule HostRule) bool { return rule.Matches(host, port) }) {
 		return Verdict{Rule: "allowed_hosts", Reason: "the environment's networking is limited, and its allowed_hosts does not name it"}

@@ -132,7 +132,7 @@ func (s *Sandbox) outOfMemory(effect string) error {
 // raise names the way to raise a limit.
 func (s *Sandbox) raise(name string) string {
 	if s.config.Tenant != nil {
-		return "limits." + name + " in the server's policy, which is its operator's"
+		return "limits." + name + " in " + s.config.Policy.Network.Tenant.Ceiling() + ", which is its operator's"
 	}
 	if s.config.Lasting {
 		return fmt.Sprintf("paddock set %s limits.%s VALUE, and a restart", s.config.Name, name)

@@ -23,9 +23,9 @@ const (
 )
 
 // ceilingName stands for the file in all that a tenant can read.
-const ceilingName = "the server's policy"
+func (m *Manager) ceilingName() string { return (&policy.Tenant{OnWorker: m.config.Worker}).Ceiling() }
 
-var defaultOrigin = policy.Origin{Layer: "default", Source: "the server's default"}
+var defaultOrigin = policy.Origin{Layer: "default", Source: "the default"}
 
 // ceiling is the most that a workspace's sandboxes may do. It never changes once it is loaded.
 type ceiling struct {
@@ -44,7 +44,7 @@ func ceilingKeys() []string {
 }
 
 // parseCeiling reads a policy file. Without one, the public internet is open.
-func parseCeiling(file, backend, image string) (*policy.Policy, error) {
+func parseCeiling(file, name, backend, image string) (*policy.Policy, error) {
 	p := new(policy.Policy)
 	p.Network.Mode = policy.Setting[policy.Mode]{Value: policy.ModeOpen, Origin: defaultOrigin}
 	if file != "" {
@@ -52,7 +52,7 @@ func parseCeiling(file, backend, image string) (*policy.Policy, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p, err = policy.Parse(data, "policy", ceilingName); err != nil {
+		if p, err = policy.Parse(data, "policy", name); err != nil {
 			return nil, err
 		}
 	}
@@ -92,12 +92,12 @@ func parseCeiling(file, backend, image string) (*policy.Policy, error) {
 func (m *Manager) loadCeiling(ctx context.Context, file string) (c *ceiling, err error) {
 	defer func() {
 		if err != nil && file != "" {
-			err = fmt.Errorf("cannot start a sandbox under %s: %s", file, strings.ReplaceAll(err.Error(), ceilingName, file))
+			err = fmt.Errorf("cannot start a sandbox under %s: %s", file, strings.ReplaceAll(err.Error(), m.ceilingName(), file))
 		} else if err != nil {
 			err = fmt.Errorf("cannot start a sandbox: %w", err)
 		}
 	}()
-	least, err := parseCeiling(file, m.config.Backend, m.config.Image)
+	least, err := parseCeiling(file, m.ceilingName(), m.config.Backend, m.config.Image)
 	if err == nil && m.config.Amend != nil {
 		err = m.config.Amend(least)
 	}

@@ -34,6 +34,8 @@ type Config struct {
 	Backend, Image string
 	// Ceilings maps a workspace to its policy file, or to "" for none. The entry "" is for every other workspace.
 	Ceilings map[string]string
+	// Worker says that this is a worker, whose sessions are Visitors.
+	Worker bool
 	// Amend, if set, changes each ceiling once it has been read.
 	Amend func(*policy.Policy) error
 	// Private are the server's own files outside Dir, such as its config and keys.

@@ -116,7 +116,7 @@ func (m *Manager) CheckNetwork(workspace string, network Network, at string) err
 			return wire.Invalid("%s.allowed_hosts[%d]: must be a name, *.name or an IP address, with an optional :port, and not a URL", at, i)
 		}
 		if !allowsAny(m.ceiling(workspace).policy.Network, rule) {
-			return wire.Invalid("%s.allowed_hosts[%d]: %s does not allow %s in this workspace; remove it, or ask the server's operator", at, i, ceilingName, rule)
+			return wire.Invalid("%s.allowed_hosts[%d]: %s does not allow %s in this workspace; remove it, or ask the server's operator", at, i, m.ceilingName(), rule)
 		}
 	}
 	return nil
@@ -168,7 +168,7 @@ func (m *Manager) Dialer(spec Spec) func(ctx context.Context, network, address s
 		host, _ = policy.NormalizeHost(host)
 		port, _ := strconv.ParseUint(digits, 10, 16)
 		if network.HasRules(host, uint16(port)) {
-			return nil, fmt.Errorf("%s is %w: %s allows only some requests to it, and only from a sandbox", address, gateway.ErrDenied, ceilingName)
+			return nil, fmt.Errorf("%s is %w: %s allows only some requests to it, and only from a sandbox", address, gateway.ErrDenied, m.ceilingName())
 		}
 		g, err := gateway.NewDialer(gateway.Options{Network: network, Getenv: state.Getenv(m.config.Environ), ExtraRoots: c.extraRoots})
 		if err != nil {

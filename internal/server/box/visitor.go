@@ -25,7 +25,7 @@ type Visitor struct {
 
 // Visit keeps a session's files in dir, with those that it had there, less its skills. The caller closes the Visitor.
 func (m *Manager) Visit(session, dir string) (*Visitor, error) {
-	l := launch{name: session, dir: dir, ceiling: m.ceiling(""), tenant: &policy.Tenant{Unrestricted: true}, log: m.config.Log.With("session", session)}
+	l := launch{name: session, dir: dir, ceiling: m.ceiling(""), tenant: &policy.Tenant{Unrestricted: true, OnWorker: true}, log: m.config.Log.With("session", session)}
 	if err := volume.RemoveTree(filepath.Join(dir, skillsDir)); err != nil {
 		return nil, err
 	}

@@ -164,8 +164,8 @@ func workerKeepsToItsPolicy(t *testing.T, s *stage) {
 		scripted.Call("read", scripted.Args{"file_path": "skills/tidy/SKILL.md"}), scripted.Bash("touch skills/tidy/new"),
 		scripted.Bash("env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline "+shown+"/key | tr '\\0' ' '; echo ran >count"), scripted.Say("Done."))
 	results := d.workerResults()
-	wantTexts(t, results, "visit 1", "b.test", "shown note", "No such file", "Tidy up.", "Read-only", "HOME=")
-	if all := strings.Join(results, ""); visits.Load() != 1 || strings.Contains(all, "pdk_") || strings.Contains(all, "pdw_") || strings.Contains(all, "hidden note") {
+	wantTexts(t, results, "visit 1", "the worker's policy does not allow it", "shown note", "No such file", "Tidy up.", "Read-only", "HOME=")
+	if all := strings.Join(results, ""); visits.Load() != 1 || strings.Contains(all, "pdk_") || strings.Contains(all, "pdw_") || strings.Contains(all, "hidden note") || strings.Contains(all, "server's policy") {
 		t.Errorf("after %d visits, got %q", visits.Load(), results)
 	}
 	if _, err := os.Stat(filepath.Join(o.Data, "sessions", "default", d.id)); err == nil || w.counted(d) != "ran\n" {

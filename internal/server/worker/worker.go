@@ -54,7 +54,7 @@ func Run(ctx context.Context, o Options, log *slog.Logger) (err error) {
 		homes: &homes{dir: filepath.Join(o.Dir, datadir.Sessions), used: map[string]*tenancy{}},
 	}
 	w.boxes, err = box.New(ctx, box.Config{
-		Dir: o.Dir, Backend: o.Backend, Ceilings: map[string]string{"": o.Policy}, Amend: o.amend, Private: o.Private, Log: log,
+		Dir: o.Dir, Backend: o.Backend, Ceilings: map[string]string{"": o.Policy}, Worker: true, Amend: o.amend, Private: o.Private, Log: log,
 		// A policy may name variables of this environment.
 		Environ: slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.Contains(entry, o.Key) }),
 	})
