@@ -112,7 +112,9 @@ func (r *Relay) pass(ctx context.Context, a answer, c checked) {
 		last, failure = e.follow(ctx)
 	}
 	outcome := Outcome{Failure: failure}
-	if failure == nil || e.meter.Usage != (model.Usage{}) || e.meter.written > 0 || failure.Fault == model.Cancelled && passage.Sent() {
+	// A provider that has taken the request is at work on it, though it may have shown nothing yet.
+	taken := passage.Response != nil && e.meter.reported == nil
+	if taken || e.meter.Usage != (model.Usage{}) || e.meter.written > 0 || failure.Fault == model.Cancelled && passage.Sent() {
 		outcome.Usage, outcome.Cost = passage.Charge(e.meter.used(c.estimate))
 	}
 	end(outcome)

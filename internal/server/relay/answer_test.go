@@ -103,6 +103,20 @@ func TestRequestThatIsCutOffIsCharged(t *testing.T) {
 	}
 }
 
+func TestRequestThatBreaksBeforeAnyOutputIsCharged(t *testing.T) {
+	t.Parallel()
+	for text, charged := range map[string]bool{
+		events(`{"type":"response.created","response":{}}`):   true,
+		events(`{"type":"error","error":{"message":"busy"}}`): false,
+	} {
+		r := newRig(t, responsesPath, answering(200, text))
+		r.post(responsesPath, asking(`"stream":true`))
+		if o := <-r.outcomes; o.Failure == nil || (o.Cost > 0) != charged {
+			t.Errorf("%s: got %+v", text, o)
+		}
+	}
+}
+
 func TestFailuresAreClassifiedAndHoldNoKey(t *testing.T) {
 	t.Parallel()
 	failure := func(kind, message string) string {

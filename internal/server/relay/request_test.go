@@ -57,6 +57,8 @@ func TestOnlyWhatIsListedReachesTheProvider(t *testing.T) {
 			{`"tools":[%s]`, function, `{"type":"mcp","server_url":"https://a.test"}`, "tools[0].type"},
 			{`"tools":[{"type":"namespace","tools":[%s]}]`, function, `{"type":"web_search"}`, "tools[0].tools[0].type"},
 			{`"input":[{"type":"additional_tools","tools":[%s]}]`, function, `{"type":"file_search"}`, "input[0].tools[0].type"},
+			{`"tools":[{"type":"tool_search","execution":%s}]`, `"client"`, `"server"`, "tools[0].execution"},
+			{`"tools":[{"type":"tool_search"%s}]`, `,"execution":"client"`, ``, "needs execution"},
 			{`"tool_choice":%s`, `"auto"`, `{"type":"web_search_preview"}`, "tool_choice.type"},
 			{`%s:"resp_1"`, `"instructions"`, `"previous_response_id"`, "previous_response_id"},
 			{`%s:"conv_1"`, `"instructions"`, `"conversation"`, "conversation"},

@@ -20,7 +20,7 @@ var responsesBody = func() shape {
 	tools := list(byType(fields{
 		"function": function, "custom": custom,
 		"namespace":   object("type name description", fields{"tools": list(byType(fields{"function": function, "custom": custom}))}),
-		"tool_search": object("type description execution", fields{"parameters": anything}),
+		"tool_search": needing(object("type description", fields{"parameters": anything, "execution": only(`"client"`)}), "execution"),
 	}))
 	message := needing(object("type id role status phase encrypted_content", fields{"content": parts}), "content")
 	output := needing(object("type id call_id name namespace status", fields{"output": parts}), "output")
