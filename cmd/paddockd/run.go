@@ -134,12 +134,15 @@ func (o *runOptions) events() *os.File {
 }
 
 func (o *runOptions) readEntries(t *task.Task) error {
-	commandUsed := false
+	commandUsed, harnessUsed := false, false
 	runtime := func(name string) (*wire.Runtime, error) {
 		if !slices.Contains(runtimeNames(), name) {
 			return nil, fmt.Errorf("there is no runtime %q\nthe runtimes are %s", name, strings.Join(runtimeNames(), ", "))
 		}
-		r := &wire.Runtime{Type: name, ProjectSettings: o.projectSettings && (name != wire.BuiltinRuntime || t.Runtime == nil)}
+		r := &wire.Runtime{Type: name}
+		if name != wire.BuiltinRuntime {
+			r.ProjectSettings, harnessUsed = o.projectSettings, true
+		}
 		if name == "acp" {
 			r.Command, commandUsed = o.command, true
 		}
@@ -169,6 +172,8 @@ func (o *runOptions) readEntries(t *task.Task) error {
 	}
 	if len(o.command) > 0 && !commandUsed {
 		return errors.New("--command is for an acp agent\nadd --runtime acp, or name a harness's program under [runtimes] in --config")
+	} else if o.projectSettings && !harnessUsed {
+		return errors.New("--project-settings is for a harness\nadd --runtime, or leave it out")
 	}
 	return nil
 }

@@ -121,6 +121,11 @@ func (o *runOptions) request(c *config.Config) (host supervisor.Host, request su
 		}
 		protect("files.hide", "paddockd's data", string(c.Data))
 	}
+	for _, key := range []config.Path{c.Vault.KeyFile, c.TLS.KeyFile} {
+		if _, err := os.Stat(string(key)); err == nil { // a task needs neither
+			protect("files.hide", "paddockd's key", string(key))
+		}
+	}
 	protect("files.readonly", "--config", o.where.config)
 	protect("files.readonly", "paddockd itself", self)
 	host.Guest, err = backend.FindGuest("")

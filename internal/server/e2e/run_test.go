@@ -65,12 +65,13 @@ func TestRunKeepsToTheUsersPolicy(t *testing.T) {
 	d.write("paddock.toml", "[files]\nhide = [\"private\"]\n[network]\nallow = [\"closed.test\"]\n") // it is not trusted, so it only narrows
 	d.write("private", "private words")
 	d.write("plain", "plain words")
-	d.write("own.toml", stageConfig)
+	d.write("own.toml", stageConfig+"[vault]\nkey_file = \"master.key\"\n")
+	d.write("master.key", "private words")
 	store := d.Command("auth", "set", "anthropic", "sk-stored-key-of-the-user", "--data", filepath.Join(d.project, "data"))
 	must(t, store.Run())
 
 	script := scripted.Script(
-		scripted.Bash(`cat plain private data/auth.json; for f in plain paddock.toml own.toml; do echo "# changed" >>$f; done
+		scripted.Bash(`cat plain private master.key data/auth.json; for f in plain paddock.toml own.toml; do echo "# changed" >>$f; done
 			for h in open closed; do curl -sm 60 -o /dev/null http://$h.test`+port+`/curl/$h; done`),
 		scripted.Call("web_fetch", scripted.Args{"url": "http://open.test" + port + "/fetch/open"}),
 		scripted.Call("web_fetch", scripted.Args{"url": "http://closed.test" + port + "/fetch/closed"}))
@@ -144,6 +145,7 @@ func TestRunFallsBackOrSaysWhyItEnds(t *testing.T) {
 	if last, _ := d.model.Last(script); last.Model != "stage" || d.read("count") != "ran\n" || e.out.String() != "Done.\n" {
 		t.Errorf("%s has said %q after %q", last.Model, &e.out, d.read("count"))
 	}
+	d.errand("--fallback", "acp", "--command", "true", "--project-settings", scripted.Script()).ends(0) // these are the fallback's alone
 	d.errand("--fallback", "openai/stage", scripted.Script(scripted.Refuse(401))).ends(1, "was not finished", stageModel, "openai/stage")
 	d.errand("--budget", "0.01", scripted.Script(scripted.Use(scripted.Tokens{Input: 2000}), scripted.Bash("true"))).ends(1, "raise --budget")
 	d.errand("--time", "3s", scripted.Script(scripted.Wait("never"), scripted.Say("Late."))).ends(124, "time limit")
@@ -162,6 +164,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 		`there is no runtime "codx"`:  {"--runtime", "codx", "task"},
 		"responses":                   {"--runtime", "codex", "task"},
 		"--command is for an acp":     {"--command", "gemini", "task"},
+		"settings is for a harness":   {"--project-settings", "task"},
 		"--fallback lacks a model":    {"--fallback", "pi=", "task"},
 		"--schema is empty":           {"--schema", "", "task"},
 		"broken.json: it is not JSON": {"--schema", "broken.json", "task"},
@@ -190,7 +193,8 @@ func TestRunAsksOnItsTerminal(t *testing.T) {
 	e.ExtraFiles, e.SysProcAttr.Setctty, e.SysProcAttr.Ctty = []*os.File{terminal}, true, 3
 	e.begin()
 	must(t, terminal.Close())
-	for _, turn := range [][2]string{{"echo yes", "y\n"}, {"echo no", "\n"}, {"echo interrupted", "\x03"}} {
+	// What is typed too many, or without Enter, must not answer the next question.
+	for _, turn := range [][2]string{{"echo yes", "y\ny\ny"}, {"echo no", "\n"}, {"echo interrupted", "\x03"}} {
 		var shown []byte
 		for letter := make([]byte, 1); !strings.HasSuffix(string(shown), "[y/N] "); shown = append(shown, letter...) {
 			if _, err := io.ReadFull(user, letter); err != nil {

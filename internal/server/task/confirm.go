@@ -13,13 +13,15 @@ import (
 
 // Asker returns a Task's Confirm that asks on a terminal. It shows the whole call, and only a yes allows.
 func Asker(terminal *os.File) func(context.Context, wire.Event) (bool, error) {
-	typed := bufio.NewReader(terminal)
 	return func(ctx context.Context, call wire.Event) (bool, error) {
 		defer context.AfterFunc(ctx, func() { _ = terminal.SetReadDeadline(time.Now()) })()
-		_, err := terminal.WriteString(safeLines("? ", describe(call)) + "Allow this call? [y/N] ")
+		err := dropTyped(terminal) // a yes that came before the question is not for this call
+		if err == nil {
+			_, err = terminal.WriteString(safeLines("? ", describe(call)) + "Allow this call? [y/N] ")
+		}
 		var line string
 		if err == nil {
-			line, err = typed.ReadString('\n')
+			line, err = bufio.NewReader(terminal).ReadString('\n')
 		}
 		if err != nil {
 			_, _ = terminal.WriteString("\n") // it may have gone

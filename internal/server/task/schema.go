@@ -38,6 +38,13 @@ func ParseSchema(data []byte) (*Schema, error) {
 	if err := json.Unmarshal(compact, &schema); err != nil {
 		return nil, fmt.Errorf("it is not a JSON Schema: %w", err)
 	}
+	if len(schema.Extra) > 0 && !saysSomething(gjson.ParseBytes(compact), schema.Extra) {
+		return nil, errors.New(`it has no keyword such as "type" at its top, so any answer would fit` + "\ngive the schema itself, not an example or an object that holds it")
+	}
+	// The validator knows one spelling of each draft's address.
+	if schema.Schema = strings.TrimSuffix(schema.Schema, "#"); strings.HasSuffix(schema.Schema, "/draft-07/schema") {
+		schema.Schema += "#"
+	}
 	// The validator would find this out only after the task.
 	bare, err := (&jsonschema.Schema{Schema: schema.Schema}).Resolve(nil)
 	if err == nil {
@@ -51,6 +58,17 @@ func ParseSchema(data []byte) (*Schema, error) {
 		s.resolved, err = schema.Resolve(nil)
 	}
 	return s, err
+}
+
+// saysSomething reports whether a schema has a keyword that is known and does more than describe.
+func saysSomething(schema gjson.Result, unknown map[string]any) bool {
+	describing := strings.Fields("$schema $id $comment $defs definitions title description default examples")
+	for name := range schema.ForEach {
+		if _, is := unknown[name.Str]; !is && !slices.Contains(describing, name.Str) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Schema) demand() string {

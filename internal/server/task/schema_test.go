@@ -15,14 +15,33 @@ func TestSchemaThatCannotBeUsedIsRefusedAtOnce(t *testing.T) {
 		`{"type":"string","type":"object"}`:    "comes twice",
 		`{"required":"a"}`:                     "not a JSON Schema",
 		`{"properties":{"a":{"type":"text"}}}`: `"text" is not a type`,
-		`{"pattern":"("}`:                      "pattern",
-		`{"$ref":"https://a.test/s.json"}`:     "a.test",
-		`{"$ref":"#"}`:                         "leads back",
+		`{"title":"An example","n":7}`:         "any answer would fit",
+		`{"name":"a","schema":{"type":"object"}}`: "any answer would fit",
+		`{"pattern":"("}`:                         "pattern",
+		`{"$ref":"https://a.test/s.json"}`:        "a.test",
+		`{"$ref":"#"}`:                            "leads back",
 		`{"items":{"$ref":"#/$defs/a.b"},"$defs":{"a.b":{"anyOf":[{"$ref":"#/$defs/c"}]},"c":{"$ref":"#/$defs/a.b"}}}`: "leads back",
 		`{"$schema":"http://json-schema.org/draft-04/schema#"}`:                                                        "draft-07",
 	} {
 		if _, err := ParseSchema([]byte(schema)); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%q: got %v, want %q", schema, err, words)
+		}
+	}
+}
+
+func TestSchemaIsReadAsPeopleWriteIt(t *testing.T) {
+	for _, field := range []string{
+		`"$schema":"http://json-schema.org/draft-07/schema"`, `"$schema":"http://json-schema.org/draft-07/schema#"`,
+		`"$schema":"https://json-schema.org/draft/2020-12/schema#"`, `"x-order":1`,
+	} {
+		schema, err := ParseSchema([]byte(`{"type":"integer",` + field + `}`))
+		if err != nil {
+			t.Errorf("%s: %v", field, err)
+			continue
+		}
+		answer, _ := schema.Fit("7")
+		if _, err := schema.Fit(`"7"`); string(answer) != "7" || err == nil {
+			t.Errorf("%s: got %s for a number, and %v for a string", field, answer, err)
 		}
 	}
 }
