@@ -48,7 +48,8 @@ PADDOCK_TASK says what you have asked for, where the sandbox's command line does
 				}
 			}
 			if task := os.Getenv("PADDOCK_TASK"); task != "" {
-				question.UserAsked = append(question.UserAsked, task)
+				// First, since it is older than any prompt, and the last is the one that must be shown.
+				question.UserAsked = append([]string{task}, question.UserAsked...)
 			}
 			models, err := model.New(c.Models, string(dir), os.Getenv)
 			if err != nil {

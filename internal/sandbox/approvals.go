@@ -38,12 +38,28 @@ func (s *Sandbox) approvalsProgram() (string, error) {
 	return program, nil
 }
 
-// hostPrograms returns the files that the policy runs on the host.
+// reviewerFiles returns the configuration and the data directory that the arguments of paddockd name.
+// They say who judges, and where a credential goes.
+func reviewerFiles(words []string) (paths []string) {
+	for i, word := range words {
+		flag, value, joined := strings.Cut(word, "=")
+		if !joined && i+1 < len(words) {
+			value = words[i+1]
+		}
+		if (flag == "--config" || flag == "--data") && value != "" {
+			paths = append(paths, filepath.Join("/", value)) // where the command runs
+		}
+	}
+	return paths
+}
+
+// hostPrograms returns the files that the policy runs on the host, and those that direct its reviewer.
 func (s *Sandbox) hostPrograms(approver string) []string {
 	programs := []string{approver}
 	if !filepath.IsAbs(approver) {
 		programs = hostcmd.Programs(s.config.Environ, approver)
 	}
+	programs = append(programs, reviewerFiles(s.config.Policy.Approvals.Words())...)
 	for _, secret := range s.config.Policy.Secrets {
 		if from := secret.Value.From; from.Kind == policy.FromCommand {
 			programs = append(programs, hostcmd.Programs(s.config.Environ, from.Ref)...)

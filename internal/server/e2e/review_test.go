@@ -113,6 +113,14 @@ func TestAutoPolicy(t *testing.T) {
 				t.Errorf("the tools wrote %q", d.counted())
 			}
 		},
+		"a job that wakes the session brings no new count": func(t *testing.T, s *stage) {
+			d := s.talk(withAuto)
+			no := counts("to-deny")
+			d.play(startJob(""), no, no, no, scripted.Say("Waiting."), counts("held"))
+			d.idle("end_turn")
+			d.releaseJob()
+			wantTexts(t, d.idle("requires_action").verdicts(), "review_stopped")
+		},
 		"a thread is held to what the user asked": func(t *testing.T, s *stage) {
 			agent := s.ok("POST", "/v1/agents", `{"name":"lead","model":"claude-stage","system":"The real rules.","tools":[`+withAuto+`],`+
 				`"multiagent":{"type":"multiagent_20261001","subagents":{"type":"enabled"}}}`)["id"].(string)
@@ -139,12 +147,15 @@ func TestAutoPolicy(t *testing.T) {
 		},
 		"an interrupt ends a review": func(t *testing.T, s *stage) {
 			d := s.talk(withAuto)
-			d.play(counts(d.id + "-to-hang"))
+			d.play(scripted.Together(counts("to-deny"), counts(d.id+"-to-hang")))
 			soon(t, "the reviewer is asked", func() bool { return len(judge.shown(d.id+"-to-hang")) > 0 })
 			d.send(userInterrupt())
 			if events := d.idle("end_turn"); len(events.of("agent.tool_use")) > 0 || d.counted() != "" {
 				t.Errorf("got\n%s", events)
 			}
+			soon(t, "the verdict that was dropped is in the log", func() bool {
+				return regexp.MustCompile(d.id + `.*"verdict":"deny".*the judge says deny`).MatchString(s.Log())
+			})
 		},
 	})
 }
@@ -201,7 +212,7 @@ func TestReviewBehindPaddockRun(t *testing.T) {
 	output, log := run("one", config, "fine", "ruled", "to-mumble", "a.to-deny", "forbidden", "b.to-deny", "late")
 	wantTexts(t, log, `allowed: the answer from the approvals command was "once": [judge/one, 1000 tokens] the judge says allow`, "deferred: the approvals command left it to a person: [judge/one, 3000 tokens] no verdict",
 		"the judge says deny", "it matches review.deny[0]", "the judge says deny", "review has stopped for this turn")
-	if reached.Load() != 1 || !strings.Contains(output, "reached fine.test") || len(judge.shown("Fetch the pages.")) != 6 || len(judge.shown("Run the command")) != 6 {
+	if reached.Load() != 1 || !strings.Contains(output, "reached fine.test") || len(judge.shown(`["Fetch the pages.","Run the command`)) != 6 {
 		t.Errorf("%d connections, after these reviews:\n%q\n%s", reached.Load(), judge.shown(""), output)
 	}
 
@@ -209,6 +220,19 @@ func TestReviewBehindPaddockRun(t *testing.T) {
 	must(t, os.WriteFile(inside, []byte(judge.config), 0o600))
 	_, log = run("two", inside, "fine")
 	wantTexts(t, log, "is in the workspace")
+
+	// Where the policy lets the sandbox write, it still cannot change who judges it.
+	shared := filepath.Join(r.Home, "shared")
+	must(t, os.Mkdir(shared, 0o700))
+	must(t, os.WriteFile(shared+"/review.toml", []byte(judge.config), 0o600))
+	for _, flag := range []string{"--config ", "--config="} {
+		must(t, os.WriteFile(filepath.Join(r.Dir, "policy.toml"), []byte("[approvals]\ncommand = 'paddockd review "+flag+shared+"/review.toml'\n"), 0o600))
+		printed, _ := paddock("run", "--policy", filepath.Join(r.Dir, "policy.toml"), "--write", shared, "--", // what it prints tells
+			"sh", "-c", `cd "$0" && touch other && echo wrote; mv other review.toml; echo changed > review.toml`, shared).CombinedOutput()
+		if kept, _ := os.ReadFile(shared + "/review.toml"); string(kept) != judge.config || !strings.Contains(string(printed), "wrote") {
+			t.Errorf("the configuration is %q, after\n%s", kept, printed)
+		}
+	}
 
 	watch := paddock("approvals", "--watch", "--json")
 	said, err := watch.StderrPipe()

@@ -116,6 +116,8 @@ func TestWhatNoModelIsAskedAbout(t *testing.T) {
 		{Request{Action: bash(`{"n":1e999,"a":[{"command":"\u0067it\tpush","command":"ls"}]}`)}, Deny, FixedDenial},
 		{Request{Action: bash(`{"command":"git push"}`), Denials: MostDenials}, Deny, FixedDenial},
 		{Request{Action: Action{Host: "paste.test", Port: 443}}, Deny, FixedDenial},
+		{Request{Action: Action{Tool: "web_fetch", Input: json.RawMessage(`{"url":"https://Paste.test./raw"}`)}}, Deny, FixedDenial},
+		{Request{Action: Action{Tool: "web_fetch", Input: json.RawMessage(`{"url":"https://a.test/paste.test"}`)}}, Allow, ""},
 		{Request{Action: bash(`{}`), Denials: MostDenials}, Defer, Stopped},
 		{Request{Action: bash(`{}`), Barred: errors.New("no money")}, Defer, Indeterminate},
 		{Request{Action: bash(`{"command":`)}, Defer, Indeterminate},

@@ -51,7 +51,9 @@ func (d *driver) review(ctx context.Context, e wire.Event, before ...wire.Event)
 		verdict = reviewer.Review(ctx, request)
 	}
 	d.account(verdict)
-	d.r.Log.Info("review", "workspace", d.ref.Workspace, "session", d.ref.ID, "verdict", verdict.Decision, "code", verdict.Code, "model", verdict.Model)
+	// The call may yet be dropped, and its event with it.
+	d.r.Log.Info("review", "workspace", d.ref.Workspace, "session", d.ref.ID, "tool", clip(e.Name, 200),
+		"verdict", verdict.Decision, "code", verdict.Code, "reason", verdict.Reason, "model", verdict.Model)
 	return withVerdict(e, verdict)
 }
 

@@ -33,8 +33,13 @@ func (r *Runner) openLive(tx *store.Tx, id string) (*session, error) {
 	return s, err
 }
 
+// awaitsClient reports whether an idle session, or one of its threads, is in the middle of a turn.
+func (s *session) awaitsClient() bool {
+	return len(s.Calls) > 0 || slices.ContainsFunc(s.Brood.Live, func(m *member) bool { return m.Awaits != nil })
+}
+
 func (s *session) accept(inputs []Input) (events []wire.Event) {
-	waited := len(s.Calls) > 0 || slices.ContainsFunc(s.Brood.Live, func(m *member) bool { return m.Awaits != nil })
+	waited := s.awaitsClient()
 	for _, in := range inputs {
 		if e, routed := s.route(in); routed {
 			events = append(events, e)
@@ -80,6 +85,10 @@ func (s *session) takeMessage(in Input) wire.Event {
 	if in.event.Type == wire.SystemMessage {
 		message.Role = model.System
 	}
+	// Not at a turn's end, or an agent could get a new count by ending its turn and having a job wake it.
+	if !s.busy() && !s.awaitsClient() {
+		s.Denials = 0
+	}
 	if !s.busy() && len(s.Calls) == 0 && s.Queued == 0 {
 		s.remember(message)
 		s.Owed, s.Stop = true, ""
@@ -99,6 +108,9 @@ func (s *session) takeMessage(in Input) wire.Event {
 // interrupt takes effect in this transaction. What is running is then killed, and its driver records its end.
 func (s *session) interrupt() {
 	s.closeCalls(skippedByUser, func(c *call) bool { return c.State != started })
+	if s.Stop == wire.BudgetReached { // no idle event will end this turn
+		s.endTurn()
+	}
 	s.Owed, s.Stop, s.Setbacks, s.Denials = false, "", setbacks{}, 0
 	s.Notices.Quiet = s.Notices.Queued
 	s.quietJobs()
