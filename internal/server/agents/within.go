@@ -34,6 +34,37 @@ func Within(child, parent wire.SessionAgent) wire.SessionAgent {
 	return child
 }
 
+// Withheld names the tools of a thread's agent that Within has taken away.
+func Withheld(wanted, left wire.SessionAgent) (lost []string) {
+	for _, name := range slices.Concat(wire.BuiltinTools, []string{wire.WebFetch, wire.WebSearch}) {
+		if wanted.BuiltinRule(name).Enabled && !left.BuiltinRule(name).Enabled {
+			lost = append(lost, name)
+		}
+	}
+	for _, own := range wanted.Tools {
+		server := own.MCPServerName
+		i := slices.IndexFunc(left.Tools, func(t wire.AgentTool) bool {
+			return t.Type == own.Type && t.Name == own.Name && t.MCPServerName == server
+		})
+		switch {
+		case own.Type == wire.CustomTool && i < 0:
+			lost = append(lost, own.Name)
+		case own.Type != wire.MCPToolset:
+		case i < 0:
+			lost = append(lost, "the MCP server "+server)
+		case own.DefaultConfig.Enabled && !left.Tools[i].DefaultConfig.Enabled:
+			lost = append(lost, "tools of the MCP server "+server)
+		default:
+			for _, config := range left.Tools[i].Configs {
+				if !config.Enabled && wanted.MCPRule(server, config.Name).Enabled {
+					lost = append(lost, config.Name+" of the MCP server "+server)
+				}
+			}
+		}
+	}
+	return lost
+}
+
 // sharedServer returns the parent's entry for a server of the child's. It may have another name.
 func sharedServer(child, parent wire.SessionAgent, name string) (found wire.MCPServer, shared bool) {
 	for _, own := range child.MCPServers {
@@ -89,7 +120,8 @@ func stricter(a, b wire.ToolRule) wire.ToolRule {
 	return a
 }
 
-// ForThread returns what a session's agent starts: one of its roster, by name or ID, or else a new one. Its error is for the model.
+// ForThread returns what a session's agent asks to start: one of its roster, by name or ID, or else a new one.
+// It has yet to be brought Within. Its error is for the model.
 func ForThread(parent wire.SessionAgent, saved, name, system string) (agent wire.SessionAgent, err error) {
 	switch {
 	case saved != "" && name+system != "":
@@ -114,5 +146,5 @@ func ForThread(parent wire.SessionAgent, saved, name, system string) (agent wire
 	case found[0].ID == parent.ID: // as it is now
 		return parent, nil
 	}
-	return Within(found[0], parent), nil
+	return found[0], nil
 }

@@ -2,6 +2,7 @@ package agents
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/paddock/paddock/internal/server/wire"
@@ -28,6 +29,9 @@ func TestAThreadHasOnlyItsParentsMCPTools(t *testing.T) {
 			{"type":"mcp_toolset","mcp_server_name":"a","default_config":{"permission_policy":{"type":"always_allow"}},
 			"configs":[{"name":"off"},{"name":"own","permission_policy":{"type":"always_ask"}}]}]}`)
 	once := Within(child, parent)
+	if lost := strings.Join(Withheld(child, once), ", "); !strings.HasPrefix(lost, "bash, ") || !strings.HasSuffix(lost, ", the MCP server b, off of the MCP server a") {
+		t.Errorf("it is said to lack %s", lost)
+	}
 	for _, got := range []wire.SessionAgent{once, Within(once, parent)} {
 		if len(got.MCPServers) != 1 || got.MCPServers[0].Name != "a" || got.MCPRule("b", "any").Enabled || got.MCPRule("a", "off").Enabled || got.BuiltinRule("bash").Enabled {
 			t.Errorf("got %s", got.InThread())

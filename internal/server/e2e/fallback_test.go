@@ -75,6 +75,7 @@ func TestFallback(t *testing.T) {
 		"an interrupt stops":                               interruptStopsFallback,
 		"the error lists every attempt":                    errorListsEveryAttempt,
 		"a budget prices the entry that ran":               budgetPricesTheEntry,
+		"a thread has its own place in the list":           aThreadFallsBack,
 		"an overflow is compacted when all else fails":     overflowOutlivesFallback,
 		"the field is checked":                             fallbacksAreChecked,
 	})
@@ -150,6 +151,20 @@ func budgetPricesTheEntry(t *testing.T, s *stage) {
 	if cost := d.session().Usage.ListCost.Amount; cost != "10" {
 		t.Errorf("it has cost %s cents", cost)
 	}
+	d.send(userInterrupt())
+	s.ok("POST", "/v1/sessions/"+d.id, `{"budget":null}`)
+	d.play()
+	d.idle("end_turn").wantEntries(t, 0)
+}
+
+func aThreadFallsBack(t *testing.T, s *stage) {
+	params := s.params(s.namedAgent("lead", `,"fallbacks":[{"model":"lab/scripted"},`+toDear+`],"multiagent":{"type":"coordinator","agents":[{"type":"self"}]}`))
+	params.Budget = budgetOf("100")
+	d := s.talkWith(params)
+	task := scripted.Script(failsWith(402), scripted.Say("Done."))
+	d.play(failsWith(401), scripted.Call("start_thread", scripted.Args{"agent": "lead", "task": task}))
+	wantTexts(t, d.idle("end_turn").reports(), "Done.")
+	wantTexts(t, d.threadEvents(d.threads()[1].ID).attempts(), "claude-stage builtin billing", "lab/scripted builtin skipped")
 }
 
 func overflowOutlivesFallback(t *testing.T, s *stage) {
@@ -208,7 +223,7 @@ func TestFallbackSurvivesARestart(t *testing.T) {
 	wantTexts(t, events.attempts(), "claude-stage builtin authentication", "lab/dear builtin billing")
 
 	// A first entry that has lost its credential, and then its permission, keeps no session from starting or going on.
-	params := s.chained(stageModel, toDear)
+	params := s.params(s.namedAgent("lead", `,"fallbacks":[`+toDear+`],"multiagent":{"type":"coordinator","agents":[{"type":"self"}]}`))
 	must(t, s.Stop())
 	s.Env = nil
 	s.start()
@@ -223,4 +238,6 @@ func TestFallbackSurvivesARestart(t *testing.T) {
 	events = d.idle("end_turn")
 	events.wantEntries(t, 1)
 	wantTexts(t, events.attempts(), "claude-stage builtin skipped")
+	d.play(scripted.Call("start_thread", scripted.Args{"agent": "lead", "task": scripted.Script(scripted.Say("Done."))}))
+	wantTexts(t, d.idle("end_turn").reports(), "Done.")
 }

@@ -209,7 +209,9 @@ func aThreadIsNoWiderThanItsParent(t *testing.T, s *stage) {
 	d := s.talkToTeam(withoutBash, withBuiltins+","+withLookup)
 	task := scripted.Script(scripted.Together(scripted.Bash("touch denied"), callLookup("a"), write("allowed")))
 	d.play(delegate(task))
-	id := d.idle("end_turn").of("session.thread_created")[0].SessionThreadID
+	events := d.idle("end_turn")
+	id := events.of("session.thread_created")[0].SessionThreadID
+	wantTexts(t, events.of("agent.tool_result").texts(), "it runs without: bash, lookup.")
 	wantTexts(t, s.shown(task).Results(), "no tool", "no tool", "wrote")
 
 	// What is taken from the session is taken from the threads that it has.

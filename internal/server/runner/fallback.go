@@ -31,13 +31,8 @@ func (s *session) startRequest() {
 	s.Request = &request{ID: s.emit(wire.Event{Type: wire.RequestStart, Entry: new(agent.Entry(s.Chain.Entry))}).ID}
 }
 
-// endTurn gives the next turn the first entry again, and a reviewer once the threads are done too.
-func (s *session) endTurn() {
-	s.Chain = chain{}
-	if !slices.ContainsFunc(s.Brood.Live, func(m *member) bool { return m.Busy || len(m.Awaits) > 0 }) {
-		s.Denials = 0
-	}
-}
+// endTurn gives the next turn the first entry again.
+func (s *session) endTurn() { s.Chain = chain{} }
 
 // unfit says why an entry cannot run this session.
 func (s *session) unfit(acting wire.SessionAgent) error {
@@ -47,10 +42,21 @@ func (s *session) unfit(acting wire.SessionAgent) error {
 	if err := s.runtimeFits(acting); err != nil {
 		return err
 	}
-	if s.Budget != nil || s.r.Config.Workspace(s.tx.Workspace).SpendingCapUSD != nil {
+	if s.root().Budget != nil || s.r.Config.Workspace(s.tx.Workspace).SpendingCapUSD != nil {
 		return s.r.Models.Priced(acting.Model.ID)
 	}
 	return nil
+}
+
+// whollyUnfit returns why an agent's own entry cannot run, unless it or another can.
+func (s *session) whollyUnfit(agent wire.SessionAgent) error {
+	err := s.unfit(agent)
+	for index := 1; err != nil && index <= len(agent.Fallbacks); index++ {
+		if s.unfit(agent.As(index)) == nil {
+			return nil
+		}
+	}
+	return err
 }
 
 // successor returns the next entry that is fit, or 0, and those that it has passed over.

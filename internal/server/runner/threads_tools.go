@@ -74,7 +74,7 @@ func (s *session) runThreadTool(c *call, e wire.Event, own wire.SessionAgent) bo
 	var err error
 	switch e.Name {
 	case startThread:
-		text, err = s.startThread(e.Input, own)
+		text, err = s.startThread(e.Input)
 	case sendToThread:
 		text, err = s.sendToThread(e.Input)
 	default:
@@ -88,7 +88,7 @@ func (s *session) runThreadTool(c *call, e wire.Event, own wire.SessionAgent) bo
 	return true
 }
 
-func (s *session) startThread(input json.RawMessage, own wire.SessionAgent) (string, error) {
+func (s *session) startThread(input json.RawMessage) (string, error) {
 	var in struct {
 		Agent  string `json:"agent"`
 		Name   string `json:"name"`
@@ -100,14 +100,14 @@ func (s *session) startThread(input json.RawMessage, own wire.SessionAgent) (str
 	} else if err := wire.CheckLength("task", strings.TrimSpace(in.Task), 1, mostTaskChars); err != nil {
 		return "", err
 	}
-	agent, err := agents.ForThread(own, in.Agent, in.Name, in.System)
+	own := s.agent() // and not the fallback that it has come to, since a thread starts at the top of the list
+	wanted, err := agents.ForThread(own, in.Agent, in.Name, in.System)
 	if err != nil {
 		return "", err
 	}
+	agent := agents.Within(wanted, own)
 	// The server's models may have changed since the session was made.
-	if _, err := s.r.Models.Info(agent.Model.ID); err != nil {
-		return "", err
-	} else if err := s.r.Models.Priced(agent.Model.ID); err != nil && (s.Budget != nil || s.r.Config.Workspace(s.tx.Workspace).SpendingCapUSD != nil) {
+	if err := s.whollyUnfit(agent); err != nil {
 		return "", err
 	}
 	t, err := s.newThread(agent)
@@ -115,7 +115,11 @@ func (s *session) startThread(input json.RawMessage, own wire.SessionAgent) (str
 		return "", err
 	}
 	s.sendTo(t, in.Task)
-	return "Thread " + t.ID + " has started. " + reportFollows, nil
+	text := "Thread " + t.ID + " has started. "
+	if lost := agents.Withheld(wanted, agent); lost != nil {
+		text += "A thread has only the tools that you have too, so it runs without: " + strings.Join(lost, ", ") + ". "
+	}
+	return text + reportFollows, nil
 }
 
 type threadInput struct {
