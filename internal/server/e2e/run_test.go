@@ -113,11 +113,11 @@ func TestRunPrintsOnlyText(t *testing.T) {
 	const hostile = "a\x1b]52;c;x\a\u009b2J\u202e\rb"
 	for _, args := range [][]string{nil, {"--json", "-"}} {
 		e := d.errand(args...)
-		e.Stdin = strings.NewReader("\ufeff" + scripted.Script(scripted.Bash("printf %s '"+hostile+"'"), scripted.Say("one\n\ttwo "+hostile)) + "\r\n")
+		e.Stdin = strings.NewReader("\ufeff" + scripted.Script(scripted.Bash("printf %s '"+hostile+"'"), scripted.Say("one\n\ttwo 👩\u200d🎨 "+hostile)) + "\r\n")
 		if e.ends(0); strings.ContainsAny(e.out.String()+e.err.String(), "\x1b\a\u009b\u202e\r") || !strings.Contains(e.out.String(), `\u009b2J\u202e\rb`) {
 			t.Errorf("%q: got %q and %q", args, &e.out, &e.err)
-		} else if args == nil && !strings.HasPrefix(e.out.String(), "one\n\ttwo a") {
-			t.Errorf("the lines and tabs are lost in %q", &e.out)
+		} else if args == nil && !strings.HasPrefix(e.out.String(), "one\n\ttwo 👩\u200d🎨 a") {
+			t.Errorf("the lines, tabs or joiners are lost in %q", &e.out)
 		}
 	}
 }
@@ -164,6 +164,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 		`there is no runtime "codx"`:  {"--runtime", "codx", "task"},
 		"responses":                   {"--runtime", "codex", "task"},
 		"--command is for an acp":     {"--command", "gemini", "task"},
+		"needs --command":             {"--runtime", "acp", "--project-settings", "task"},
 		"settings is for a harness":   {"--project-settings", "task"},
 		"--fallback lacks a model":    {"--fallback", "pi=", "task"},
 		"--schema is empty":           {"--schema", "", "task"},

@@ -29,13 +29,19 @@ func ParseSchema(data []byte) (*Schema, error) {
 		return nil, err
 	}
 	compact, err := strictJSON(data)
-	if err != nil {
+	if _, is := errors.AsType[*json.SyntaxError](err); is {
+		return nil, fmt.Errorf("%w\nwrite plain JSON, without comments, trailing commas or Markdown", err)
+	} else if err != nil {
 		return nil, err
 	} else if compact[0] != '{' {
 		return nil, errors.New(`a schema is a JSON object, such as {"type":"object"}`)
 	}
 	var schema jsonschema.Schema
 	if err := json.Unmarshal(compact, &schema); err != nil {
+		if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is { // its own words are about Go's types
+			keyword := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]
+			return nil, fmt.Errorf("it is not a JSON Schema: %q has a value of the wrong kind (%s)", keyword, wrong.Value)
+		}
 		return nil, fmt.Errorf("it is not a JSON Schema: %w", err)
 	}
 	if len(schema.Extra) > 0 && !saysSomething(gjson.ParseBytes(compact), schema.Extra) {
@@ -131,74 +137,4 @@ func checkOnce(value gjson.Result, depth int) error {
 		had[name.Str] = true
 	}
 	return nil
-}
-
-var (
-	// inPlace are the keywords whose schemas apply to the same value, and within those for its parts or for references.
-	inPlace = strings.Fields("allOf anyOf oneOf not if then else dependentSchemas dependencies")
-	within  = strings.Fields(`properties patternProperties additionalProperties unevaluatedProperties propertyNames
-		items prefixItems additionalItems unevaluatedItems contains $defs definitions`)
-	// named are those among them that hold a schema for each name.
-	named = strings.Fields("dependentSchemas dependencies properties patternProperties $defs definitions")
-	types = strings.Fields("object array string number integer boolean null")
-)
-
-// parts returns a schema's subschemas under some keywords.
-func parts(schema gjson.Result, keywords []string) (all []gjson.Result) {
-	for name, value := range schema.ForEach {
-		switch {
-		case !slices.Contains(keywords, name.Str):
-		case value.IsArray() || slices.Contains(named, name.Str):
-			for _, part := range value.ForEach {
-				all = append(all, part)
-			}
-		default:
-			all = append(all, value)
-		}
-	}
-	return all
-}
-
-// vet refuses what the validator takes, but would never be content with or would follow for ever.
-func vet(root gjson.Result) error {
-	// Schemas with the same text lead to the same places.
-	open, done := map[string]bool{}, map[string]bool{}
-	var circles func(schema gjson.Result) bool
-	circles = func(schema gjson.Result) bool {
-		if open[schema.Raw] || done[schema.Raw] {
-			return !done[schema.Raw]
-		}
-		open[schema.Raw] = true
-		next := parts(schema, inPlace)
-		if pointer, is := strings.CutPrefix(schema.Get("$ref").Str, "#"); is {
-			next = append(next, pointedAt(root, pointer))
-		}
-		done[schema.Raw] = !slices.ContainsFunc(next, circles)
-		return !done[schema.Raw]
-	}
-	for todo := []gjson.Result{root}; len(todo) > 0; todo = todo[1:] {
-		schema := todo[0]
-		for _, kind := range schema.Get("type").Array() {
-			if !slices.Contains(types, kind.Str) {
-				return fmt.Errorf("%.100s is not a type; the types are %s", kind.Raw, strings.Join(types, ", "))
-			}
-		}
-		if circles(schema) {
-			return errors.New("a $ref leads back to itself")
-		}
-		todo = slices.Concat(todo, parts(schema, inPlace), parts(schema, within))
-	}
-	return nil
-}
-
-// pointedAt follows a JSON Pointer. An anchor's name leads nowhere.
-func pointedAt(value gjson.Result, pointer string) gjson.Result {
-	steps := strings.Split(pointer, "/")
-	if steps[0] != "" {
-		return gjson.Result{}
-	}
-	for _, step := range steps[1:] {
-		value = value.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(step)))
-	}
-	return value
 }

@@ -16,10 +16,17 @@ func TestSchemaThatCannotBeUsedIsRefusedAtOnce(t *testing.T) {
 		`{"required":"a"}`:                     "not a JSON Schema",
 		`{"properties":{"a":{"type":"text"}}}`: `"text" is not a type`,
 		`{"title":"An example","n":7}`:         "any answer would fit",
-		`{"name":"a","schema":{"type":"object"}}`: "any answer would fit",
-		`{"pattern":"("}`:                         "pattern",
-		`{"$ref":"https://a.test/s.json"}`:        "a.test",
-		`{"$ref":"#"}`:                            "leads back",
+		`{"name":"a","schema":{"type":"object"}}`:   "any answer would fit",
+		`{"items":{"minimum":"1"}}`:                 `"minimum" has a value of the wrong kind (string)`,
+		"// mine\n{}":                               "without comments",
+		`{"items":{"multipleOf":0.01}}`:             "0.01 cannot be checked",
+		`{"$anchor":"a","$ref":"#a"}`:               "leads back",
+		`{"$dynamicAnchor":"a","$dynamicRef":"#a"}`: "leads back",
+		`{"$id":"https://a.test/s","$ref":"s"}`:     "leads back",
+		`{"items":{"$ref":"#/$defs/a%20b"},"$defs":{"a b":{"$ref":"#/$defs/a%20b"}}}`: "leads back",
+		`{"pattern":"("}`:                  "pattern",
+		`{"$ref":"https://a.test/s.json"}`: "a.test",
+		`{"$ref":"#"}`:                     "leads back",
 		`{"items":{"$ref":"#/$defs/a.b"},"$defs":{"a.b":{"anyOf":[{"$ref":"#/$defs/c"}]},"c":{"$ref":"#/$defs/a.b"}}}`: "leads back",
 		`{"$schema":"http://json-schema.org/draft-04/schema#"}`:                                                        "draft-07",
 	} {
@@ -32,7 +39,8 @@ func TestSchemaThatCannotBeUsedIsRefusedAtOnce(t *testing.T) {
 func TestSchemaIsReadAsPeopleWriteIt(t *testing.T) {
 	for _, field := range []string{
 		`"$schema":"http://json-schema.org/draft-07/schema"`, `"$schema":"http://json-schema.org/draft-07/schema#"`,
-		`"$schema":"https://json-schema.org/draft/2020-12/schema#"`, `"x-order":1`,
+		`"$schema":"https://json-schema.org/draft/2020-12/schema#"`, `"x-order":1`, `"multipleOf":0.5`,
+		`"$ref":"#a","$defs":{"a":{"$anchor":"a"}}`, `"$id":"https://a.test/s","$ref":"t","$defs":{"t":{"$id":"t"}}`,
 	} {
 		schema, err := ParseSchema([]byte(`{"type":"integer",` + field + `}`))
 		if err != nil {

@@ -36,7 +36,7 @@ func WriteJSON(out io.Writer, data []byte) error {
 func WriteText(said, done io.Writer, e wire.Event) (err error) {
 	switch e.Type {
 	case wire.AgentMessage:
-		_, err = io.WriteString(said, safeLines("", textOf(e.Content)))
+		_, err = io.WriteString(said, safeProse(textOf(e.Content)))
 	case wire.AgentToolUse, wire.AgentMCPToolUse:
 		_, err = io.WriteString(done, safeLines("> ", shortened(describe(e))))
 	case wire.AgentToolResult, wire.AgentMCPToolResult:
@@ -82,15 +82,24 @@ func shortened(whole string) string {
 	return strings.Join(lines, "\n")
 }
 
-// safeLines keeps lines and tabs, and lets nothing else act on a terminal.
-func safeLines(lead, whole string) string {
+// safeLines keeps lines and tabs, and lets nothing else act on a terminal or go unseen.
+func safeLines(lead, whole string) string { return escapeLines(lead, whole, "\t") }
+
+// safeProse also keeps the two joiners, with which emoji, Persian and the scripts of India are spelled.
+func safeProse(whole string) string { return escapeLines("", whole, "\t\u200c\u200d") }
+
+func escapeLines(lead, whole, kept string) string {
 	var out strings.Builder
 	for line := range strings.Lines(strings.TrimRight(whole, "\r\n")) {
-		cells := strings.Split(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), "\t")
-		for i, cell := range cells {
-			cells[i] = text.Escape(cell)
+		out.WriteString(lead)
+		for _, r := range strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r") {
+			if strings.ContainsRune(kept, r) {
+				out.WriteRune(r)
+			} else {
+				out.WriteString(text.Escape(string(r)))
+			}
 		}
-		out.WriteString(lead + strings.Join(cells, "\t") + "\n")
+		out.WriteByte('\n')
 	}
 	return out.String()
 }
