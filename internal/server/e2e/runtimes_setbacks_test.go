@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"image"
+	"image/png"
 	"slices"
 	"strings"
 	"testing"
@@ -198,6 +201,19 @@ func TestAHarnessKeepsToTheSessionsRules(t *testing.T) {
 			d.play(scripted.Refuse(401))
 			wantTexts(t, errorsIn(d.idle("retries_exhausted")), "exhausted: ")
 			d.wantWhole()
+		},
+		"a picture that the provider refuses": func(t *testing.T, s *stage) {
+			var picture bytes.Buffer
+			must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 1, 1))))
+			d := s.talkIn(piAgent, withBuiltins)
+			script := scripted.Script(scripted.FailOnce(scripted.Failure{Status: 400}))
+			d.send(userBlocks(imageByID(s.upload("a.png", picture.Bytes())), userText(script).OfUserMessage.Content[0]))
+			d.idle("retries_exhausted")
+			d.send(userText("Try again."))
+			d.idle("end_turn")
+			if request := s.shown(script); strings.Contains(request.Body, "image/png") || !strings.Contains(request.Body, "refused the image") {
+				t.Errorf("the picture has stayed, to end every later turn: %q", saidBy("user", request))
+			}
 		},
 		"a subagent": func(t *testing.T, s *stage) {
 			d := s.talkIn(claudeCode, withAsking)

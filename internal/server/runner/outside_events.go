@@ -281,9 +281,9 @@ func (o *outsider) endTurn(e bridge.Event) {
 			s.answer(c, failed(skippedWithTurn))
 		}
 		s.leaveTurn(stoppedWithHarness)
-		// A turn that is cut short may have dropped a message, or still have it queued. A conversation that is too long would stay so.
+		// A turn that is cut short may have dropped a message, or still have it queued. A conversation that is too long or malformed would stay so.
 		doubtful := (t.Steered || !t.Begun) && (t.Halted || e.Stop != bridge.StopDone)
-		if tooLong := t.Failure != nil && t.Failure.Fault == model.ContextSize; !doubtful && !tooLong {
+		if spoilt := t.Failure != nil && (t.Failure.Fault == model.ContextSize || t.Failure.Fault == model.Malformed); !doubtful && !spoilt {
 			s.Outside.Conversation = t.conversation
 			s.Outside.Conversation.ID, s.Outside.Conversation.Known = id, s.Messages
 		}
@@ -299,7 +299,7 @@ func (o *outsider) endTurn(e bridge.Event) {
 		case t.Failure == nil:
 			s.harnessFailed("the harness has failed: "+cmp.Or(e.Text, "it has given up its turn")+refusal, false)
 		case !t.Counted:
-			s.setBack(t.Failure, nil)
+			s.setBack(t.Failure, s.unanswered())
 		}
 	})
 	o.flush()

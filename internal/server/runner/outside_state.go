@@ -208,6 +208,18 @@ func (s *session) afterHalt(t *harnessTurn) {
 	}
 }
 
+// unanswered returns the latest messages that no turn has dealt with, which a new harness would be given as they are.
+func (s *session) unanswered() []entry {
+	rows, err := s.tx.Transcript(s.ID, max(s.Context.Answered, s.Messages-mostQueued))
+	s.ok(err)
+	entries := make([]entry, len(rows))
+	for i, row := range rows {
+		entries[i].seq = row.Seq
+		s.ok(json.Unmarshal(row.Body, &entries[i].Message))
+	}
+	return entries
+}
+
 func (s *session) harnessFailed(cause string, again bool) {
 	if s.Outside.Restarts++; again && s.Outside.Restarts <= mostRestarts {
 		s.warn(wire.Failure{Type: unknownError, Message: cause})
