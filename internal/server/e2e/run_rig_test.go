@@ -35,7 +35,8 @@ func newDesk(t *testing.T) *desk {
 		"PATH=" + strings.Join(path, ":"),
 	}})}
 	d.project = filepath.Join(d.Home, "my project")
-	d.write("../../paddockd.toml", "[sessions]\nretry_delay = \"1ms\"\n"+stageConfig+"[models.catalog.\"openai/stage\"]\ncontext = 100000\n")
+	d.write("../../paddockd.toml", "[sessions]\nretry_delay = \"1ms\"\n"+stageConfig+"[models.catalog.\"openai/stage\"]\ncontext = 100000\n"+
+		"[models.catalog.\"openai/gpt-5.5\"]\ncontext = 100000\n")
 	must(t, os.MkdirAll(d.project, 0o700))
 	return d
 }

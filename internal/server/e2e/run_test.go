@@ -34,7 +34,7 @@ func TestRunDoesATaskInAHarness(t *testing.T) {
 			args := []string{"--runtime", h.name, "--model", "claude-opus-5-5", "--network", "none"}
 			switch h.name {
 			case "codex":
-				args = append(args, "--model", h.model)
+				args = append(args, "--model", "openai/gpt-5.5")
 			case "acp":
 				args = append(args, "--model", h.model, "--project-settings", "--command=sh", "--command=-c",
 					"--command=export XDG_DATA_HOME=/tmp/data XDG_STATE_HOME=/tmp/state\n"+strings.Replace(plainOpenCode, `"ask"`, `"allow"`, 1))
