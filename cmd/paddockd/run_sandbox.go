@@ -178,7 +178,7 @@ func serveTask(t task.Task, c *config.Config, scratch string, s *supervisor.Supe
 	if err != nil {
 		return nil, err
 	}
-	defer local.Close() //nolint:errcheck // all that it holds is thrown away
+	defer local.Close()
 	serving, stop := context.WithCancel(context.Background())
 	defer stop()
 	key, err := local.FirstKey(serving)

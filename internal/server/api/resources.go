@@ -67,11 +67,12 @@ func Resources(boxes *box.Manager) []Route {
 func changeResources(r *Request, change func(tx *store.Tx, session string) (any, error)) (any, error) {
 	return r.Write(func(tx *store.Tx) (any, error) {
 		session, err := tx.Session(r.Path("session_id"))
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		} else if session.ArchivedAt != nil {
+		case session.ArchivedAt != nil:
 			return nil, wire.Conflict("the session is archived, so its resources cannot change")
-		} else if session.SelfHosted {
+		case session.SelfHosted:
 			return nil, runner.NotSelfHosted("resources", "the server cannot put files on a worker")
 		}
 		return change(tx, session.ID)

@@ -172,7 +172,7 @@ func (c *claudeConn) noted(line *claudeLine) error {
 			return errors.New("the harness runs too many subagents at once")
 		}
 		c.turn.agents[line.Agent] = line.CallID
-		cause, _ := c.call(line.CallID)
+		cause := c.call(line.CallID)
 		return c.emit(Event{Kind: ThreadStart, Thread: line.CallID, Parent: cause.Thread, Name: line.AgentType, Text: line.Prompt})
 	case line.Subtype == "task_notification" && c.turn.agents[line.Agent] != "":
 		stop := cmp.Or(map[string]Stop{"completed": StopDone, "stopped": StopInterrupted}[line.Status], StopError)
@@ -233,7 +233,7 @@ func (c *claudeConn) toolEnded(line *claudeLine, block claudeBlock) error {
 	case c.turn.interrupted:
 		end.State = spec.Cancelled
 	}
-	if open, _ := c.call(id); !block.IsError && !allowed && open.Kind != "" {
+	if open := c.call(id); !block.IsError && !allowed && open.Kind != "" {
 		if _, rule := c.turn.told[id].call(c.options); rule != Allow {
 			return errors.Join(c.emit(end), errUnasked(open.Call))
 		}

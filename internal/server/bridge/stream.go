@@ -94,14 +94,14 @@ func (s *stream) running() bool {
 	return s.inTurn && !s.over
 }
 
-// call returns an open call's first event.
-func (s *stream) call(id string) (Event, bool) {
+// call returns an open call's first event, or one without a kind.
+func (s *stream) call(id string) Event {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i := s.callAt(id); i >= 0 {
-		return s.calls[i], true
+		return s.calls[i]
 	}
-	return Event{}, false
+	return Event{}
 }
 
 func (s *stream) callAt(id string) int {

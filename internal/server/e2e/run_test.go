@@ -158,7 +158,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 	for words, args := range map[string][]string{
 		"there is no task":            {},
 		"put it in quotes":            {"two", "words"},
-		"unknown flag: --modle":       {"--modle", "x", "task"},
+		"unknown flag: --brain":       {"--brain", "x", "task"},
 		"no model is named":           {"--model", "", "task"},
 		`"claude-none" is unknown`:    {"--model", "claude-none", "task"},
 		`there is no runtime "codx"`:  {"--runtime", "codx", "task"},

@@ -180,7 +180,7 @@ func aThreadAsksOnTheSession(t *testing.T, s *stage) {
 	d.play(delegate(task))
 	events := d.idle("requires_action")
 	id, calls := events.of("session.thread_created")[0].SessionThreadID, events.last().StopReason.EventIDs
-	posted := append(events.of("agent.tool_use")[1:], events.of("agent.custom_tool_use")...)
+	posted := slices.Concat(events.of("agent.tool_use")[1:], events.of("agent.custom_tool_use"))
 	if len(calls) != 3 || !slices.EqualFunc(posted, calls, func(e streamedEvent, call string) bool { return e.ID == call && e.SessionThreadID == id }) || d.file("allowed") != "" {
 		t.Fatalf("got\n%s", events)
 	}

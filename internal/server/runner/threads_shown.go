@@ -26,14 +26,13 @@ func (s *session) showThread(name, task string) string {
 
 // emitOn adds an event to a shown thread's stream only, or with "" to the session's. A call that asks belongs on
 // both: add it to the session with its SessionThreadID set, and emit it here with the same ID.
-func (s *session) emitOn(thread string, e wire.Event) wire.Event {
+func (s *session) emitOn(thread string, e wire.Event) {
 	if thread == "" {
-		return s.emit(e)
+		s.emit(e)
 	} else if t := s.relative(thread); t.ArchivedAt == nil {
 		e.SessionThreadID = ""
-		return t.emit(e)
+		t.emit(e)
 	}
-	return e
 }
 
 // endShownThread sets a thread idle, unless it is. report may be empty.

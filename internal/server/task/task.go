@@ -108,11 +108,12 @@ func (s *Session) Follow(ctx context.Context) (json.RawMessage, error) {
 		if err == nil {
 			e, err = s.take(data)
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		} else if e.Type != wire.StatusIdle {
+		case e.Type != wire.StatusIdle:
 			continue
-		} else if ctx.Err() != nil {
+		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		}
 		var answer json.RawMessage

@@ -40,11 +40,12 @@ func (t *Tools) Fetch(ctx context.Context, route Route, c Call) wire.ToolResult 
 		bounded, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		p, err := route.download(bounded, in.URL, c.Options)
-		if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		switch {
+		case err != nil && bounded.Err() != nil && ctx.Err() == nil:
 			return "", fmt.Errorf("the download did not end in %s", patience)
-		} else if err != nil {
+		case err != nil:
 			return "", err
-		} else if p.cut && p.IsPDF() {
+		case p.cut && p.IsPDF():
 			return "", fmt.Errorf("the PDF has more than %d MiB", mostBody>>20)
 		}
 		text, err := s.readers.with(ctx, func() (string, error) { return readable.Text(ctx, p.Document, c.Log) })
