@@ -66,7 +66,18 @@ func within(at string, err error) error {
 
 // CheckFallbacks refuses an entry whose model is unknown or has no credential. It may wait, as Models.Check does.
 func (o Overrides) CheckFallbacks(ctx context.Context, models *model.Models) error {
-	for i, data := range o.Fallbacks.Value[:min(len(o.Fallbacks.Value), mostFallbacks)] {
+	return checkFallbacks(ctx, models, o.Fallbacks.Value, "fallbacks")
+}
+
+// CheckSessionFallbacks is CheckFallbacks for the field "agent" of a new session.
+func CheckSessionFallbacks(ctx context.Context, models *model.Models, given json.RawMessage) error {
+	var overrides struct{ Fallbacks []json.RawMessage }
+	_ = json.Unmarshal(given, &overrides) // an ID has none
+	return checkFallbacks(ctx, models, overrides.Fallbacks, "agent.fallbacks")
+}
+
+func checkFallbacks(ctx context.Context, models *model.Models, given []json.RawMessage, list string) error {
+	for i, data := range given[:min(len(given), mostFallbacks)] {
 		var p fallbackParams
 		_ = json.Unmarshal(data, &p) // Apply says what is wrong with its form
 		named, err := readModel(p.Model, "")
@@ -75,7 +86,7 @@ func (o Overrides) CheckFallbacks(ctx context.Context, models *model.Models) err
 		}
 		// That an endpoint is down now says nothing of when it will be needed.
 		if refusal, is := errors.AsType[*wire.Error](models.Check(ctx, named.ID)); is && refusal.Status != http.StatusServiceUnavailable {
-			return within(item("fallbacks", i), refusal)
+			return within(item(list, i), refusal)
 		}
 	}
 	return nil

@@ -180,6 +180,7 @@ func overflowOutlivesFallback(t *testing.T, s *stage) {
 }
 
 func fallbacksAreChecked(t *testing.T, s *stage) {
+	plain := s.agent()
 	for given, want := range map[string]string{
 		`"lab/dear"`:                             "fallbacks[0]: ",
 		`null`:                                   "fallbacks[0]: ",
@@ -193,6 +194,8 @@ func fallbacksAreChecked(t *testing.T, s *stage) {
 		strings.Repeat(toDear+",", 8) + toDear:   "fallbacks: at most 8",
 	} {
 		wantStatus(t, s.do(s.Key, "POST", "/v1/agents", `{"name":"a","model":"claude-stage","fallbacks":[`+given+`]}`), 400, want)
+		session := fmt.Sprintf(`{"environment_id":%q,"agent":{"type":"agent_with_overrides","id":%q,"fallbacks":[%s]}}`, s.environment, plain, given)
+		wantStatus(t, s.do(s.Key, "POST", "/v1/sessions", session), 400, want)
 	}
 	path := "/v1/agents/" + s.chained(stageModel, toDear).Agent.OfString.Value
 	kept, _ := json.Marshal(s.ok("POST", path, `{"name":"b"}`)["fallbacks"])
@@ -209,6 +212,7 @@ func fallbacksAreChecked(t *testing.T, s *stage) {
 
 func TestFallbackSurvivesARestart(t *testing.T) {
 	t.Parallel()
+	needSandboxes(t)
 	s := newLabStage(t, "")
 	d := s.talkWith(s.chained(stageModel, toDear, withLookup))
 	d.play(failsWith(401), callLookup("word"), scripted.Wait(d.id), scripted.Refuse(402))
@@ -223,6 +227,9 @@ func TestFallbackSurvivesARestart(t *testing.T) {
 	wantTexts(t, events.attempts(), "claude-stage builtin authentication", "lab/dear builtin billing")
 
 	// A first entry that has lost its credential, and then its permission, keeps no session from starting or going on.
+	waiting := s.talkWith(s.chained(stageModel, toDear, withAsking))
+	waiting.play(scripted.Bash("true"))
+	call := waiting.idle("requires_action").last().StopReason.EventIDs[0]
 	params := s.params(s.namedAgent("lead", `,"fallbacks":[`+toDear+`],"multiagent":{"type":"coordinator","agents":[{"type":"self"}]}`))
 	must(t, s.Stop())
 	s.Env = nil
@@ -240,4 +247,7 @@ func TestFallbackSurvivesARestart(t *testing.T) {
 	wantTexts(t, events.attempts(), "claude-stage builtin skipped")
 	d.play(scripted.Call("start_thread", scripted.Args{"agent": "lead", "task": scripted.Script(scripted.Say("Done."))}))
 	wantTexts(t, d.idle("end_turn").reports(), "Done.")
+	waiting.listen()
+	waiting.send(userAllows(call))
+	waiting.idle("end_turn").wantEntries(t, 1)
 }

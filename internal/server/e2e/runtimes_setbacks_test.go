@@ -65,6 +65,11 @@ func TestAHarnessThatMisbehaves(t *testing.T) {
 			wantTexts(t, errorsIn(d.idle("retries_exhausted")), "retrying: "+cause, "retrying: "+cause, "exhausted: "+cause)
 			recovers(t, d)
 		},
+		"dies before a fallback": func(t *testing.T, s *stage) {
+			d := s.talkWith(s.params(s.agentIn(unrulyAgent, withBuiltins, `,"fallbacks":[{"runtime":"builtin"}]`)))
+			d.send(userText("Die."))
+			wantTexts(t, d.idle("end_turn").attempts(), "Out of luck", "Out of luck", "Out of luck")
+		},
 		"floods": func(t *testing.T, s *stage) {
 			d := s.talkIn(unrulyAgent, withBuiltins)
 			d.send(userText("Flood."))

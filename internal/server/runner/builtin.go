@@ -58,7 +58,9 @@ func (b *builtin) next(s *session) *step {
 	if c := s.dueCall(); c != nil {
 		return b.startCall(s, c)
 	}
-	s.admit()
+	if s.admit(); s.skipUnfit() { // it was kept for its calls, perhaps over a restart
+		return nil
+	}
 	info, err := s.r.Models.Info(b.agent.Model.ID)
 	if err != nil {
 		s.fail(requestFailed, err.Error())

@@ -84,22 +84,29 @@ func (s *session) skipUnfit() bool {
 	return err != nil
 }
 
+// noteAttempt keeps a failure of the current entry, if the agent has others.
+func (s *session) noteAttempt(agent *wire.SessionAgent, failure *model.Error) {
+	if len(agent.Fallbacks) == 0 {
+		return
+	}
+	if s.Setbacks.Failures+s.Setbacks.Overflows == 0 { // its model has answered since its earlier failures
+		s.Chain.Attempts = slices.DeleteFunc(s.Chain.Attempts, func(a wire.Attempt) bool {
+			return a.Index == s.Chain.Entry && a.Cause != string(harnessFault)
+		})
+	}
+	s.Chain.Attempts = append(s.Chain.Attempts, wire.Attempt{Entry: agent.Entry(s.Chain.Entry), Cause: string(failure.Fault), Message: clip(failure.Message, 2000)})
+}
+
 // fallBack notes a failure, and reports whether the next entry has taken over.
 func (s *session) fallBack(failure *model.Error, kind string) bool {
 	agent := s.agent()
-	if len(agent.Fallbacks) == 0 {
-		return false
-	}
-	if s.Setbacks.Failures+s.Setbacks.Overflows == 0 { // it has answered since its earlier failures
-		s.Chain.Attempts = slices.DeleteFunc(s.Chain.Attempts, func(a wire.Attempt) bool { return a.Index == s.Chain.Entry })
-	}
-	s.Chain.Attempts = append(s.Chain.Attempts, wire.Attempt{Entry: agent.Entry(s.Chain.Entry), Cause: string(failure.Fault), Message: clip(failure.Message, 2000)})
+	s.noteAttempt(&agent, failure)
 	next, skipped := s.successor(&agent)
 	if next == 0 || stops(failure) || s.mayRetry(failure, retriesBeforeFallback) {
 		return false
 	}
 	s.Chain = chain{Entry: next, Attempts: append(s.Chain.Attempts, skipped...)}
-	s.Setbacks = setbacks{}
+	s.Setbacks, s.Outside.Restarts = setbacks{}, 0
 	s.closeLeftovers()
 	s.closeCalls("interrupted: the agent failed before this call had a result, and it was not run.", func(*call) bool { return true })
 	s.Owed = true

@@ -221,12 +221,14 @@ func (s *session) unanswered() []entry {
 }
 
 func (s *session) harnessFailed(cause string, again bool) {
+	failure := &model.Error{Fault: harnessFault, Message: cause}
 	if s.Outside.Restarts++; again && s.Outside.Restarts <= mostRestarts {
+		s.noteAttempt(new(s.agent()), failure)
 		s.warn(wire.Failure{Type: unknownError, Message: cause})
 		return
 	}
 	s.Outside.Restarts = 0
-	s.setBack(&model.Error{Fault: harnessFault, Message: cause}, nil)
+	s.setBack(failure, nil)
 }
 
 // wouldRetry reports whether setBack would only wait, and have the same entry try again.

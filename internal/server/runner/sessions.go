@@ -33,6 +33,9 @@ func (r *Runner) Draft(ctx context.Context, workspace string, params wire.Sessio
 	if err != nil {
 		return nil, err
 	}
+	if err := agents.CheckSessionFallbacks(ctx, r.Models, params.Agent); err != nil {
+		return nil, err
+	}
 	if err := agents.CheckModels(ctx, r.Models, d.agent); err != nil {
 		return nil, err
 	}
