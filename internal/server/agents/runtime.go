@@ -103,8 +103,6 @@ func checkAbilities(agent *wire.SessionAgent, in string) error {
 	switch {
 	case !outside:
 		return nil
-	case agent.System != nil && !abilities.System:
-		return lacks(in+"system", agent.Runtime, "takes no system prompt; leave it out, and say it in a message")
 	case agent.Multiagent != nil:
 		return lacks(in+"multiagent", agent.Runtime, "cannot call other agents; leave it out")
 	case agent.BuiltinRule(wire.WebFetch).Enabled && !reflect.ValueOf(agent.WebTool(wire.WebFetch).WebOptions).IsZero():

@@ -12,7 +12,7 @@ import (
 func acpAdapter() adapter {
 	return adapter{open: openAnyAgent, abilities: Abilities{
 		APIs:   []API{Messages, Chat, Responses},
-		System: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, Images: true,
+		Resume: true, MCPOverHTTP: true, MCPOverStdio: true, Images: true,
 		CheckRules: func(rules Rules) error {
 			if slices.Contains(rules.every(), Off) {
 				return errors.New("ACP has no way to turn a tool off, so enable them all, and use always_ask for those that you distrust")

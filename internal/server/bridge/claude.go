@@ -14,7 +14,7 @@ import (
 func claudeAdapter() adapter {
 	return adapter{open: openClaude, abilities: Abilities{
 		Program: "claude", APIs: []API{Messages},
-		System: true, Effort: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, ProjectSettings: true,
+		Effort: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, ProjectSettings: true,
 		Images: true, Steer: true, DenyMessage: true, Threads: true,
 	}}
 }

@@ -18,7 +18,7 @@ var codexPassed = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FI
 func codexAdapter() adapter {
 	return adapter{open: openCodex, abilities: Abilities{
 		Program: "codex", APIs: []API{Responses},
-		System: true, Effort: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, ProjectSettings: true,
+		Effort: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, ProjectSettings: true,
 		Images: true, Steer: true, Threads: true,
 		CheckRules: checkCodexRules, checkTogether: checkCodexOptions,
 	}}

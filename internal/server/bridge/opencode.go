@@ -26,7 +26,7 @@ var opencodePlugin []byte
 func opencodeAdapter() adapter {
 	return adapter{open: openOpencode, abilities: Abilities{
 		Program: "opencode", APIs: []API{Messages, Chat, Responses},
-		System: true, Effort: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, ProjectSettings: true,
+		Effort: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, ProjectSettings: true,
 		Images: true, DenyMessage: true, Threads: true,
 	}}
 }

@@ -19,7 +19,7 @@ var piExtension []byte
 func piAdapter() adapter {
 	return adapter{open: openPi, abilities: Abilities{
 		Program: "pi", APIs: []API{Messages, Chat, Responses},
-		System: true, Effort: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, ProjectSettings: true,
+		Effort: true, Resume: true, MCPOverHTTP: true, MCPOverStdio: true, ProjectSettings: true,
 		Images: true, Steer: true, DenyMessage: true, checkTogether: checkPiServers,
 	}}
 }

@@ -14,7 +14,7 @@ type Abilities struct {
 	// APIs are those that it can ask a model in, the best first.
 	APIs []API
 	// These say which Options it honours.
-	System, Effort, Resume, MCPOverHTTP, MCPOverStdio bool
+	Effort, Resume, MCPOverHTTP, MCPOverStdio bool
 	// ProjectSettings says that it can be kept from loading the project's. If not, the option must be set.
 	ProjectSettings bool
 	// These say what a Conn can do.
@@ -60,8 +60,6 @@ func (a Abilities) Check(o Options) error {
 	switch {
 	case o.API != "" && !slices.Contains(a.APIs, o.API):
 		return fmt.Errorf("it cannot use a model that is served in the %s API, only in %v", o.API, a.APIs)
-	case o.System != "" && !a.System:
-		return fmt.Errorf("it takes no system prompt: %w", ErrUnsupported)
 	case o.Effort != "" && !a.Effort:
 		return fmt.Errorf("it takes no effort: %w", ErrUnsupported)
 	case !o.ProjectSettings && !a.ProjectSettings:

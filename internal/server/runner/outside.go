@@ -193,11 +193,7 @@ func (h *outside) prompt(s *session, o *outsider) *step {
 		defer cancel()
 		entries, err := h.d.unknownTo(ctx, c, last)
 		if err == nil {
-			input := promptOf(entries, o.room(), h.abilities.Images)
-			if c.Known == 0 && !h.abilities.System {
-				input.Text = "[" + o.options.System + "]\n\n" + input.Text
-			}
-			err = o.prompt(ctx, input)
+			err = o.prompt(ctx, promptOf(entries, o.room(), h.abilities.Images))
 		}
 		o.unless(err)
 		return nil

@@ -96,9 +96,7 @@ func (h *outside) startOutsider(ctx context.Context, options bridge.Options, res
 		return nil, err
 	}
 	o.ctx, o.cancel = context.WithCancelCause(context.Background())
-	if options.Resume = resume; !h.abilities.System {
-		options.System = ""
-	}
+	options.Resume = resume
 	if err = o.openRelay(ctx, h.d.kit.box); err == nil {
 		options.BaseURL, options.Key = o.relay.BaseURL(), o.relay.Key()
 		if o.conn, err = bridge.Open(ctx, h.agent.Runtime.Type, o.host, options); err != nil {
