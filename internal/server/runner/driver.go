@@ -124,18 +124,28 @@ func (r *Runner) persist(ref store.Ref, write func(*store.Tx) error) error {
 	}
 }
 
-// warn stores a failure in the middle of a step.
-func (r *Runner) warn(ref store.Ref, failure wire.Failure) {
+// amend stores a change between a session's commits. cost joins the workspace's spending, even if the session is gone.
+func (r *Runner) amend(ref store.Ref, cost model.Cost, change record) {
 	_ = r.persist(ref, func(tx *store.Tx) error { // it fails only when the server stops
+		if cost > 0 {
+			if err := tx.Spend(wire.Now(), int64(cost)); err != nil {
+				return err
+			}
+		}
 		s, err := r.open(tx, ref.ID)
 		if isGone(err) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		s.warn(failure)
+		change(s)
 		return s.save()
 	})
+}
+
+// warn stores a failure in the middle of a step.
+func (r *Runner) warn(ref store.Ref, failure wire.Failure) {
+	r.amend(ref, 0, func(s *session) { s.warn(failure) })
 }
 
 func (d *driver) next(s *session) *step {

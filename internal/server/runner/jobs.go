@@ -63,19 +63,12 @@ func (d *driver) trackJobs(s *session, started *box.Job) {
 
 // tellJob stores the end of a job, unless that has been done.
 func (r *Runner) tellJob(owner store.Ref, name, outcome string) {
-	_ = r.persist(owner, func(tx *store.Tx) error { // it fails only when the server stops
-		s, err := r.open(tx, owner.ID)
-		if isGone(err) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+	r.amend(owner, 0, func(s *session) {
 		for _, job := range s.jobs() {
 			if job.Name == name {
 				s.endJob(job, outcome)
 			}
 		}
-		return s.save()
 	})
 }
 

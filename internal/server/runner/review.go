@@ -124,25 +124,13 @@ func (s *session) latestEvents(types ...string) (events []wire.Event, more bool)
 
 // account charges a review even if its call is then dropped, and counts the denials in a row.
 func (d *driver) account(verdict review.Verdict) {
-	_ = d.r.persist(d.ref, func(tx *store.Tx) error { // it fails only when the server stops
-		if verdict.Cost > 0 {
-			if err := tx.Spend(wire.Now(), int64(verdict.Cost)); err != nil {
-				return err
-			}
-		}
-		s, err := d.r.open(tx, d.ref.ID)
-		if isGone(err) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+	d.r.amend(d.ref, verdict.Cost, func(s *session) {
 		s.charge(verdict.Model, model.Reply{Usage: verdict.Usage, Cost: verdict.Cost})
 		if root := s.root(); verdict.Decision == review.Deny { // so that a new thread gets no new count
 			root.Denials++
 		} else if verdict.Decision == review.Allow && root.Denials < review.MostDenials {
 			root.Denials = 0
 		}
-		return s.save()
 	})
 }
 
