@@ -23,6 +23,12 @@ func (s *Sandbox) AskOn(terminal approval.Terminal) { s.broker.SetTerminal(termi
 func (s *Sandbox) approvalsProgram() (string, error) {
 	setting := s.config.Policy.Approvals.Command
 	program := s.config.Policy.Approvals.Words()[0]
+	for _, path := range reviewerFiles(s.config.Policy.Approvals.Words()) {
+		if _, err := os.Stat(path); err != nil { // the sandbox might make it
+			return "", fmt.Errorf("%s: approvals.command names %s, which cannot be found\n"+
+				"give an absolute path, with no ~ and no variable", text.Escape(setting.Origin.String()), text.Escape(path))
+		}
+	}
 	if !strings.Contains(program, "/") {
 		return program, nil
 	}

@@ -234,6 +234,11 @@ func TestReviewBehindPaddockRun(t *testing.T) {
 		}
 	}
 
+	must(t, os.Remove(shared+"/review.toml"))
+	if printed, err := paddock("run", "--policy", filepath.Join(r.Dir, "policy.toml"), "--", "true").CombinedOutput(); err == nil || !strings.Contains(string(printed), "cannot be found") {
+		t.Errorf("with no configuration: %v\n%s", err, printed)
+	}
+
 	watch := paddock("approvals", "--watch", "--json")
 	said, err := watch.StderrPipe()
 	must(t, err)
