@@ -19,7 +19,7 @@ func Threads(r *runner.Runner) []Route {
 		{Method: http.MethodGet, Path: all, Summary: "List threads", Query: []string{"limit", "page", "statuses"}, Out: wire.Page[wire.Thread]{}, Handle: s.listThreads},
 		{Method: http.MethodGet, Path: one, Summary: "Get a thread", Out: wire.Thread{}, Handle: s.getThread},
 		{Method: http.MethodPost, Path: one + "/archive", Summary: "Archive a thread", Out: wire.Thread{}, Handle: s.archiveThread},
-		{Method: http.MethodGet, Path: one + "/events", Summary: "List a thread's events", Query: []string{"limit", "page"}, Out: wire.Page[wire.Event]{}, Handle: s.listEvents},
+		{Method: http.MethodGet, Path: one + "/events", Summary: "List a thread's events", Query: []string{"limit", "page", "order"}, Out: wire.Page[wire.Event]{}, Handle: s.listEvents},
 		{Method: http.MethodGet, Path: one + "/stream", Summary: "Stream a thread's events", Query: []string{"event_deltas"}, Out: Media("text/event-stream"), Handle: s.stream},
 	}
 }
