@@ -71,7 +71,7 @@ func newKeysCreate() *cobra.Command {
 	}
 	where.addFlags(cmd)
 	cmd.Flags().StringVar(&workspace, "workspace", keys.DefaultWorkspace, "the workspace's `NAME`; a new one is made")
-	cmd.Flags().StringVar(&params.Role, "role", wire.RoleMember, "the `ROLE`: admin, member or read-only")
+	cmd.Flags().StringVar(&params.Role, "role", wire.RoleMember, "the `ROLE`: operator, admin, member or read-only")
 	cmd.Flags().StringVar(&params.EnvironmentID, "environment", "", "make a worker's key, which can only serve the self_hosted environment with this `ID`")
 	cmd.Flags().StringVar(&params.Name, "name", "", "a `TEXT` to know it by")
 	return cmd

@@ -25,6 +25,7 @@ func (s *Server) wire(ctx context.Context) error {
 		return err
 	}
 	s.route(api.Models(models))
+	s.route(api.AgentOptions(models, s.config))
 	s.route(api.Agents(models, s.config.CanSearch, s.config.Runtimes))
 
 	keyring, err := vault.LoadKeyring(ctx, s.db, string(s.config.Vault.KeyFile), s.dir.Join(datadir.MasterKey))
@@ -42,6 +43,7 @@ func (s *Server) wire(ctx context.Context) error {
 		return outbound.Route{Dial: boxes.Dialer(box.Spec{Workspace: workspace, Network: box.Network{Unrestricted: true}}), Roots: boxes.Roots(workspace)}
 	}
 	s.route(api.Environments(boxes))
+	s.route(api.Workspaces(s.config, boxes))
 	s.route(api.Vaults(keeper, boxes.Refresh))
 
 	return s.wireSessions(ctx, runner.Parts{Models: models, Boxes: boxes, Vaults: keeper})

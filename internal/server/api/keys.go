@@ -10,7 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-var roles = map[string]Role{wire.RoleReadOnly: ReadOnly, wire.RoleMember: Member, wire.RoleAdmin: Admin}
+var roles = map[string]Role{wire.RoleReadOnly: ReadOnly, wire.RoleMember: Member, wire.RoleAdmin: Admin, wire.RoleOperator: Operator}
 
 // StoredKeys is the Authenticator for the keys in a database.
 func StoredKeys(db *store.DB) Authenticator { return storedKeys{keys.NewChecker(db)} }
@@ -69,6 +69,8 @@ func createKey(r *Request) (any, error) {
 	params := wire.APIKeyParams{Role: wire.RoleMember}
 	if err := r.Decode(&params); err != nil {
 		return nil, err
+	} else if params.Role == wire.RoleOperator {
+		return nil, wire.Forbidden("role: only paddockd keys create, on the server's machine, makes an operator's key")
 	}
 	var key *wire.NewAPIKey
 	// What f returns may be stored for a repeat, so it is only the description.
@@ -89,5 +91,13 @@ func createKey(r *Request) (any, error) {
 }
 
 func revokeKey(r *Request) (any, error) {
-	return r.Write(func(tx *store.Tx) (any, error) { return tx.RevokeKey(r.Path("key_id")) })
+	return r.Write(func(tx *store.Tx) (any, error) {
+		key, err := tx.Key(r.Path("key_id"))
+		if err != nil {
+			return nil, err
+		} else if roles[key.Role] > r.Role {
+			return nil, wire.Forbidden("only an operator, or paddockd keys revoke, may revoke an operator's key")
+		}
+		return tx.RevokeKey(key.ID)
+	})
 }

@@ -16,6 +16,8 @@ const (
 	ReadOnly
 	Member
 	Admin
+	// Operator is for the few routes that look across workspaces.
+	Operator
 )
 
 // Caller is whoever holds a request's key.

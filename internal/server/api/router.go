@@ -137,7 +137,7 @@ func (r *Router) admit(route Route, in *http.Request) (Caller, error) {
 		return caller, wire.Forbidden("anthropic-workspace-id: this key belongs to the workspace %q", caller.Workspace)
 	}
 	if caller.Worker == nil && caller.Role < route.Needs() {
-		return caller, wire.Forbidden("this key's role may not do that; use a key of %s", map[Role]string{Member: "a member", Admin: "an admin"}[route.Needs()])
+		return caller, wire.Forbidden("this key's role may not do that; use a key of %s", map[Role]string{Member: "a member", Admin: "an admin", Operator: "an operator"}[route.Needs()])
 	}
 	return caller, nil
 }

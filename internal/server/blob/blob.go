@@ -122,7 +122,8 @@ func (s *Store) Release(tx *store.Tx, id string) error {
 	return errors.Join(err, records.Delete(tx, id))
 }
 
-func used(tx *store.Tx) (int64, error) {
+// Used returns the bytes that count against the workspace's quota.
+func Used(tx *store.Tx) (int64, error) {
 	u, err := usages.Find(tx, usageID)
 	if u == nil {
 		return 0, err
@@ -131,7 +132,7 @@ func used(tx *store.Tx) (int64, error) {
 }
 
 func charge(tx *store.Tx, bytes int64) (total int64, err error) {
-	if total, err = used(tx); err != nil {
+	if total, err = Used(tx); err != nil {
 		return 0, err
 	}
 	total += bytes

@@ -31,7 +31,7 @@ type Draft struct {
 func (s *Store) Draft(ctx context.Context, workspace string, most int64) (*Draft, error) {
 	d := &Draft{ID: wire.NewID("blob"), store: s, workspace: workspace, sum: sha256.New(), most: most}
 	err := s.db.Read(ctx, workspace, func(tx *store.Tx) error {
-		bytes, err := used(tx)
+		bytes, err := Used(tx)
 		d.room = s.quota(workspace) - bytes
 		return err
 	})

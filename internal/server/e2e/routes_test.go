@@ -23,6 +23,8 @@ var everyRoute = []string{
 	"POST /v1/paddock/keys {}",
 	`POST /v1/paddock/keys {"role": "worker", "environment_id": "{self_hosted_id}"}`,
 	"POST /v1/paddock/keys/{key_id}/revoke",
+	"GET /v1/paddock/workspace",
+	"GET /v1/paddock/agent_options",
 
 	"GET /v1/models",
 	"GET /v1/models/{model_id}",
@@ -138,6 +140,9 @@ func TestEveryRouteKeepsToItsWorkspace(t *testing.T) {
 		s.refuseKeys(request, route)
 		s.refuseStranger(request)
 	}
+	for _, request := range operatorRoutes {
+		delete(untried, api.routeOf(t, request).name)
+	}
 	for name := range untried {
 		if !slices.Contains([]string{"GET /health", "GET /metrics", "GET /openapi.json"}, name) {
 			t.Errorf("%s is not in everyRoute", name)
@@ -180,7 +185,7 @@ func (s *isolation) everything() string {
 
 func (s *isolation) refuseKeys(request string, route *described) {
 	forReader := 403
-	if strings.HasPrefix(request, "GET") && route.name != "GET /v1/paddock/keys" && request != pollsWork {
+	if strings.HasPrefix(request, "GET") && route.name != "GET /v1/paddock/keys" && route.name != "GET /v1/paddock/workspace" && request != pollsWork {
 		forReader = 200
 	}
 	for _, c := range []struct {

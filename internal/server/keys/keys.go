@@ -25,8 +25,8 @@ const (
 
 // Check refuses what Create would.
 func Check(workspace string, params wire.APIKeyParams) error {
-	if !slices.Contains([]string{wire.RoleAdmin, wire.RoleMember, wire.RoleReadOnly, wire.RoleWorker}, params.Role) {
-		return wire.Invalid("role: must be admin, member, read-only or worker")
+	if !slices.Contains([]string{wire.RoleOperator, wire.RoleAdmin, wire.RoleMember, wire.RoleReadOnly, wire.RoleWorker}, params.Role) {
+		return wire.Invalid("role: must be operator, admin, member, read-only or worker")
 	} else if (params.Role == wire.RoleWorker) != (params.EnvironmentID != "") {
 		return wire.Invalid("environment_id: a key has one if its role is worker, and not otherwise")
 	}
