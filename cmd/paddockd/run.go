@@ -170,11 +170,12 @@ func (o *runOptions) readEntries(t *task.Task) error {
 		}
 		t.Fallbacks = append(t.Fallbacks, entry)
 	}
-	if len(o.command) > 0 && !commandUsed {
+	switch {
+	case len(o.command) > 0 && !commandUsed:
 		return errors.New("--command is for an acp agent\nadd --runtime acp, or name a harness's program under [runtimes] in --config")
-	} else if len(o.command) == 0 && commandUsed {
+	case len(o.command) == 0 && commandUsed:
 		return errors.New("an acp agent needs --command\ngive it once for each word, as in --command gemini --command=--acp")
-	} else if o.projectSettings && !harnessUsed {
+	case o.projectSettings && !harnessUsed:
 		return errors.New("--project-settings is for a harness\nadd --runtime, or leave it out")
 	}
 	return nil

@@ -19,7 +19,7 @@ func TestFallbackAcrossRuntimes(t *testing.T) {
 			}
 			const noFetch = `{"type":"agent_toolset_20260401","configs":[{"name":"web_fetch","enabled":false}]}`
 			missing := `{"runtime":` + acpRuntime("no-such-agent") + `}`
-			d := s.talkWith(s.chained(stageModel, missing+`,{"model":"openai/stage","runtime":"codex"}`, noFetch))
+			d := s.talkWith(s.chained(missing+`,{"model":"openai/stage","runtime":"codex"}`, noFetch))
 			script := d.play(scripted.Bash("echo ran >> count; echo result-$((6*7))"), failsWith(401), codex.shell("echo next >> count; echo result-$((7*8))"))
 			events := d.idle("end_turn")
 			events.wantEntries(t, 0, 0, 2, 2)

@@ -30,10 +30,10 @@ func newLabStage(t *testing.T, config string) *stage {
 	return s
 }
 
-// chained returns a session's parameters for an agent with a model and fallbacks.
-func (s *stage) chained(model, fallbacks string, tools ...string) anthropic.BetaSessionNewParams {
+// chained returns a session's parameters for an agent with fallbacks.
+func (s *stage) chained(fallbacks string, tools ...string) anthropic.BetaSessionNewParams {
 	s.t.Helper()
-	body := fmt.Sprintf(`{"name":"a","model":%q,"fallbacks":[%s],"tools":[%s]}`, model, fallbacks, strings.Join(tools, ","))
+	body := fmt.Sprintf(`{"name":"a","model":%q,"fallbacks":[%s],"tools":[%s]}`, stageModel, fallbacks, strings.Join(tools, ","))
 	return s.params(s.ok("POST", "/v1/agents", body)["id"].(string))
 }
 
@@ -83,7 +83,7 @@ func TestFallback(t *testing.T) {
 
 func anotherProviderGoesOn(t *testing.T, s *stage) {
 	needSandboxes(t)
-	d := s.talkWith(s.chained(stageModel, toDear, withBuiltins))
+	d := s.talkWith(s.chained(toDear, withBuiltins))
 	script := d.play(scripted.Think("first thoughts"), scripted.Bash("echo one >> count; echo ran"),
 		scripted.FailOnce(scripted.Failure{Status: 429, RetryAfter: "1"}), failsWith(529), scripted.BreakOnce(),
 		scripted.Think("second thoughts"), scripted.Bash("echo two >> count"))
@@ -106,7 +106,7 @@ func anotherProviderGoesOn(t *testing.T, s *stage) {
 }
 
 func whichFailuresMoveOn(t *testing.T, s *stage) {
-	d := s.talkWith(s.chained(stageModel, toDear))
+	d := s.talkWith(s.chained(toDear))
 	for _, failure := range []scripted.Step{
 		failsWith(401), failsWith(403), failsWith(402), scripted.OverflowOnce(), scripted.FailOnce(scripted.Failure{Status: 429, RetryAfter: "3600"}),
 	} {
@@ -118,7 +118,7 @@ func whichFailuresMoveOn(t *testing.T, s *stage) {
 }
 
 func interruptStopsFallback(t *testing.T, s *stage) {
-	d := s.talkWith(s.chained(stageModel, toDear))
+	d := s.talkWith(s.chained(toDear))
 	d.play(scripted.Wait(d.id))
 	d.until("span.model_request_start")
 	d.send(userInterrupt())
@@ -126,7 +126,7 @@ func interruptStopsFallback(t *testing.T, s *stage) {
 }
 
 func errorListsEveryAttempt(t *testing.T, s *stage) {
-	d := s.talkWith(s.chained(stageModel, `{"model":"lab/scripted"},`+toDear))
+	d := s.talkWith(s.chained(`{"model":"lab/scripted"},`+toDear))
 	d.play(failsWith(529), failsWith(529), failsWith(529), failsWith(402), scripted.Refuse(401))
 	events := d.idle("retries_exhausted")
 	events.wantEntries(t, 0, 0, 0, 1, 2)
@@ -139,7 +139,7 @@ func errorListsEveryAttempt(t *testing.T, s *stage) {
 }
 
 func budgetPricesTheEntry(t *testing.T, s *stage) {
-	params := s.chained(stageModel, `{"model":"lab/scripted"},`+toDear, withLookup)
+	params := s.chained(`{"model":"lab/scripted"},`+toDear, withLookup)
 	params.Budget = budgetOf("10")
 	d := s.talkWith(params)
 	d.play(failsWith(401), scripted.Use(scripted.Tokens{Input: 900, Output: 100}), callLookup("word"))
@@ -168,7 +168,7 @@ func aThreadFallsBack(t *testing.T, s *stage) {
 }
 
 func overflowOutlivesFallback(t *testing.T, s *stage) {
-	d := s.talkWith(s.chained(stageModel, toDear))
+	d := s.talkWith(s.chained(toDear))
 	d.play()
 	d.idle("end_turn")
 	d.play(scripted.OverflowOnce(), failsWith(401))
@@ -197,7 +197,7 @@ func fallbacksAreChecked(t *testing.T, s *stage) {
 		session := fmt.Sprintf(`{"environment_id":%q,"agent":{"type":"agent_with_overrides","id":%q,"fallbacks":[%s]}}`, s.environment, plain, given)
 		wantStatus(t, s.do(s.Key, "POST", "/v1/sessions", session), 400, want)
 	}
-	path := "/v1/agents/" + s.chained(stageModel, toDear).Agent.OfString.Value
+	path := "/v1/agents/" + s.chained(toDear).Agent.OfString.Value
 	kept, _ := json.Marshal(s.ok("POST", path, `{"name":"b"}`)["fallbacks"])
 	if want := `[{"model":{"id":"lab/dear","speed":"standard"},"runtime":{"type":"builtin"}}]`; string(kept) != want {
 		t.Errorf("got %s", kept)
@@ -214,7 +214,7 @@ func TestFallbackSurvivesARestart(t *testing.T) {
 	t.Parallel()
 	needSandboxes(t)
 	s := newLabStage(t, "")
-	d := s.talkWith(s.chained(stageModel, toDear, withLookup))
+	d := s.talkWith(s.chained(toDear, withLookup))
 	d.play(failsWith(401), callLookup("word"), scripted.Wait(d.id), scripted.Refuse(402))
 	d.send(userResult(d.idle("requires_action").last().StopReason.EventIDs[0], "found"))
 	d.until("span.model_request_start").wantEntries(t, 1)
@@ -227,7 +227,7 @@ func TestFallbackSurvivesARestart(t *testing.T) {
 	wantTexts(t, events.attempts(), "claude-stage builtin authentication", "lab/dear builtin billing")
 
 	// A first entry that has lost its credential, and then its permission, keeps no session from starting or going on.
-	waiting := s.talkWith(s.chained(stageModel, toDear, withAsking))
+	waiting := s.talkWith(s.chained(toDear, withAsking))
 	waiting.play(scripted.Bash("true"))
 	call := waiting.idle("requires_action").last().StopReason.EventIDs[0]
 	params := s.params(s.namedAgent("lead", `,"fallbacks":[`+toDear+`],"multiagent":{"type":"coordinator","agents":[{"type":"self"}]}`))
