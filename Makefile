@@ -19,7 +19,7 @@ TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=40m $(
 # The packages that need none of the server's libraries, which take minutes to compile for each set of flags.
 LIGHT = $$($(GO) list -f '{{.ImportPath}} {{.Deps}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '!/paddock\/internal\/server|anthropic-sdk-go|openai-go/ { print $$1 }')
 
-.PHONY: build paddock paddockd guests cross install install-paddock install-paddockd test test-backends test-old-kernel race race-server lint lint-pi fuzz bench clean
+.PHONY: build paddock paddockd guests cross install install-paddock install-paddockd test test-backends test-old-kernel race race-server lint lint-pi console lint-console fuzz bench clean
 
 build: paddock paddockd
 
@@ -72,6 +72,18 @@ lint:
 # tsc and Biome on the pi package. BIOMEFLAGS=--write also formats it.
 lint-pi:
 	bash .ci/lint-pi $(BIOMEFLAGS)
+
+# The console's bundle is committed, so only these need Node, 22.6 or later.
+CONSOLE = internal/server/console/web
+
+$(CONSOLE)/node_modules:
+	cd $(CONSOLE) && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund
+
+console: | $(CONSOLE)/node_modules
+	node --experimental-strip-types --no-warnings $(CONSOLE)/build.ts
+
+lint-console: | $(CONSOLE)/node_modules
+	cd $(CONSOLE) && node_modules/.bin/biome check --error-on-warnings $(BIOMEFLAGS) && node_modules/.bin/tsc
 
 # Go fuzzes one target at a time.
 fuzz:

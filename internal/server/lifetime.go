@@ -103,7 +103,7 @@ func (s *Server) Serve(ctx context.Context) (err error) {
 		DB: s.db, Keys: api.StoredKeys(s.db), Log: s.log, Metrics: s.metrics,
 		MostRequests: s.config.Limits.Requests, Patience: stall, Stopping: streaming,
 	}
-	router.Mount(mux, api.Described(slices.Concat(router.Operations(s.metrics), s.routes), s.version))
+	router.Mount(mux, append(api.Described(slices.Concat(router.Operations(s.metrics), s.routes), s.version), api.Pages()...))
 	// The router gives bodies and answers deadlines that move as long as bytes do.
 	web := &http.Server{
 		Handler: mux, ReadHeaderTimeout: stall, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
