@@ -17,6 +17,7 @@ func (s *Server) wireSessions(ctx context.Context, parts runner.Parts) error {
 	s.route(api.Sessions(sessions))
 	s.route(api.Threads(sessions))
 	s.route(api.Work(sessions))
+	s.route(api.Look(sessions))
 	gauge := func(name, help string, count func() int) {
 		s.metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(count()) }))
 	}

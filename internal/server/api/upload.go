@@ -69,18 +69,26 @@ func (r *Request) eachPart(use func(formPart) error) error {
 // attachment sends a file in a way that no browser would run, and closes it.
 func attachment(file *os.File, name, kind string) Raw {
 	return func(ctx context.Context, out http.ResponseWriter) error {
-		defer file.Close()
 		info, err := file.Stat()
 		if err != nil {
-			return err
+			return errors.Join(err, file.Close())
 		}
+		return attachmentOf(file, info.Size(), name, kind)(ctx, out)
+	}
+}
+
+// attachmentOf sends only the first size bytes, of a file that may grow.
+func attachmentOf(file *os.File, size int64, name, kind string) Raw {
+	return func(ctx context.Context, out http.ResponseWriter) (err error) {
+		defer file.Close()
+		content := io.LimitReader(file, size)
 		out.Header().Set("Content-Type", kind)
-		out.Header().Set("Content-Length", strconv.FormatInt(info.Size(), 10))
+		out.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 		out.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 		out.Header().Set("Content-Security-Policy", "sandbox")
 		// A body that falls short of its length tells the client of a failure.
 		for err == nil && ctx.Err() == nil {
-			_, err = io.CopyN(out, file, 256<<10)
+			_, err = io.CopyN(out, content, 256<<10)
 		}
 		return nil
 	}

@@ -115,6 +115,9 @@ func (b *Box) clone(ctx context.Context, r *resource) (*Problem, error) {
 	} else if problem != nil {
 		return problem, nil
 	}
+	if err := b.keepBaseline(ctx, r, filepath.Join(l.dir, workspaceDir)); err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(filepath.Join(b.dir, reposDir), 0o700); err != nil {
 		return nil, err
 	}

@@ -50,5 +50,7 @@ func (s *session) charge(modelID string, reply model.Reply) {
 	s.Usage.CacheRead += reply.Usage.CacheRead
 	s.Usage.CacheWrite += reply.Usage.CacheWrite
 	s.Cost += reply.Cost
-	s.Unpriced = s.Unpriced || reply.Usage.Total() > 0 && s.r.Models.Priced(modelID) != nil
+	unpriced := reply.Usage.Total() > 0 && s.r.Models.Priced(modelID) != nil
+	s.Unpriced = s.Unpriced || unpriced
+	s.noteCharge(reply, unpriced)
 }
