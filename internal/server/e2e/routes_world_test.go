@@ -59,7 +59,7 @@ func (w world) with(other world, names ...string) world {
 // ids leaves out what every workspace shares.
 func (w world) ids() (names []string) {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(w)), func(name string) bool {
-		return slices.Contains([]string{"{workspace}", "{model_id}", "{site}"}, name)
+		return slices.Contains([]string{"{workspace}", "{model_id}", "{job}", "{site}"}, name)
 	})
 }
 
