@@ -37,6 +37,8 @@ func Vaults(keeper *vault.Keeper, changed func(ctx context.Context, workspace st
 		{Method: "POST", Path: credential + "/archive", Summary: "Archive a credential, and forget its secrets", Out: wire.Credential{}, Handle: v.archiveCredential},
 		{Method: "DELETE", Path: credential, Summary: "Delete a credential", Out: wire.Deleted{}, Handle: v.deleteCredential},
 		{Method: "POST", Path: credential + "/mcp_oauth_validate", Summary: "Try an OAuth credential", Out: wire.CredentialValidation{}, Handle: v.validate},
+		{Method: "POST", Path: "/v1/paddock/vaults/{vault_id}/oauth_flows", Summary: "Begin to connect an MCP server by OAuth", In: wire.OAuthFlowParams{}, Out: wire.OAuthFlow{}, Handle: v.beginFlow},
+		{Method: "POST", Path: "/v1/paddock/oauth_flows/finish", Summary: "Turn a provider's answer into a credential", In: wire.OAuthAnswer{}, Out: wire.Credential{}, Handle: v.finishFlow},
 	}
 }
 
@@ -121,6 +123,9 @@ func (v vaultRoutes) archiveVault(r *Request) (any, error) {
 		for i := 0; err == nil && i < len(records); i++ {
 			err = vault.Archive(tx, records[i])
 		}
+		if err == nil {
+			err = vault.Flows.DeleteAll(tx, archived.ID)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -134,6 +139,9 @@ func (v vaultRoutes) deleteVault(r *Request) (any, error) {
 	id := r.Path("vault_id")
 	return v.write(r, func(tx *store.Tx) (any, error) {
 		if err := vault.Vaults.Delete(tx, id); err != nil {
+			return nil, err
+		}
+		if err := vault.Flows.DeleteAll(tx, id); err != nil {
 			return nil, err
 		}
 		return wire.Deleted{ID: id, Type: "vault_deleted"}, vault.Credentials.DeleteAll(tx, id)

@@ -21,19 +21,27 @@ func (k *Keeper) Create(tx *store.Tx, r *Record, auth json.RawMessage) (err erro
 	if err := e.apply(auth); err != nil {
 		return err
 	}
-	others, _, err := Credentials.List(tx, store.Query{Parent: r.Credential.VaultID})
+	if err := hasRoom(tx, r.Credential, "auth"); err != nil {
+		return err
+	}
+	return k.save(tx, r, e.secrets)
+}
+
+// hasRoom checks that a vault can take a new credential. field is the one that says what that is for.
+func hasRoom(tx *store.Tx, c wire.Credential, field string) error {
+	others, _, err := Credentials.List(tx, store.Query{Parent: c.VaultID})
 	if err != nil {
 		return err
 	}
 	for _, other := range others {
-		if purpose(other.Credential.Auth) == purpose(*e.auth) {
-			return wire.Conflict("auth: %s in this vault is already for %s; update or archive it", other.Credential.ID, cmp.Or(e.auth.SecretName, e.auth.MCPServerURL))
+		if purpose(other.Credential.Auth) == purpose(c.Auth) {
+			return wire.Conflict("%s: %s in this vault is already for %s; update or archive it", field, other.Credential.ID, cmp.Or(c.Auth.SecretName, c.Auth.MCPServerURL))
 		}
 	}
 	if len(others) >= MostCredentials {
 		return wire.Invalid("vault_id: a vault holds at most %d credentials that are not archived", MostCredentials)
 	}
-	return k.save(tx, r, e.secrets)
+	return nil
 }
 
 // Update stores a changed credential. auth may be nil.
@@ -88,16 +96,28 @@ func (e *edit) apply(data json.RawMessage) error {
 	return cmp.Or(err, e.err)
 }
 
-// secret takes a value that a header can carry, and that is long enough to be masked.
+const (
+	leastSecret, mostSecret = 8, 16 << 10
+	secretRule              = "must be one line of printable ASCII with no blanks around it, from 8 characters to 16384"
+)
+
+// validSecret takes a value that a header can carry, and that is long enough to be masked.
+func validSecret(value string) bool {
+	return len(value) >= leastSecret && len(value) <= mostSecret && strings.TrimSpace(value) == value && printable(value)
+}
+
+func printable(value string) bool {
+	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
 func (e *edit) secret(field string, given text, into *string) {
-	const least, most = 8, 16 << 10
 	value := given.Value
 	switch {
 	case !given.Set() && *into == "":
 		e.fail(field, "is required")
 	case !given.Set():
-	case len(value) < least || len(value) > most || strings.TrimSpace(value) != value || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }):
-		e.fail(field, "must be one line of printable ASCII with no blanks around it, from %d characters to %d", least, most)
+	case !validSecret(value):
+		e.fail(field, "%s", secretRule)
 	default:
 		*into = value
 	}

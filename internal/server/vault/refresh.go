@@ -95,10 +95,12 @@ func (k *Keeper) renewNow(ctx context.Context, workspace, id, old string) (strin
 		r, used, err = k.load(tx, id)
 		return err
 	})
-	if err != nil || used.Value != old {
+	// A reconnection may have left it without a way to renew.
+	if err != nil || used.Value != old || r.Credential.Auth.Refresh == nil {
 		return used.Value, err
 	}
-	granted, err := exchange(ctx, k.Route(workspace), *r.Credential.Auth.Refresh, used)
+	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {used.RefreshToken}}
+	granted, err := exchange(ctx, k.Route(workspace), *r.Credential.Auth.Refresh, form, used.ClientSecret, used.Value, used.RefreshToken)
 	if err != nil {
 		return "", err
 	}
@@ -119,6 +121,7 @@ func (k *Keeper) renewNow(ctx context.Context, workspace, id, old string) (strin
 type grant struct {
 	AccessToken  string `json:"access_token"`
 	RefreshToken string `json:"refresh_token"`
+	TokenType    string `json:"token_type"`
 	// Some servers send a string.
 	ExpiresIn json.RawMessage `json:"expires_in"`
 }
@@ -131,10 +134,12 @@ func (g grant) expiry() *time.Time {
 	return new(wire.Now().Add(life))
 }
 
-func exchange(ctx context.Context, route outbound.Route, r wire.OAuthRefresh, s secrets) (g grant, err error) {
+// exchange asks a token endpoint for the grant in form. No error shows clientSecret, or what is hidden.
+func exchange(ctx context.Context, route outbound.Route, r wire.OAuthRefresh, form url.Values, clientSecret string, hidden ...string) (g grant, err error) {
+	hidden = append(hidden, clientSecret, url.QueryEscape(clientSecret))
 	ctx, cancel := context.WithTimeout(ctx, refreshTime)
 	defer cancel()
-	request, err := refreshRequest(ctx, r, s)
+	request, err := tokenRequest(ctx, r, form, clientSecret)
 	if err != nil {
 		return g, err
 	}
@@ -143,10 +148,10 @@ func exchange(ctx context.Context, route outbound.Route, r wire.OAuthRefresh, s 
 	defer transport.CloseIdleConnections()
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return g, &refreshError{wire.RefreshOutcome{Status: "connect_error"}, secret.Redact(err.Error(), s.Value, s.RefreshToken, s.ClientSecret)}
+		return g, &refreshError{wire.RefreshOutcome{Status: "connect_error"}, secret.Redact(err.Error(), hidden...)}
 	}
 	if response.StatusCode != http.StatusOK {
-		refusal := outbound.Excerpt(response, s.Value, s.RefreshToken, s.ClientSecret, url.QueryEscape(s.ClientSecret))
+		refusal := outbound.Excerpt(response, hidden...)
 		return g, &refreshError{wire.RefreshOutcome{Status: "failed", HTTPResponse: refusal}, fmt.Sprintf("its endpoint answered %d: %.200q", refusal.StatusCode, refusal.Body)}
 	}
 	defer response.Body.Close()
@@ -157,8 +162,7 @@ func exchange(ctx context.Context, route outbound.Route, r wire.OAuthRefresh, s 
 	return g, nil
 }
 
-func refreshRequest(ctx context.Context, r wire.OAuthRefresh, s secrets) (*http.Request, error) {
-	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {s.RefreshToken}}
+func tokenRequest(ctx context.Context, r wire.OAuthRefresh, form url.Values, clientSecret string) (*http.Request, error) {
 	for name, value := range map[string]*string{"scope": r.Scope, "resource": r.Resource} {
 		if value != nil {
 			form.Set(name, *value)
@@ -169,7 +173,7 @@ func refreshRequest(ctx context.Context, r wire.OAuthRefresh, s secrets) (*http.
 		form.Set("client_id", r.ClientID)
 	}
 	if method == "client_secret_post" {
-		form.Set("client_secret", s.ClientSecret)
+		form.Set("client_secret", clientSecret)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.TokenEndpoint, strings.NewReader(form.Encode()))
 	if err != nil {
@@ -178,7 +182,7 @@ func refreshRequest(ctx context.Context, r wire.OAuthRefresh, s secrets) (*http.
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Accept", "application/json")
 	if method == "client_secret_basic" {
-		request.SetBasicAuth(url.QueryEscape(r.ClientID), url.QueryEscape(s.ClientSecret))
+		request.SetBasicAuth(url.QueryEscape(r.ClientID), url.QueryEscape(clientSecret))
 	}
 	return request, nil
 }

@@ -28,6 +28,8 @@ type Record struct {
 	Credential wire.Credential `json:"credential"`
 	// Sealed holds its secrets, and is empty once it is archived.
 	Sealed []byte `json:"sealed"`
+	// Connection is set for one that a Flow has made.
+	Connection *Connection `json:"connection,omitempty"`
 }
 
 // The stored kinds.
