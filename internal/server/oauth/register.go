@@ -64,7 +64,7 @@ func (p *Provider) Register(ctx context.Context, route outbound.Route, redirect 
 	if len(p.GrantTypesSupported) == 0 || slices.Contains(p.GrantTypesSupported, "refresh_token") {
 		wanted.GrantTypes = append(wanted.GrantTypes, "refresh_token")
 	}
-	if IsLoopback(redirect) {
+	if redirect.Scheme == "http" { // which is on loopback
 		wanted.ApplicationType = "native"
 	}
 	body, _ := json.Marshal(wanted) // strings always encode
