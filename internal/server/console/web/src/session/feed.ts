@@ -1,5 +1,5 @@
 import { batch, signal } from "@preact/signals";
-import { ApiError, frames, type ListPage, request } from "../api/index.ts";
+import { ApiError, frames, type ListPage, messageOf, request } from "../api/index.ts";
 import { parseExactly, type SessionEvent } from "./events.ts";
 import type { History } from "./history.ts";
 
@@ -20,8 +20,8 @@ type StreamData = SessionEvent & {
 interface Listener {
 	/** An event that has happened since the feed was opened. */
 	heard(event: SessionEvent): void;
-	/** The stream is open again, after time in which it was not. */
-	resumed(): void;
+	/** The session may have changed or gone while there was no stream. */
+	doubted(): void;
 	/** The server no longer has the session, or has another history of it, as after a restore. */
 	lost(): void;
 }
@@ -99,7 +99,9 @@ export class Feed {
 				if (this.stop.signal.aborted) return;
 				const status = error instanceof ApiError ? error.status : 0;
 				if (!this.loaded.peek()) this.error.value = error;
-				if (status === 400 || status === 404) return this.loaded.peek() ? this.listener.lost() : undefined;
+				if (status === 404 && !this.loaded.peek()) return;
+				if (status === 400 && messageOf(error).startsWith("Last-Event-ID")) return this.listener.lost();
+				if (status === 404) this.listener.doubted();
 				this.link.value = "dropped";
 				await this.pause(Math.min(longestRetry, 250 * 2 ** failures++) * (1 - Math.random() / 4));
 			}
@@ -147,7 +149,7 @@ export class Feed {
 			open = true;
 			shownOrHidden();
 			opened();
-			if (this.link.peek() === "dropped") this.listener.resumed();
+			if (this.link.peek() === "dropped") this.listener.doubted();
 			this.link.value = "live";
 			for await (const some of frames(response)) {
 				alive();

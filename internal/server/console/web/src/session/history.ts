@@ -8,6 +8,8 @@ export interface Row {
 	/** Its event's place in the history. Those that are loaded later, and lie before, have lower ones. */
 	seq: number;
 	call?: Call;
+	/** Whether the reader has unfolded it. That outlasts its time in the document. */
+	unfolded?: boolean;
 }
 
 /** A message that the model is still writing. */

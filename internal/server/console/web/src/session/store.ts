@@ -58,7 +58,7 @@ export class SessionStore {
 		this.feed = new Feed(
 			this.newHistory(primaryThread(this.id)),
 			{ list: `${this.path}/events`, stream: `${this.path}/events/stream` },
-			{ heard: (event) => this.heard(event), resumed: () => this.refreshAll(), lost: this.lost },
+			{ heard: (event) => this.heard(event), doubted: () => this.refreshAll(), lost: this.lost },
 		);
 		this.refreshThreads();
 	}
@@ -100,7 +100,7 @@ export class SessionStore {
 			if (event.type === "span.model_request_end") this.refreshAll();
 		};
 		// The session's own feed tells of a loss.
-		return new Feed(this.newHistory(thread), { list: `${base}/events`, stream: `${base}/stream` }, { heard, resumed() {}, lost() {} });
+		return new Feed(this.newHistory(thread), { list: `${base}/events`, stream: `${base}/stream` }, { heard, doubted() {}, lost() {} });
 	}
 
 	private newHistory(thread: string) {

@@ -19,6 +19,10 @@ export class Viewport {
 	/** Where the rows ended when the reader left the end. */
 	readonly left = signal(0);
 
+	/** The first and the last row that can be seen. */
+	private readonly seenFrom = signal(0);
+	private readonly seenTo = signal(0);
+
 	private element: HTMLElement | undefined;
 	private anchor: { row: number; offset: number } | undefined;
 	private scrollTop = 0;
@@ -46,6 +50,10 @@ export class Viewport {
 			element.removeEventListener("scroll", scrolled);
 			this.element = undefined;
 		};
+	}
+
+	shows(row: number) {
+		return row >= this.seenFrom.value && (this.following.value || row <= this.seenTo.value);
 	}
 
 	toEnd() {
@@ -91,18 +99,21 @@ export class Viewport {
 			if (Math.abs(drift) >= 1) element.scrollTop += drift;
 		}
 		this.scrollTop = element.scrollTop;
-		const drawn = element.querySelector("[data-row]")?.getAttribute("data-row");
-		if (drawn !== undefined && Number(drawn) !== this.from.peek()) return; // it is called again when they are
-		if (!this.following.peek()) this.mark(element);
+		const drawn = element.querySelector("[data-row]");
+		if (drawn && numberOf(drawn) !== this.from.peek()) return; // it is called again when the right rows are there
+		this.mark(element);
 		this.extend(element);
 	}
 
 	/** Takes the first row in view as the one to keep still. */
 	private mark(element: HTMLElement) {
-		const edge = element.getBoundingClientRect().top;
+		const { top, bottom } = element.getBoundingClientRect();
 		const rows = [...element.querySelectorAll("[data-row]")];
-		const row = rows.find((each) => each.getBoundingClientRect().bottom > edge) ?? rows.at(-1);
-		this.anchor = row && { row: Number(row.getAttribute("data-row")), offset: offsetOf(row, element) };
+		const first = rows.find((row) => row.getBoundingClientRect().bottom > top) ?? rows.at(-1);
+		const last = rows.findLast((row) => row.getBoundingClientRect().top < bottom);
+		this.anchor = first && { row: numberOf(first), offset: offsetOf(first, element) };
+		this.seenFrom.value = numberOf(first);
+		this.seenTo.value = numberOf(last);
 	}
 
 	private extend(element: HTMLElement) {
@@ -117,5 +128,6 @@ export class Viewport {
 	}
 }
 
+const numberOf = (row?: Element) => Number(row?.getAttribute("data-row") ?? 0);
 const gapBelow = (element: HTMLElement) => element.scrollHeight - element.scrollTop - element.clientHeight;
 const offsetOf = (row: Element, within: Element) => row.getBoundingClientRect().top - within.getBoundingClientRect().top;
