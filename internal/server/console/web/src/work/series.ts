@@ -1,0 +1,54 @@
+export interface Used {
+	input_tokens: number;
+	output_tokens: number;
+	cache_read_input_tokens: number;
+	cache_creation_input_tokens: number;
+	/** Null if a model had no price. */
+	cost_usd: number | null;
+}
+
+export interface Interval extends Used {
+	starts_at: string;
+	requests: number;
+}
+
+export interface Series {
+	interval_seconds: number;
+	data: Interval[];
+	total: Used;
+}
+
+/** From the bottom of a bar to its top. */
+export const kinds = [
+	{ key: "output_tokens", name: "Output", class: "work-out" },
+	{ key: "input_tokens", name: "Input", class: "work-in" },
+	{ key: "cache_creation_input_tokens", name: "Cache write", class: "work-write" },
+	{ key: "cache_read_input_tokens", name: "Cache read", class: "work-read" },
+] as const;
+
+export type Kind = (typeof kinds)[number];
+
+export const tokensOf = (used: Used, among: readonly Kind[] = kinds): number => among.reduce((n, kind) => n + used[kind.key], 0);
+
+/** One request often costs less than a cent. */
+export function formatCost(dollars: number | null): string {
+	if (dollars === null) return "no price";
+	return dollars.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: dollars < 0.1 ? 4 : 2 });
+}
+
+/** Names a moment as exactly as intervals of some seconds need. */
+export function formatMoment(at: number, seconds: number, dated: boolean): string {
+	return new Date(at).toLocaleString(undefined, {
+		...(dated ? { month: "short", day: "numeric" } : {}),
+		hour: "2-digit",
+		minute: "2-digit",
+		second: seconds < 60 ? "2-digit" : undefined,
+	});
+}
+
+/** Round values from 0 up to at least most, in no more than some steps. */
+export function ticks(most: number, steps: number): number[] {
+	const power = 10 ** Math.floor(Math.log10(most / steps));
+	const step = power * ([1, 2, 5].find((n) => n * power * steps >= most) ?? 10);
+	return Array.from({ length: Math.ceil(most / step - 1e-9) + 1 }, (_, i) => i * step);
+}
