@@ -8,7 +8,8 @@ const markup = "<img src=x onerror=alert(1)><script>alert(2)</script>";
 
 const tab = (page: Page, name: string) => page.getByRole("navigation", { name: "Session" }).getByRole("link", { name }).click();
 const send = (id: string, ...steps: Step[]) => api("POST", `/v1/sessions/${id}/events`, { events: [userMessage(script(...steps))] });
-const idle = (id: string) => until("it is idle", async () => (await api<{ status: string }>("GET", `/v1/sessions/${id}`)).status === "idle");
+const idle = (id: string) =>
+	until("it is idle", async () => (await api<{ status: string }>("GET", `/v1/sessions/${id}`)).status === "idle");
 
 async function saved(page: Page, button: Locator): Promise<[name: string, content: string]> {
 	const [download] = await Promise.all([page.waitForEvent("download"), button.click()]);
@@ -44,7 +45,11 @@ test("a reader sees the changes, files and outputs of an archived session, all a
 	await page.getByRole("navigation", { name: "Path" }).getByRole("link", { name: "shop" }).click();
 	await page.getByRole("link", { name: "README.md" }).waitFor();
 	await inspect(page, "work-directory");
-	for (const [name, says] of [["latest", "This is a link"], ["pipe", "This is a pipe"], ["logo.png", "This file is not text"]]) {
+	for (const [name, says] of [
+		["latest", "This is a link"],
+		["pipe", "This is a pipe"],
+		["logo.png", "This file is not text"],
+	]) {
 		await page.getByRole("link", { name }).click();
 		await page.getByRole("heading", { name: says }).waitFor();
 		await page.goBack();
@@ -67,7 +72,13 @@ test("a reader sees the changes, files and outputs of an archived session, all a
 test("the tabs start empty, and keep up with a session and its jobs", async (t) => {
 	const { id } = await seedSession({ session: { title: "Fix the flaky build" } });
 	const page = await open(t, `/sessions/${id}/files`);
-	const empty = { Files: "No workspace yet", Changes: "Nothing has changed", Outputs: "No outputs yet", Usage: "No tokens used yet", Jobs: "No background jobs" };
+	const empty = {
+		Files: "No workspace yet",
+		Changes: "Nothing has changed",
+		Outputs: "No outputs yet",
+		Usage: "No tokens used yet",
+		Jobs: "No background jobs",
+	};
 	for (const [name, title] of Object.entries(empty)) {
 		await tab(page, name);
 		await page.getByRole("heading", { name: title }).waitFor();
@@ -78,7 +89,9 @@ test("the tabs start empty, and keep up with a session and its jobs", async (t) 
 		id,
 		job("seq 40000"),
 		call("jobs", { action: "wait", job: "job-1" }),
-		job(`printf '\\e[32mready\\e[0m\\n10%%\\r100%%\\n'; echo '${markup}'; until [ -e go ]; do sleep 0.05; done; echo "2 tests" failed; exit 3`),
+		job(
+			`printf '\\e[32mready\\e[0m\\n10%%\\r100%%\\n'; echo '${markup}'; until [ -e go ]; do sleep 0.05; done; echo "2 tests" failed; exit 3`,
+		),
 	);
 	const row = page.locator(".work-job", { hasText: "job-3" });
 	await row.getByText("running", { exact: true }).waitFor();

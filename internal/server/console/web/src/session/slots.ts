@@ -1,5 +1,6 @@
 // What other areas add to a session's page.
 import type { ComponentType } from "preact";
+import { workTabs } from "../work/index.tsx";
 import type { Call } from "./calls.ts";
 import type { SessionStore } from "./store.ts";
 
@@ -15,7 +16,7 @@ export interface SessionTab {
 }
 
 /** They follow the transcript's own tab. Each is put in a padded column that scrolls. */
-export const tabs: SessionTab[] = [];
+export const tabs: SessionTab[] = [...workTabs];
 
 /** What waits for a person, other than a call. They stand at the foot of every tab, above the composer, and are empty at other times. */
 export const cards: ComponentType<SessionProps>[] = [];

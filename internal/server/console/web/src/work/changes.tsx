@@ -33,7 +33,13 @@ const gaps = {
 	unreadable: "it cannot be read",
 };
 
-const tones: Record<Change["status"], Tone> = { added: "ok", modified: "info", removed: "danger", ignored: "neutral", unchanged: "neutral" };
+const tones: Record<Change["status"], Tone> = {
+	added: "ok",
+	modified: "info",
+	removed: "danger",
+	ignored: "neutral",
+	unchanged: "neutral",
+};
 
 /** How many rows, and lines of one diff, are shown at a time. */
 const rowStep = 200;
@@ -211,7 +217,14 @@ function Diff({ session, change }: Props & { change: Change }) {
 						<span class="muted">
 							{found.kind && found.old_kind && found.kind !== found.old_kind && `It has gone from ${found.old_kind} to ${found.kind}. `}
 							{(found.kind ?? found.old_kind) === "link" && "It is a link, and the text is where it leads. "}
-							{found.no_diff ? noDiff[found.no_diff] : !text && (found.status === "modified" ? "Its text is the same." : found.status === "unchanged" ? "It is as it was again." : "It is empty.")}
+							{found.no_diff
+								? noDiff[found.no_diff]
+								: !text &&
+									(found.status === "modified"
+										? "Its text is the same."
+										: found.status === "unchanged"
+											? "It is as it was again."
+											: "It is empty.")}
 							{found.truncated && lines.length <= most && "The rest of the diff is too long to show."}
 						</span>
 						{found.status !== "removed" && <a href={fileHref(session, change.path)}>Open the file</a>}
@@ -237,7 +250,12 @@ function parse(hunks: string): Line[] {
 		if (head) [before, after] = [Number(head[1]), Number(head[2])];
 		const sign = line.charAt(0);
 		if (head || sign === "\\") return { sign: "", text: line };
-		return { sign, text: line.slice(1).replace(/\r$/, "␍"), before: sign === "+" ? undefined : before++, after: sign === "-" ? undefined : after++ };
+		return {
+			sign,
+			text: line.slice(1).replace(/\r$/, "␍"),
+			before: sign === "+" ? undefined : before++,
+			after: sign === "-" ? undefined : after++,
+		};
 	});
 }
 

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { ApiError, get, type Loaded, type Page, type Session, useLoad, withQuery } from "../api/index.ts";
+import { ApiError, get, type Loaded, type Session, useLoad, withQuery } from "../api/index.ts";
 import { href, route } from "../shell/router.ts";
 import { Button, CopyButton, Empty, formatBytes, Icon, LinkButton, Load, Notice, Pager, Time } from "../ui/index.ts";
 import { apiOf, baseName, Download, OnServer, type Props, Scroller, Shown, Standing, useFresh } from "./shared.tsx";
@@ -18,7 +18,11 @@ interface Text extends Entry {
 	next_offset: number | null;
 }
 
-type Listing = Page<Entry> & { truncated: boolean };
+interface Listing {
+	data: Entry[];
+	next_page: string | null;
+	truncated: boolean;
+}
 
 export const fileHref = (session: Session, at: string): string => withQuery(href("sessions", session.id, "files"), { path: at });
 
@@ -84,12 +88,18 @@ function Browser({ session, roots, at }: Props & { roots: string[]; at: string }
 				</div>
 			</div>
 			{loaded.error instanceof ApiError && [400, 404].includes(loaded.error.status) ? (
-				<Empty icon="search" title="Nothing is at this path" action={<LinkButton href={fileHref(session, "/workspace")}>Go to the workspace</LinkButton>}>
+				<Empty
+					icon="search"
+					title="Nothing is at this path"
+					action={<LinkButton href={fileHref(session, "/workspace")}>Go to the workspace</LinkButton>}
+				>
 					It may have been moved or removed. Only the workspace and the repositories are shown, and links are not followed.
 				</Empty>
 			) : (
 				<Load from={loaded}>
-					{(data) => (data.listing ? <Directory session={session} listing={data.listing} /> : <Content file={data.entry} numbered={!mark} />)}
+					{(data) =>
+						data.listing ? <Directory session={session} listing={data.listing} /> : <Content file={data.entry} numbered={!mark} />
+					}
 				</Load>
 			)}
 			<Pager of={pages} />
@@ -137,7 +147,9 @@ function Directory({ session, listing }: Props & { listing: Listing }) {
 	}
 	return (
 		<>
-			{listing.truncated && <Notice tone="warn">Only 10,000 of this directory's entries are listed. Ask the agent to look for the others.</Notice>}
+			{listing.truncated && (
+				<Notice tone="warn">Only 10,000 of this directory's entries are listed. Ask the agent to look for the others.</Notice>
+			)}
 			<ul class="work-list" aria-label="Entries">
 				{listing.data.map((entry) => (
 					<li key={entry.path} class="work-entry">

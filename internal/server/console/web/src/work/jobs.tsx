@@ -140,7 +140,11 @@ function JobOutput({ session, job }: Props & { job: Job }) {
 								<Button small onClick={() => setOffset(0)}>
 									Start
 								</Button>
-								<Button small disabled={part.offset === 0} onClick={() => setOffset(Math.max(0, Math.min(offset ?? part.offset, part.offset) - step))}>
+								<Button
+									small
+									disabled={part.offset === 0}
+									onClick={() => setOffset(Math.max(0, Math.min(offset ?? part.offset, part.offset) - step))}
+								>
 									Earlier
 								</Button>
 								<Button small disabled={part.next_offset >= part.total_bytes} onClick={() => setOffset(part.next_offset)}>

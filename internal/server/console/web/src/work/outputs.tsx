@@ -50,8 +50,8 @@ function OutputList({ session }: Props) {
 						</ul>
 						<Pager of={outputs} />
 						<p class="muted small">
-							Collected from <span class="mono">/mnt/session/outputs</span> when a turn ends{isBusy(session) && ", so this turn's are not here yet"}.
-							They last until the session is deleted.
+							Collected from <span class="mono">/mnt/session/outputs</span> when a turn ends
+							{isBusy(session) && ", so this turn's are not here yet"}. They last until the session is deleted.
 						</p>
 					</>
 				)

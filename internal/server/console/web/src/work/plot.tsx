@@ -47,7 +47,9 @@ export function Plot({ series, shown, zoom }: { series: Series; shown: readonly 
 
 	const dated = new Date(first).toDateString() !== new Date(first + slots * length).toDateString();
 	const every = Math.ceil((dated ? 130 : 90) / slot);
-	const labels = Array.from({ length: Math.ceil(slots / every) }, (_, i) => i * every).filter((n) => left + (n + 0.5) * slot < width - (dated ? 50 : 32));
+	const labels = Array.from({ length: Math.ceil(slots / every) }, (_, i) => i * every).filter(
+		(n) => left + (n + 0.5) * slot < width - (dated ? 50 : 32),
+	);
 
 	const at = Math.min(chosen ?? data.length, data.length - 1);
 	const current = data[at];

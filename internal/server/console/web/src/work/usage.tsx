@@ -6,7 +6,13 @@ import { formatCost, formatMoment, type Interval, kinds, type Series, tokensOf }
 import { apiOf, type Props, useFresh } from "./shared.tsx";
 
 function per(seconds: number): string {
-	const [size, unit] = ([[86_400, "day"], [3600, "hour"], [60, "minute"]] as const).find(([least]) => seconds >= least) ?? [1, "second"];
+	const [size, unit] = (
+		[
+			[86_400, "day"],
+			[3600, "hour"],
+			[60, "minute"],
+		] as const
+	).find(([least]) => seconds >= least) ?? [1, "second"];
 	return seconds === size ? unit : plural(seconds / size, unit);
 }
 
@@ -44,7 +50,9 @@ export function Usage({ session }: Props) {
 								</div>
 							))}
 						</dl>
-						{total.cost_usd === null && <Notice>A model that it has used has no price. The operator can set one in the server's catalog.</Notice>}
+						{total.cost_usd === null && (
+							<Notice>A model that it has used has no price. The operator can set one in the server's catalog.</Notice>
+						)}
 						{untimed > 0 && <Notice>{plural(untimed, "token")} from before the server kept their times are only in the totals.</Notice>}
 						{data.length > 0 && (
 							<Card
@@ -52,7 +60,14 @@ export function Usage({ session }: Props) {
 								actions={
 									<>
 										{kinds.map((kind) => (
-											<Button key={kind.key} small variant="ghost" class="work-legend" aria-pressed={!hidden.includes(kind.key)} onClick={() => toggle(kind.key)}>
+											<Button
+												key={kind.key}
+												small
+												variant="ghost"
+												class="work-legend"
+												aria-pressed={!hidden.includes(kind.key)}
+												onClick={() => toggle(kind.key)}
+											>
 												<span class={`work-swatch ${kind.class}`} />
 												{kind.name}
 											</Button>
