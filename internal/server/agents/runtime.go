@@ -60,7 +60,8 @@ func (o Overrides) setRuntime(agent *wire.SessionAgent, models *model.Models, in
 	}
 	asked, _ := readModel(o.Model.Value, "") // it has been read before, or is not given
 	if abilities, outside := bridge.Features(agent.Runtime.Type); outside && !abilities.Effort && agent.Model.Effort != nil {
-		if asked.Effort != nil || chosenEffort(agent.Model, models) {
+		// Giving the model again without an effort is the only way to be rid of one that was chosen.
+		if asked.Effort != nil || !o.Model.Given && chosenEffort(agent.Model, models) {
 			return lacks(in+"model.effort", agent.Runtime, "takes no effort; leave it out")
 		}
 		agent.Model.Effort = nil
