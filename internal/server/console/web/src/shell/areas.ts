@@ -7,6 +7,7 @@ import { Sessions } from "../sessions/index.tsx";
 import { Skills } from "../skills/index.tsx";
 import type { IconName } from "../ui/index.ts";
 import { Vaults } from "../vaults/index.tsx";
+import { Workspace } from "../workspace/index.tsx";
 import type { AreaProps } from "./router.ts";
 
 interface Area {
@@ -28,4 +29,5 @@ export const areas: Area[] = [
 	{ path: "files", label: "Files", icon: "file", key: "f", view: Files },
 	{ path: "vaults", label: "Vaults", icon: "vault", key: "v", view: Vaults },
 	{ path: "keys", label: "Keys", icon: "key", key: "k", view: Keys, admin: true },
+	{ path: "workspace", label: "Workspace", icon: "chart", key: "w", view: Workspace, admin: true },
 ];
