@@ -45,7 +45,8 @@ type baseline struct {
 	archive *zip.ReadCloser
 }
 
-func loadBaseline(file string) (b baseline, err error) {
+// loadBaseline takes only one path from it, unless that is "".
+func loadBaseline(file, only string) (b baseline, err error) {
 	if file == "" {
 		return b, nil
 	}
@@ -53,8 +54,11 @@ func loadBaseline(file string) (b baseline, err error) {
 	if b.archive, err = zip.OpenReader(file); err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return b, err
 	}
-	b.files, b.dirs = make(map[string]*original, len(b.archive.File)), map[string]bool{}
+	b.files, b.dirs = map[string]*original{}, map[string]bool{}
 	for _, entry := range b.archive.File {
+		if only != "" && entry.Name != only {
+			continue
+		}
 		was := &original{file: entry}
 		if _, err := fmt.Sscan(entry.Comment, &was.mode, &was.size, &was.stamp, &was.digest, &was.kept); err != nil {
 			b.close()

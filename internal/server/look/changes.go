@@ -63,11 +63,12 @@ func (t Tree) Changes(ctx context.Context) (wire.WorkspaceChanges, error) {
 	}
 	walking, cancel := context.WithTimeout(ctx, walkTime)
 	defer cancel()
+	loaded := 0
 	// Repositories come last in a tree, and matter most.
 	for _, p := range slices.Backward(t) {
 		if p.Given || t.holder(p.At) != p {
 			continue
-		} else if walking.Err() != nil || s.left == 0 {
+		} else if walking.Err() != nil || s.left == 0 || loaded > mostWalked {
 			s.gap(p.At, tooLarge)
 			continue
 		}
@@ -77,12 +78,13 @@ func (t Tree) Changes(ctx context.Context) (wire.WorkspaceChanges, error) {
 			continue
 		}
 		defer o.close() //nolint:gocritic // there are few, and their lines are counted below
-		base, err := loadBaseline(p.Baseline)
+		base, err := loadBaseline(p.Baseline, "")
 		if err != nil {
 			s.gap(p.At, noBaseline)
 			continue
 		}
 		defer base.close() //nolint:gocritic // the same
+		loaded += len(base.files)
 		(&walk{survey: s, opened: o, base: base, blind: map[string]bool{}}).all(walking)
 	}
 	return s.result(ctx), ctx.Err()

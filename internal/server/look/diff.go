@@ -80,7 +80,7 @@ func (t Tree) Diff(given string) (result wire.WorkspaceDiff, err error) {
 		return result, err
 	}
 	defer o.close()
-	base, err := loadBaseline(o.Baseline)
+	base, err := loadBaseline(o.Baseline, o.rest(at))
 	if err != nil || o.Baseline != "" && (tooDeep(o.rest(at)) || strings.Contains("/"+o.rest(at)+"/", "/"+gitDir+"/")) {
 		base.close()
 		return result, wire.Conflict("path: how it first was has not been kept; it can still be read")

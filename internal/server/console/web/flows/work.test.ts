@@ -44,6 +44,7 @@ test("a reader sees the changes, files and outputs of an archived session, all a
 	await page.locator(".work-source", { hasText: "59999" }).waitFor();
 	await page.getByRole("navigation", { name: "Path" }).getByRole("link", { name: "shop" }).click();
 	await page.getByRole("link", { name: "README.md" }).waitFor();
+	await page.locator("[aria-current]:focus", { hasText: "shop" }).waitFor();
 	await inspect(page, "work-directory");
 	for (const [name, says] of [
 		["latest", "This is a link"],
@@ -110,10 +111,20 @@ test("the tabs start empty, and keep up with a session and its jobs", async (t) 
 	await long.getByText(/^1\s2\s3\s/).waitFor();
 
 	await tab(page, "Changes");
-	await page.getByText("1 file since the start").waitFor();
+	await page.getByText("1 file changed").waitFor();
 	await idle(id);
 	await send(id, bash("echo hello >second"));
-	await page.getByText("2 files since the start").waitFor();
+	await page.getByText("2 files changed").waitFor();
+
+	await idle(id);
+	await send(id, bash("touch $(seq -f 'new-%04g' 2100); seq 1500 >$'a\\xff\\nb'"));
+	await page.getByText("It has no room for 103 more paths").waitFor();
+	await page.getByLabel("Filter by path").fill("xff");
+	await page.locator("summary", { hasText: "a\\xff\\x0ab" }).click();
+	await page.getByRole("button", { name: "Show more lines" }).click();
+	await page.locator(".work-added").nth(1499).waitFor();
+	await page.getByRole("link", { name: "Open the file" }).click();
+	await page.locator(".work-source", { hasText: "1500" }).waitFor();
 });
 
 test("usage is plotted from sums, and can be read by keyboard and as a table", async (t) => {

@@ -105,7 +105,7 @@ function Compared({ session, workspace }: Props & { workspace: Workspace }) {
 							</div>
 						)}
 						<Ignored session={session} all={found.data.filter((change) => change.status === "ignored")} />
-						<Standing session={session} workspace={workspace} />
+						<Standing session={session} workspace={workspace}>Compared with when the session began, whatever has been committed since.</Standing>
 					</>
 				);
 			}}
@@ -121,8 +121,8 @@ function Summary({ changes }: { changes: Change[] }) {
 	});
 	const counted = changes.every((change) => change.lines_added !== null || change.no_diff);
 	return (
-		<div class="row">
-			<h2>{plural(changes.length, "file")} since the start</h2>
+		<div class="row work-summary">
+			<h2>{plural(changes.length, "file")} changed</h2>
 			<span class="muted">{counts.join(", ")}</span>
 			{counted && <Counts added={sum((change) => change.lines_added)} removed={sum((change) => change.lines_removed)} />}
 		</div>
@@ -173,7 +173,7 @@ function Ignored({ session, all }: Props & { all: Change[] }) {
 }
 
 function Changed({ session, change, early }: Props & { change: Change; early: boolean }) {
-	const [open, setOpen] = useState(early && !change.no_diff && (change.lines_added ?? 1e9) + (change.lines_removed ?? 0) <= 150);
+	const [open, setOpen] = useState(early && change.kind !== "link" && !change.no_diff && (change.lines_added ?? 1e9) + (change.lines_removed ?? 0) <= 150);
 	const name = short(change.path);
 	const slash = name.lastIndexOf("/") + 1;
 	return (
@@ -184,6 +184,7 @@ function Changed({ session, change, early }: Props & { change: Change; early: bo
 					<span class="muted">{name.slice(0, slash)}</span>
 					{name.slice(slash)}
 				</span>
+				{change.no_diff && <span class="muted small">{change.no_diff.replaceAll("_", " ")}</span>}
 				<Counts added={change.lines_added} removed={change.lines_removed} />
 				<Badge tone={tones[change.status]}>{change.status}</Badge>
 			</summary>

@@ -1,8 +1,8 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { ApiError, get, type Loaded, type Session, useLoad, withQuery } from "../api/index.ts";
 import { href, route } from "../shell/router.ts";
 import { Button, CopyButton, Empty, formatBytes, Icon, LinkButton, Load, Notice, Pager, Time } from "../ui/index.ts";
-import { apiOf, baseName, Download, OnServer, type Props, Scroller, Shown, Standing, useFresh } from "./shared.tsx";
+import { apiOf, baseName, Download, OnServer, type Props, Scroller, Shown, Standing, useChange, useFresh } from "./shared.tsx";
 
 interface Entry {
 	path: string;
@@ -115,8 +115,11 @@ function Crumbs({ session, roots, at }: Props & { roots: string[]; at: string })
 	const root = roots.find((one) => `${at}/`.startsWith(`${one}/`));
 	const parts = root ? at.slice(root.length).split("/").filter(Boolean) : [];
 	const steps = root ? [root, ...parts.map((_, i) => [root, ...parts.slice(0, i + 1)].join("/"))] : [];
+	// The link that has led here has gone, and the focus with it.
+	const nav = useRef<HTMLElement>(null);
+	useChange(at, () => nav.current?.querySelector<HTMLElement>("[aria-current]")?.focus());
 	return (
-		<nav class="work-crumbs mono" aria-label="Path">
+		<nav ref={nav} class="work-crumbs mono" aria-label="Path">
 			<ol>
 				{steps.map((step, i) => (
 					<li key={step}>

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { formatCount, plural } from "../ui/index.ts";
-import { formatCost, formatMoment, type Interval, type Kind, kinds, type Series, ticks, tokensOf } from "./series.ts";
+import { formatCost, formatMoment, type Interval, type Kind, kinds, roundMoments, type Series, ticks, tokensOf } from "./series.ts";
 
 const left = 52;
 const right = 8;
@@ -46,10 +46,9 @@ export function Plot({ series, shown, zoom }: { series: Series; shown: readonly 
 	const steps = `M${left} ${line.bottom}${spent.map((total, i) => `H${x(i)}V${cost.y(total)}`).join("")}H${x(data.length - 1) + slot / 2}`;
 
 	const dated = new Date(first).toDateString() !== new Date(first + slots * length).toDateString();
-	const every = Math.ceil((dated ? 130 : 90) / slot);
-	const labels = Array.from({ length: Math.ceil(slots / every) }, (_, i) => i * every).filter(
-		(n) => left + (n + 0.5) * slot < width - (dated ? 50 : 32),
-	);
+	const labels = roundMoments(first, first + (slots - 1) * length, Math.ceil((dated ? 120 : 70) / slot) * seconds)
+		.map((moment) => ({ moment, x: left + ((moment - first) / length + 0.5) * slot }))
+		.filter((label) => label.x < width - (dated ? 46 : 26));
 
 	const at = Math.min(chosen ?? data.length, data.length - 1);
 	const current = data[at];
@@ -103,11 +102,7 @@ export function Plot({ series, shown, zoom }: { series: Series; shown: readonly 
 							<path class="work-line" d={steps} />
 						</>
 					)}
-					{labels.map((n) => (
-						<text key={n} x={left + (n + 0.5) * slot} y={bottom + 18} text-anchor="middle">
-							{formatMoment(first + n * length, seconds, dated)}
-						</text>
-					))}
+{labels.map((label) => (<text key={label.moment} x={label.x} y={bottom + 18} text-anchor="middle">{formatMoment(label.moment, seconds, dated)}</text>))}
 				</svg>
 			</div>
 			<div class="work-readout small number">

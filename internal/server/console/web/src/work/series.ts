@@ -52,3 +52,13 @@ export function ticks(most: number, steps: number): number[] {
 	const step = power * ([1, 2, 5].find((n) => n * power * steps >= most) ?? 10);
 	return Array.from({ length: Math.ceil(most / step - 1e-9) + 1 }, (_, i) => i * step);
 }
+
+const roundSeconds = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
+
+/** Moments between two that are round on the local clock, and at least some seconds apart. */
+export function roundMoments(from: number, to: number, apart: number): number[] {
+	const step = 1000 * (roundSeconds.find((seconds) => seconds >= apart) ?? Math.ceil(apart / 86_400) * 86_400);
+	const zone = new Date(from).getTimezoneOffset() * 60_000;
+	const first = Math.ceil((from - zone) / step) * step + zone;
+	return Array.from({ length: Math.max(0, Math.floor((to - first) / step) + 1) }, (_, i) => first + i * step);
+}

@@ -56,10 +56,15 @@ export function OnServer(props: Props & { what: string; children(workspace: Work
 }
 
 /** Says how current the files are. */
-export function Standing({ session, workspace }: Props & { workspace: Workspace }) {
-	if (session.archived_at) return <p class="muted small">Archived: these are the files as it left them, until the session is deleted.</p>;
-	if (workspace.state === "live") return <p class="muted small">The sandbox is up, so its files may change while you look.</p>;
-	return <p class="muted small">The sandbox is parked. Its files are kept, and looking does not wake it.</p>;
+export function Standing({ session, workspace, children }: Props & { workspace: Workspace; children?: string }) {
+	let says = "The sandbox is parked. Its files are kept, and looking does not wake it.";
+	if (workspace.state === "live") says = "The sandbox is up, so its files may change while you look.";
+	if (session.archived_at) says = "Archived: these are the files as it left them, until the session is deleted.";
+	return (
+		<p class="muted small">
+			{children} {says}
+		</p>
+	);
 }
 
 export function Download(props: { address: string; query?: Query; name: string; worded?: boolean }) {

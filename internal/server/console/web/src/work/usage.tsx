@@ -45,8 +45,8 @@ export function Usage({ session }: Props) {
 							</div>
 							{kinds.map((kind) => (
 								<div key={kind.key}>
-									<dt class="muted small">{kind.name} tokens</dt>
-									<dd title={total[kind.key].toLocaleString("en")}>{formatCount(total[kind.key])}</dd>
+									<dt class="muted small">{kind.name}</dt>
+									<dd title={total[kind.key].toLocaleString("en")}>{formatCount(total[kind.key])} <span class="muted small work-unit">tokens</span></dd>
 								</div>
 							))}
 						</dl>
