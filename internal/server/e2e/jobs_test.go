@@ -105,6 +105,7 @@ func TestALostJobIsToldOf(t *testing.T) {
 	s.start()
 	d.listen()
 	wantTexts(t, d.idle("end_turn").of("system.message").texts(), "the server stopped")
+	wantStatus(t, d.look("jobs"), 200, `"state":"interrupted"`)
 	d.play(scripted.Bash("flock -w 60 job.lock cat count"))
 	if got := d.idle("end_turn").of("agent.tool_result").texts(); strings.Count(got[0], "once") != 1 {
 		t.Errorf("got %q", got)
