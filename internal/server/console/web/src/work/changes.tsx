@@ -105,7 +105,9 @@ function Compared({ session, workspace }: Props & { workspace: Workspace }) {
 							</div>
 						)}
 						<Ignored session={session} all={found.data.filter((change) => change.status === "ignored")} />
-						<Standing session={session} workspace={workspace}>Compared with when the session began, whatever has been committed since.</Standing>
+						<Standing session={session} workspace={workspace}>
+							Compared with when the session began, whatever has been committed since.
+						</Standing>
 					</>
 				);
 			}}
@@ -173,7 +175,9 @@ function Ignored({ session, all }: Props & { all: Change[] }) {
 }
 
 function Changed({ session, change, early }: Props & { change: Change; early: boolean }) {
-	const [open, setOpen] = useState(early && change.kind !== "link" && !change.no_diff && (change.lines_added ?? 1e9) + (change.lines_removed ?? 0) <= 150);
+	const [open, setOpen] = useState(
+		early && change.kind !== "link" && !change.no_diff && (change.lines_added ?? 1e9) + (change.lines_removed ?? 0) <= 150,
+	);
 	const name = short(change.path);
 	const slash = name.lastIndexOf("/") + 1;
 	return (

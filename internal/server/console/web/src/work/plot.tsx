@@ -102,7 +102,11 @@ export function Plot({ series, shown, zoom }: { series: Series; shown: readonly 
 							<path class="work-line" d={steps} />
 						</>
 					)}
-{labels.map((label) => (<text key={label.moment} x={label.x} y={bottom + 18} text-anchor="middle">{formatMoment(label.moment, seconds, dated)}</text>))}
+					{labels.map((label) => (
+						<text key={label.moment} x={label.x} y={bottom + 18} text-anchor="middle">
+							{formatMoment(label.moment, seconds, dated)}
+						</text>
+					))}
 				</svg>
 			</div>
 			<div class="work-readout small number">

@@ -46,7 +46,9 @@ export function Usage({ session }: Props) {
 							{kinds.map((kind) => (
 								<div key={kind.key}>
 									<dt class="muted small">{kind.name}</dt>
-									<dd title={total[kind.key].toLocaleString("en")}>{formatCount(total[kind.key])} <span class="muted small work-unit">tokens</span></dd>
+									<dd title={total[kind.key].toLocaleString("en")}>
+										{formatCount(total[kind.key])} <span class="muted small work-unit">tokens</span>
+									</dd>
 								</div>
 							))}
 						</dl>
