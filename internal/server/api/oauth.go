@@ -14,7 +14,7 @@ import (
 
 // callbackPath is a page of the console. The cookie does not come with a provider's redirect,
 // so the page itself does nothing, and its script sends the answer on.
-const callbackPath = "/console/oauth/callback"
+const callbackPath = "/console/vaults/callback"
 
 // redirectURI is not the caller's to choose, or a code could be led to a page of theirs.
 func redirectURI(in *http.Request) (*url.URL, error) {

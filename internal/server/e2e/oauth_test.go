@@ -63,7 +63,7 @@ func TestConnectingByOAuth(t *testing.T) {
 		s, site := s.in(t), sites["whole"]
 		vault, begin := newVault(s)
 		begun := s.try(s.Key, begin+at(site), "Idempotency-Key", "begin")
-		wantStatus(t, begun, 200, `"redirect_uri":"`+s.URL+`/console/oauth/callback"`)
+		wantStatus(t, begun, 200, `"redirect_uri":"`+s.URL+`/console/vaults/callback"`)
 		wantStatus(t, s.try(s.Key, begin+at(site), "Idempotency-Key", "begin"), 200, begun.Body)
 		answer := answerTo(t, begun, "allow")
 		s.Kill()

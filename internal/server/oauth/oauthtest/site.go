@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -27,8 +26,8 @@ type Document = map[string]any
 
 // Quirks make a site differ from the usual. They do not change once it has started.
 type Quirks struct {
-	// Host is a loopback address. The default is 127.0.0.1.
-	Host string
+	// Named gives the servers names under .test, which a browser counts as other sites. Ceiling pins them.
+	Named bool
 	// Edit changes a document before it is sent: resource, provider, client or token.
 	Edit map[string]func(Document)
 	// Challenge is the WWW-Authenticate header, in which {site} is the MCP server's origin.
@@ -66,26 +65,24 @@ func Start(t testing.TB, quirks Quirks) *Site {
 		quirks: quirks, clients: map[string]client{OwnID: {secret: OwnSecret}},
 		codes: map[string]grant{}, access: map[string]grant{}, renewals: map[string]grant{},
 	}
-	listen := func(mux *http.ServeMux) *httptest.Server {
-		listener, err := net.Listen("tcp", cmp.Or(quirks.Host, "127.0.0.1")+":0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: mux}}
+	listen := func(mux *http.ServeMux, name string) (origin string) {
+		server := httptest.NewServer(mux)
 		t.Cleanup(func() {
 			server.CloseClientConnections()
 			server.Close()
 		})
-		s.Addresses = append(s.Addresses, listener.Addr().String())
-		server.Start()
-		return server
+		if origin = server.URL; quirks.Named {
+			origin = strings.Replace(origin, "127.0.0.1", name, 1)
+		}
+		s.Addresses = append(s.Addresses, strings.TrimPrefix(origin, "http://"))
+		return origin
 	}
 	resource, provider := http.NewServeMux(), http.NewServeMux()
-	origin := listen(resource).URL
+	origin := listen(resource, "mcp.tracker.test")
 	if s.provider = origin; quirks.OneOrigin {
 		provider = resource
 	} else {
-		s.provider = listen(provider).URL
+		s.provider = listen(provider, "login.tracker.test")
 	}
 	s.MCP, s.Issuer = origin+"/tools/mcp", s.provider+quirks.IssuerPath
 	s.serveResource(resource, origin)
@@ -99,7 +96,7 @@ func (s *Site) serveResource(mux *http.ServeMux, origin string) {
 		held, _ := s.holder(r.Extra.Header)
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "You are signed in as " + held.user}}}, nil
 	})
-	serveTools := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, nil)
+	serveTools := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{DisableLocalhostProtection: true})
 	mux.HandleFunc("/tools/mcp", func(out http.ResponseWriter, in *http.Request) {
 		if _, ok := s.holder(in.Header); ok {
 			serveTools.ServeHTTP(out, in)
@@ -153,7 +150,7 @@ func (s *Site) Seen() string {
 
 // Ceiling is a policy that allows some sites, and nothing else.
 func Ceiling(sites ...*Site) string {
-	policy := "[network]\nmode = \"allowlist\"\nallow = ["
+	policy := "[network]\nmode = 'allowlist'\nhosts = {'mcp.tracker.test' = '127.0.0.1', 'login.tracker.test' = '127.0.0.1'}\nallow = ["
 	for _, site := range sites {
 		for _, address := range site.Addresses {
 			policy += fmt.Sprintf("%q, ", address)

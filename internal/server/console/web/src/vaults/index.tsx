@@ -1,10 +1,12 @@
+import "./vaults.css";
 import type { AreaProps } from "../shell/router.ts";
-import { Empty, Page } from "../ui/index.ts";
+import { Callback } from "./callback.tsx";
+import { CredentialPage } from "./credential.tsx";
+import { VaultList } from "./list.tsx";
+import { VaultPage } from "./vault.tsx";
 
-export function Vaults(_: AreaProps) {
-	return (
-		<Page title="Vaults">
-			<Empty icon="vault" title="Nothing here yet" />
-		</Page>
-	);
+export function Vaults({ rest: [vaultId, part, id] }: AreaProps) {
+	if (!vaultId) return <VaultList />;
+	if (vaultId === "callback") return <Callback />;
+	return part === "credentials" && id ? <CredentialPage key={id} vaultId={vaultId} id={id} /> : <VaultPage key={vaultId} id={vaultId} />;
 }
