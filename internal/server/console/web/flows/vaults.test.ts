@@ -241,7 +241,10 @@ test("a refusal, a wrong issuer and a link that is passed on store nothing", asy
 });
 
 test("a provider that registers no clients asks for one", async (t) => {
-	const page = await open(t, `/vaults/${await newVault("By hand")}`, { origins: [variable("BY_HAND_ISSUER")], expected: [/status of 400/] });
+	const page = await open(t, `/vaults/${await newVault("By hand")}`, {
+		origins: [variable("BY_HAND_ISSUER")],
+		expected: [/status of 400/],
+	});
 	await press(page, "Connect");
 	await inspect(page, "vaults-connect");
 	await submit(page, "Next", { "MCP server URL": new URL("/nothing", mcp).href });

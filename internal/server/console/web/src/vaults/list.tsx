@@ -45,7 +45,9 @@ export function VaultList() {
 					) : (
 						<Empty icon="vault" title="No vaults yet">
 							A vault holds sign-ins to MCP servers, and API keys for the sandbox.{" "}
-							{create ? "Make one for each person or project, and choose it when you start a session." : "Making one needs the key of a member."}
+							{create
+								? "Make one for each person or project, and choose it when you start a session."
+								: "Making one needs the key of a member."}
 						</Empty>
 					)
 				}

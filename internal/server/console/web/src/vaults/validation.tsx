@@ -28,7 +28,9 @@ export function Verdict({ of: { status, mcp_probe, refresh } }: { of: Validation
 				<p>
 					<strong>{status === "invalid" ? "It is refused." : "It could not be checked."}</strong> {who}{" "}
 					{refusal ? `answered ${refusal.status_code}.` : "gave no usable answer."}{" "}
-					{status === "invalid" ? "Reconnect to sign in again." : "Check that it is running, and that the operator's policy allows its host."}
+					{status === "invalid"
+						? "Reconnect to sign in again."
+						: "Check that it is running, and that the operator's policy allows its host."}
 				</p>
 				{refusal?.body.trim() && <CodeBlock text={refusal.body.trim()} />}
 			</div>
