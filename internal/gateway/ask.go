@@ -9,15 +9,13 @@ import (
 
 // ask puts to a person a destination that no rule names, and returns the verdict.
 func (s *session) ask(denial policy.Verdict) policy.Verdict {
-	if s.g.opts.Ask == nil || !denial.Unlisted || s.network.Mode.Value != policy.ModeAsk {
+	if s.g.opts.Ask == nil || !denial.Unlisted || !s.network.Asks() {
 		return denial
 	}
 	// Only a written rule opens an address that is not public.
 	if addr, err := netip.ParseAddr(s.host); err == nil {
-		open := s.network
-		open.Mode.Value = policy.ModeOpen
 		own, err := s.g.own.get()
-		if err != nil || !open.DecideAddr(s.host, addr, s.port, slices.Contains(own, addr)).Allowed {
+		if err != nil || !s.network.AllGranted().DecideAddr(s.host, addr, s.port, slices.Contains(own, addr)).Allowed {
 			return denial
 		}
 	}
@@ -28,7 +26,7 @@ func (s *session) ask(denial policy.Verdict) policy.Verdict {
 	verdict := s.g.opts.Ask(s.host, s.port, denial)
 	if verdict.Allowed {
 		// The checks on its addresses follow as for any allowed name.
-		s.network.Allow = append(slices.Clip(s.network.Allow), policy.Setting[policy.HostRule]{Value: rule, Origin: verdict.Origin})
+		s.network = s.network.Granting(rule, verdict.Origin)
 	}
 	return verdict
 }

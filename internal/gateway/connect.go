@@ -52,7 +52,7 @@ func (s *session) decide(unsafeHost string, port uint16) *refusal {
 	}
 	s.host, s.port, s.decision.Target = host, port, joinPort(host, port)
 	verdict := s.network.Decide(host, port)
-	if verdict.Allowed || verdict.Unlisted && s.network.Mode.Value == policy.ModeAsk {
+	if verdict.Allowed || verdict.Unlisted && s.network.Asks() {
 		s.watch.note(func(g *grounds) { g.host, g.port, g.asked = host, port, !verdict.Allowed })
 	}
 	s.decision.Verdict = s.ask(verdict)

@@ -61,7 +61,7 @@ type Options struct {
 	// Resolver and Dialer default to the host's own.
 	Resolver Resolver
 	Dialer   Dialer
-	// Ask, if set, settles in policy.ModeAsk what no rule names. It is given the
+	// Ask, if set, settles what no rule names, if the Network Asks. It is given the
 	// verdict that stands otherwise, and must return before Close can.
 	Ask func(host string, port uint16, denial policy.Verdict) policy.Verdict
 	// Record, if set, is called once for each connection, from many goroutines.

@@ -57,6 +57,12 @@ func NewDialer(opts Options) (*Gateway, error) {
 	return g, err
 }
 
+// ownSession is for a connection that this process makes.
+func (g *Gateway) ownSession() *session {
+	now := g.current.Load()
+	return &session{g: g, snapshot: *now, watch: &watch{g: g, began: now, rules: now}, sent: func() {}}
+}
+
 // Dial connects this process to host:port, with the checks on names and addresses that a
 // sandbox's connection gets. It reads nothing that is sent, so request rules are the caller's to apply.
 func (g *Gateway) Dial(ctx context.Context, address string) (net.Conn, error) {
@@ -68,12 +74,11 @@ func (g *Gateway) Dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a port", show(digits))
 	}
-	now := g.current.Load()
-	s := &session{g: g, snapshot: *now, watch: &watch{g: g, began: now, rules: now}}
+	s := g.ownSession()
+	r := s.decide(host, uint16(port))
 	ctx, cancel := context.WithTimeout(ctx, dialTime)
 	defer cancel()
 	var routes []route
-	r := s.decide(host, uint16(port))
 	if r == nil {
 		routes, r = s.routes(ctx)
 	}
@@ -83,11 +88,12 @@ func (g *Gateway) Dial(ctx context.Context, address string) (net.Conn, error) {
 	if r == nil {
 		conn, _, err := g.dialFirst(ctx, routes)
 		if err == nil {
+			s.record(nil)
 			return conn, nil
 		}
 		r = dialFailure(err, "")
 	}
-	if r.failed {
+	if s.record(r); r.failed {
 		return nil, fmt.Errorf("cannot reach %s: %s", s.decision.Target, r.Reason)
 	}
 	return nil, fmt.Errorf("%s is %w: %s", s.decision.Target, ErrDenied, r.Reason)

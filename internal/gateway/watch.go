@@ -141,8 +141,8 @@ func (w *watch) stands(now *snapshot) bool {
 	switch verdict := network.Decide(w.host, w.port); {
 	case verdict.Allowed:
 		w.asked = false // Taking this rule away beats the approval too.
-	case w.asked && verdict.Unlisted && network.Mode.Value == policy.ModeAsk:
-		network.Mode.Value = policy.ModeOpen // An approval opens what that mode does.
+	case w.asked && verdict.Unlisted && network.Asks():
+		network = network.AllGranted()
 	default:
 		return false
 	}

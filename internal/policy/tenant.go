@@ -10,7 +10,12 @@ type Tenant struct {
 	Hosts        []HostRule
 	// OnWorker says that the operator's rules are a worker's, where an environment has no say.
 	OnWorker bool
+	// Asks lets a person grant what Hosts leaves out, if the operator's rules allow it.
+	Asks bool
 }
+
+// TenantRule is the Rule of a denial that is the tenant's own.
+const TenantRule = "allowed_hosts"
 
 // Ceiling is what a tenant is told that the operator's rules are. It takes nil for a server's tenant.
 func (t *Tenant) Ceiling() string {
@@ -33,7 +38,7 @@ func (t *Tenant) judge(operators Verdict, host string, port uint16) Verdict {
 		return Verdict{Rule: operators.Rule, Origin: operators.Origin, Reason: t.Ceiling() + " does not allow it, whatever the environment says"}
 	}
 	if !t.Unrestricted && !slices.ContainsFunc(t.Hosts, func(rule HostRule) bool { return rule.Matches(host, port) }) {
-		return Verdict{Rule: "allowed_hosts", Reason: "the environment's networking is limited, and its allowed_hosts does not name it"}
+		return Verdict{Unlisted: t.Asks, Rule: TenantRule, Reason: "the environment's networking is limited, and its allowed_hosts does not name it"}
 	}
 	return operators
 }

@@ -17,6 +17,9 @@ func (s *Sandbox) newGateway() (*gateway.Gateway, error) {
 		Ask: s.ask, Record: s.recordDecision, RecordRequest: s.recordRequest,
 		Vault: s.view.Vault, Authority: s.view.Authority, ExtraRoots: s.view.ExtraRoots,
 	}
+	if s.config.Witness != nil {
+		options.Ask = s.askWitness
+	}
 	for _, socket := range s.view.Sockets {
 		options.Sockets = append(options.Sockets, socket.Host)
 		if socket.Agent != nil {
@@ -38,6 +41,7 @@ func (s *Sandbox) recordDecision(d gateway.Decision) {
 	if s.config.Observe != nil {
 		s.config.Observe(d)
 	}
+	s.witnessDecision(d)
 	event := audit.Event{Kind: audit.Network, Result: audit.Denied, Target: d.Target, Rule: d.Rule, Reason: d.Reason}
 	if d.Failed {
 		event.Result = audit.Failed
@@ -54,6 +58,7 @@ func (s *Sandbox) recordDecision(d gateway.Decision) {
 }
 
 func (s *Sandbox) recordRequest(r gateway.Request) {
+	s.witnessRequest(r)
 	event := audit.Event{
 		Kind: audit.Request, Result: audit.Denied, Target: r.Target, Method: r.Method, Path: r.Path,
 		Secret: r.Secret, Rule: r.Rule, Reason: r.Reason,

@@ -29,6 +29,8 @@ type Config struct {
 	Save func(rule string) error
 	// Observe, if set, is told of each of the gateway's decisions.
 	Observe func(gateway.Decision)
+	// Witness may be nil.
+	Witness Witness
 }
 
 // Start starts a sandbox in which nothing runs yet. The caller closes it.

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"time"
 
+	"github.com/paddock/paddock/internal/server/activity"
 	"github.com/paddock/paddock/internal/server/api"
 	"github.com/paddock/paddock/internal/server/blob"
 	"github.com/paddock/paddock/internal/server/box"
@@ -27,9 +29,12 @@ func (s *Server) wireSandboxes(ctx context.Context, secrets box.Secrets) (*box.M
 	for name := range s.config.Workspaces {
 		ceilings[name] = string(s.config.Workspace(name).Policy)
 	}
+	recorder, desk := activity.NewRecorder(s.db, s.log), activity.NewDesk(s.db, s.log, time.Duration(s.config.Sessions.ApprovalTimeout))
+	s.onClose(func() error { recorder.Close(); return nil })
 	boxes, err := box.New(ctx, box.Config{
 		Dir: string(s.dir), Backend: s.config.Sandbox.Backend, Image: s.config.Sandbox.Image, Ceilings: ceilings,
 		Private: s.config.Paths(), Port: address.Port(), Environ: os.Environ(), DB: s.db, Blobs: blobs, Secrets: secrets, Log: s.log, Local: s.local,
+		Recorder: recorder, Desk: desk,
 	})
 	if err != nil {
 		return nil, err
@@ -38,5 +43,6 @@ func (s *Server) wireSandboxes(ctx context.Context, secrets box.Secrets) (*box.M
 	s.route(api.Files(blobs))
 	s.route(api.Skills(blobs))
 	s.route(api.Resources(boxes))
+	s.route(api.Activity(recorder, desk, boxes))
 	return boxes, nil
 }

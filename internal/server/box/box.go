@@ -124,7 +124,7 @@ func (b *Box) ready(ctx context.Context, needed bool) (_ *running, err error) {
 	defer cancel()
 	b.live, err = b.m.start(ctx, launch{
 		name: b.spec.Session, dir: b.dir, ceiling: b.m.ceiling(b.spec.Workspace), tenant: b.spec.tenant(),
-		mounts: mounts, variables: h.variables, later: len(b.spec.VaultIDs) > 0, log: b.log,
+		mounts: mounts, variables: h.variables, later: len(b.spec.VaultIDs) > 0, log: b.log, witness: b.m.witness(b.spec, wire.FromSandbox),
 	})
 	return b.live, err
 }

@@ -47,6 +47,8 @@ type launch struct {
 	// later says that variables may be added while it runs, which needs a CA from the start.
 	later bool
 	log   *slog.Logger
+	// witness may be nil.
+	witness *witness
 }
 
 // running is a sandbox with its tools.
@@ -121,7 +123,7 @@ func (m *Manager) start(ctx context.Context, l launch) (*running, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.sandbox, err = sandbox.Start(isolation, sandbox.Config{
+	config := sandbox.Config{
 		Config: view.Config{
 			Tenant: &view.Tenant{Mounts: mounts, Private: m.config.Private, State: records, Cache: m.dirs.State},
 			Policy: p, Workspace: view.TenantWorkspace, Name: l.name, Lasting: l.later, Notify: notify,
@@ -129,8 +131,11 @@ func (m *Manager) start(ctx context.Context, l launch) (*running, error) {
 		},
 		Dirs: m.dirs, Dir: records,
 		Own: []plan.Mount{{Kind: plan.Bind, Path: output.Inside, Source: output.Dir(records), NoExec: true}},
-	})
-	if err != nil {
+	}
+	if l.witness != nil {
+		config.Witness = l.witness
+	}
+	if r.sandbox, err = sandbox.Start(isolation, config); err != nil {
 		return nil, err
 	}
 	if r.tools, err = tools.Open(r.sandbox, records, func(int) {}); err != nil {

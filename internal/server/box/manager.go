@@ -16,6 +16,7 @@ import (
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/backend/container"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/server/activity"
 	"github.com/paddock/paddock/internal/server/blob"
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/store"
@@ -47,6 +48,9 @@ type Config struct {
 	Blobs   *blob.Store
 	Secrets Secrets
 	Log     *slog.Logger
+	// Recorder and Desk are both set, or else nothing is recorded and nobody is asked.
+	Recorder *activity.Recorder
+	Desk     *activity.Desk
 	// Local, if set, is the sandbox of the one session that there will be.
 	Local *Local
 }
@@ -64,6 +68,8 @@ type Secrets interface {
 type Spec struct {
 	Workspace, Session string
 	Network            Network
+	// AskUnlisted puts what Network leaves out to a person.
+	AskUnlisted bool
 	// MCPURLs are those of the agent's MCP servers.
 	MCPURLs  []string
 	VaultIDs []string

@@ -55,29 +55,40 @@ func hostOf(address string) (policy.HostRule, bool) {
 	return rule, ok && !rule.Wildcard
 }
 
-// tenant leaves out what it cannot read, which then is not allowed.
-func (s Spec) tenant() *policy.Tenant {
-	t := &policy.Tenant{Unrestricted: s.Network.Unrestricted}
-	add := func(rule policy.HostRule, ok bool) {
-		if ok {
-			t.Hosts = append(t.Hosts, rule)
+// ground is a host that an environment consents to, and the setting that says so.
+type ground struct {
+	host policy.HostRule
+	rule string
+}
+
+// grounds leaves out what it cannot read, which then is not allowed.
+func (s Spec) grounds() (all []ground) {
+	for _, name := range s.Network.AllowedHosts {
+		if host, ok := parseHost(name); ok {
+			all = append(all, ground{host, policy.TenantRule + " " + host.String()})
 		}
-	}
-	for _, host := range s.Network.AllowedHosts {
-		add(parseHost(host))
 	}
 	if s.Network.AllowPackageManagers {
+		const rule = "allow_package_managers"
 		for name := range strings.FieldsSeq(packageHosts + " " + mirrorHosts) {
-			t.Hosts = append(t.Hosts, policy.HostRule{Name: name, Port: 443})
+			all = append(all, ground{policy.HostRule{Name: name, Port: 443}, rule})
 		}
 		for name := range strings.FieldsSeq(mirrorHosts) {
-			t.Hosts = append(t.Hosts, policy.HostRule{Name: name, Port: 80})
+			all = append(all, ground{policy.HostRule{Name: name, Port: 80}, rule})
 		}
 	}
-	if s.Network.AllowMCPServers {
-		for _, address := range s.MCPURLs {
-			add(hostOf(address))
+	for _, address := range s.MCPURLs {
+		if host, ok := hostOf(address); ok && s.Network.AllowMCPServers {
+			all = append(all, ground{host, "allow_mcp_servers"})
 		}
+	}
+	return all
+}
+
+func (s Spec) tenant() *policy.Tenant {
+	t := &policy.Tenant{Unrestricted: s.Network.Unrestricted, Asks: s.AskUnlisted}
+	for _, g := range s.grounds() {
+		t.Hosts = append(t.Hosts, g.host)
 	}
 	return t
 }
@@ -156,9 +167,9 @@ func allowsAny(ceiling policy.Network, wanted policy.HostRule) bool {
 
 // Dialer connects for the server on a session's behalf, through the gateway's address guard, to what
 // both the ceiling and spec's Network and MCPURLs allow. Network{Unrestricted: true} gives the ceiling alone.
-// The error of a refusal wraps gateway.ErrDenied.
+// It asks nobody. The error of a refusal wraps gateway.ErrDenied.
 func (m *Manager) Dialer(spec Spec) func(ctx context.Context, network, address string) (net.Conn, error) {
-	c, tenant := m.ceiling(spec.Workspace), spec.tenant()
+	c, tenant, w := m.ceiling(spec.Workspace), spec.tenant(), m.witness(spec, wire.FromMCP)
 	return func(ctx context.Context, _, address string) (net.Conn, error) {
 		network, err := networkFor(c.policy.Network, tenant, m.config.Port)
 		if err != nil {
@@ -168,9 +179,13 @@ func (m *Manager) Dialer(spec Spec) func(ctx context.Context, network, address s
 		host, _ = policy.NormalizeHost(host)
 		port, _ := strconv.ParseUint(digits, 10, 16)
 		if network.HasRules(host, uint16(port)) {
-			return nil, fmt.Errorf("%s is %w: %s allows only some requests to it, and only from a sandbox", address, gateway.ErrDenied, m.ceilingName())
+			reason := m.ceilingName() + " allows only some requests to it, and only from a sandbox"
+			if w != nil {
+				w.Connection(gateway.Decision{Target: net.JoinHostPort(host, digits), Verdict: policy.Verdict{Reason: reason}})
+			}
+			return nil, fmt.Errorf("%s is %w: %s", address, gateway.ErrDenied, reason)
 		}
-		g, err := gateway.NewDialer(gateway.Options{Network: network, Getenv: state.Getenv(m.config.Environ), ExtraRoots: c.extraRoots})
+		g, err := gateway.NewDialer(w.watchDialer(gateway.Options{Network: network, Getenv: state.Getenv(m.config.Environ), ExtraRoots: c.extraRoots}))
 		if err != nil {
 			return nil, errors.New("the server's proxy settings cannot be used")
 		}

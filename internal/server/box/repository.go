@@ -91,7 +91,10 @@ func (b *Box) clone(ctx context.Context, r *resource) (*Problem, error) {
 	host, _ := hostOf(r.URL) // it was checked when it was stored
 	l := launch{
 		name: b.spec.Session + "-clone", dir: filepath.Join(b.dir, cloningDir), ceiling: b.m.ceiling(b.spec.Workspace),
-		tenant: &policy.Tenant{Hosts: []policy.HostRule{host}}, log: b.log,
+		tenant: &policy.Tenant{Hosts: []policy.HostRule{host}}, log: b.log, witness: b.m.witness(b.spec, wire.FromRepository),
+	}
+	if l.witness != nil {
+		l.witness.repository = r.URL
 	}
 	if r.Sealed != nil {
 		token, err := b.m.config.Secrets.Unseal(b.spec.Workspace, r.ID, r.Sealed)

@@ -17,6 +17,8 @@ type Sessions struct {
 	StreamsPerWorkspace int      `toml:"streams_per_workspace"`
 	// WorkerLease is how long a worker may go without a heartbeat.
 	WorkerLease Duration `toml:"worker_lease"`
+	// ApprovalTimeout is how long a connection is held for a person's answer.
+	ApprovalTimeout Duration `toml:"approval_timeout"`
 	// StreamPing is how long a stream may be quiet.
 	StreamPing Duration `toml:"stream_ping"`
 }
@@ -24,13 +26,15 @@ type Sessions struct {
 var defaultSessions = Sessions{
 	SandboxIdle: Duration(5 * time.Minute), IdleSandboxes: 16, RetryDelay: Duration(time.Second),
 	PerWorkspace: 100_000, StreamsPerKey: 500, StreamsPerWorkspace: 1000, StreamPing: Duration(15 * time.Second),
-	WorkerLease: Duration(time.Minute),
+	WorkerLease: Duration(time.Minute), ApprovalTimeout: Duration(90 * time.Second),
 }
 
 func (s Sessions) check() error {
 	switch {
 	case s.WorkerLease < Duration(2*time.Second) || s.WorkerLease > Duration(time.Hour):
 		return errors.New("sessions.worker_lease: must be from 2s to 1h")
+	case s.ApprovalTimeout < Duration(time.Second) || s.ApprovalTimeout > Duration(time.Hour):
+		return errors.New("sessions.approval_timeout: must be from 1s to 1h")
 	case s.IdleSandboxes < 0:
 		return errors.New("sessions.idle_sandboxes: must be at least 0")
 	case min(s.PerWorkspace, s.StreamsPerKey, s.StreamsPerWorkspace) < 1:

@@ -113,6 +113,7 @@ func (r *rig) newWorld(key, workspace string) world {
 		return strings.Contains(r.try(key, w.fill("GET /v1/sessions/{served_id}")).Body, `"status":"idle"`)
 	})
 	r.addThread(key, w)
+	r.addApproval(key, w)
 	return w
 }
 

@@ -25,6 +25,7 @@ type courier struct {
 	origin              string
 	tokens              Tokens
 	plain, confidential *http.Transport
+	used                func(serverURL string, err error)
 
 	mu sync.Mutex
 	// sent are the latest tokens, to be masked.
@@ -48,7 +49,7 @@ func newCourier(address string, route outbound.Route, tokens Tokens) *courier {
 	if err != nil {
 		u = new(url.URL) // no request can be made of it either
 	}
-	return &courier{address: address, origin: outbound.Origin(u), tokens: tokens, plain: route.Transport(u, false), confidential: route.Transport(u, true)}
+	return &courier{address: address, origin: outbound.Origin(u), tokens: tokens, used: route.Used, plain: route.Transport(u, false), confidential: route.Transport(u, true)}
 }
 
 func (c *courier) trouble() trouble {
@@ -114,7 +115,11 @@ func (c *courier) send(original *http.Request, token string) (response *http.Res
 	}
 	c.mu.Unlock()
 	request.Header.Set("Authorization", "Bearer "+token)
-	return c.confidential.RoundTrip(request)
+	response, err = c.confidential.RoundTrip(request)
+	if c.used != nil {
+		c.used(c.address, err)
+	}
+	return response, err
 }
 
 // bound notes a refusal, and limits any other body but an event stream, whose events the SDK limits.

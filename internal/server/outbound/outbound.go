@@ -28,6 +28,8 @@ type Route struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Roots is nil for the system's.
 	Roots *x509.CertPool
+	// Used, if set, is told how each request has ended that was to carry a token to an MCP server.
+	Used func(serverURL string, err error)
 }
 
 // ErrClearText refuses a credential that others could read on its way.

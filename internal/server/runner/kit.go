@@ -49,6 +49,7 @@ func (s *session) sandboxSpec(agent wire.SessionAgent) (box.Spec, error) {
 		return box.Spec{}, err
 	}
 	spec := box.Spec{Workspace: s.tx.Workspace, Session: s.ID, VaultIDs: s.VaultIDs, Network: box.NetworkOf(environment.Config.Networking)}
+	spec.AskUnlisted = s.asksUnlisted(environment.Config.Networking)
 	if s.SelfHosted { // the server connects only to the agent's MCP servers
 		spec.SelfHosted, spec.Network = true, box.Network{AllowMCPServers: true}
 	}

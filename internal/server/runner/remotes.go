@@ -30,7 +30,7 @@ func (b *builtin) remotes() *mcpclient.Client {
 	r, m := b.d.r, &b.d.kit.remotes
 	if m.none() || !reflect.DeepEqual(m.servers, b.agent.MCPServers) || !reflect.DeepEqual(m.network, b.spec.Network) {
 		m.close()
-		route := outbound.Route{Dial: r.Boxes.Dialer(b.spec), Roots: r.Boxes.Roots(b.spec.Workspace)}
+		route := outbound.Route{Dial: r.Boxes.Dialer(b.spec), Roots: r.Boxes.Roots(b.spec.Workspace), Used: r.credentialUses(b.spec, b.agent.MCPServers)}
 		tokens := r.Vaults.Tokens(b.spec.Workspace, b.spec.VaultIDs)
 		*m = remotes{mcpclient.New(b.agent.MCPServers, route, tokens), b.agent.MCPServers, b.spec.Network}
 	}

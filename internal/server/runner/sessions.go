@@ -81,6 +81,7 @@ func (r *Runner) Create(tx *store.Tx, d *Draft) (wire.Session, error) {
 	s.checkRoom()
 	s.checkInputs(agent.Runtime, d.inputs)
 	s.checkEnvironment()
+	s.checkAsking(params.Metadata)
 	s.ok(vault.Check(tx, s.VaultIDs))
 	s.ok(s.runtimeFits(agent))
 	s.checkSelfHosted(params, &agent)
@@ -165,6 +166,7 @@ func (r *Runner) Update(tx *store.Tx, id string, params wire.SessionUpdate) (wir
 		s.Metadata = nil
 	}
 	s.setLabels(s.Title, params.Metadata.Value)
+	s.checkAsking(params.Metadata.Value)
 	if orEmpty(s.Title) != orEmpty(before.Title) {
 		e.Title = new(orEmpty(s.Title))
 	}

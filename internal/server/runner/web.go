@@ -27,11 +27,12 @@ func (b *builtin) callWeb(ctx context.Context, e wire.Event) wire.ToolResult {
 	if e.Name == wire.WebSearch {
 		return r.web.Search(ctx, r.Config.Workspace(workspace).SearXNGURL, call)
 	}
-	gateway, err := r.Boxes.Gateway(b.spec)
+	gateway, err := r.Boxes.Gateway(ctx, b.spec)
 	if err != nil {
 		return failed("This call was not run: " + err.Error())
 	}
-	return r.web.Fetch(ctx, web.Route{Gateway: gateway, Roots: r.Boxes.Roots(workspace)}, call)
+	refused := func(target string, why error) { r.Boxes.RefusedByAgent(b.spec, target, why) }
+	return r.web.Fetch(ctx, web.Route{Gateway: gateway, Roots: r.Boxes.Roots(workspace), Refused: refused}, call)
 }
 
 // runsInSandbox reports whether a call may leave outputs.

@@ -71,7 +71,10 @@ func (t *Tx) PutSession(s *Session) error {
 
 // DeleteSession removes a session with its agent, events and messages.
 func (t *Tx) DeleteSession(id string) error {
-	for _, from := range []string{"sessions WHERE id", "events WHERE session_id", "transcripts WHERE session_id", "queued_messages WHERE session_id", "work WHERE session_id", "charges WHERE session_id"} {
+	for _, from := range []string{
+		"sessions WHERE id", "events WHERE session_id", "transcripts WHERE session_id", "queued_messages WHERE session_id", "work WHERE session_id",
+		"approvals WHERE session_id", "tallies WHERE session_id", "charges WHERE session_id",
+	} {
 		if _, err := t.exec("DELETE FROM "+from+" = $1 AND workspace = $2", id, t.Workspace); err != nil {
 			return err
 		}

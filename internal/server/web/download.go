@@ -39,6 +39,8 @@ type Route struct {
 	Gateway *gateway.Gateway
 	// Roots is nil for the system's.
 	Roots *x509.CertPool
+	// Refused, if set, is told of a host:port that the call's own domains do not allow.
+	Refused func(target string, why error)
 }
 
 // page is what a URL has led to.
@@ -50,7 +52,7 @@ type page struct {
 }
 
 // download follows redirects itself, so that each is judged as the first URL was, and no Referer is sent.
-func (r Route) download(ctx context.Context, address string, options wire.WebOptions) (*page, error) {
+func (r Route) download(ctx context.Context, address string, options wire.WebOptions, clock *stopwatch) (*page, error) {
 	transport := &http.Transport{
 		// A transport's own context for a dial outlives the request.
 		DialContext:     func(_ context.Context, _, address string) (net.Conn, error) { return r.Gateway.Dial(ctx, address) },
@@ -60,7 +62,9 @@ func (r Route) download(ctx context.Context, address string, options wire.WebOpt
 	defer transport.CloseIdleConnections()
 	from := new(url.URL)
 	for hop := range mostRedirects + 1 {
+		clock.pause() // a person may be asked
 		to, err := r.admit(from, address, options)
+		clock.resume()
 		var p *page
 		if err == nil {
 			p, address, err = get(ctx, transport, to)
@@ -94,6 +98,9 @@ func (r Route) admit(from *url.URL, address string, options wire.WebOptions) (*u
 	u.Host = strings.TrimSuffix(net.JoinHostPort(host, strconv.FormatUint(port, 10)), ":"+usualPorts[u.Scheme])
 	u.RawQuery, u.Fragment = strings.ReplaceAll(u.RawQuery, " ", "%20"), "" // a space would end the request's target
 	if err := domain.Check(options, u); err != nil {
+		if r.Refused != nil {
+			r.Refused(net.JoinHostPort(host, strconv.FormatUint(port, 10)), err)
+		}
 		return nil, err
 	}
 	return u, r.Gateway.CheckRequest(host, uint16(port), http.MethodGet, u.RequestURI())

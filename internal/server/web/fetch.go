@@ -37,9 +37,11 @@ func (t *Tools) Fetch(ctx context.Context, route Route, c Call) wire.ToolResult 
 			return "", errors.New("offset must not be negative")
 		}
 		patience := cmp.Or(t.patience, requestTime)
-		bounded, cancel := context.WithTimeout(ctx, patience)
+		bounded, cancel := context.WithCancel(ctx)
 		defer cancel()
-		p, err := route.download(bounded, in.URL, c.Options)
+		clock := startStopwatch(patience, cancel)
+		p, err := route.download(bounded, in.URL, c.Options, clock)
+		clock.pause()
 		switch {
 		case err != nil && bounded.Err() != nil && ctx.Err() == nil:
 			return "", fmt.Errorf("the download did not end in %s", patience)

@@ -47,6 +47,8 @@ type Networking struct {
 	AllowedHosts         []string `json:"allowed_hosts"`
 	AllowMCPServers      bool     `json:"allow_mcp_servers"`
 	AllowPackageManagers bool     `json:"allow_package_managers"`
+	// AskUnlisted puts a host that the rest leaves out to a person. It extends the API.
+	AskUnlisted bool `json:"ask_unlisted,omitempty"`
 }
 
 // MarshalJSON leaves out what Unrestricted does not have.
