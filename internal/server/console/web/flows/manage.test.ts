@@ -27,6 +27,10 @@ async function confirm(page: Page, name: string) {
 /** Waits until a field has the focus, and an error as its description. */
 async function refused(input: Locator, words: RegExp) {
 	await input.and(input.page().locator("[aria-invalid]:focus")).waitFor();
+	assert.ok(
+		await input.evaluate((e) => e.getBoundingClientRect().top > 0 && e.getBoundingClientRect().bottom < innerHeight),
+		"it is out of sight",
+	);
 	assert.match(await input.evaluate((e) => document.getElementById(e.getAttribute("aria-describedby") ?? "")?.textContent ?? ""), words);
 }
 
@@ -268,7 +272,7 @@ test("a skill is uploaded as a folder and as an archive, and deleted", async (t)
 	await inspect(page, "skill-upload");
 	write("SKILL.md", "---\nname: release-notes\ndescription: Writes release notes from the merged changes\n---\nCollect them.\n");
 	await pick(page, "Choose a folder", folder);
-	await until("the folder is read again", async () => !(await page.getByText("2 files, 30 B").count()));
+	await page.getByText("2 files, 30 B").waitFor({ state: "detached" });
 	await button(page, "Upload").click();
 	await heading(page, "Release notes");
 	const id = lastId(page);
@@ -307,7 +311,7 @@ test("a skill is uploaded as a folder and as an archive, and deleted", async (t)
 
 test("files are uploaded within the quota, downloaded and deleted", async (t) => {
 	const key = await control("key?workspace=lab&role=member");
-	const page = await open(t, "/files", { key, expected: [...refusals, /ERR_CONNECTION/] });
+	const page = await open(t, "/files", { key, expected: refusals });
 	const file = (name: string, text: string) => ({ name, mimeType: "text/html", buffer: Buffer.from(text) });
 	await field(page, "Keep them").selectOption("For a week");
 	await pick(page, "Upload files", [
@@ -315,10 +319,7 @@ test("files are uploaded within the quota, downloaded and deleted", async (t) =>
 		file("report.html", hostile),
 		file("cv\u202efdp.exe", "a"),
 	]);
-	await page
-		.getByRole("cell", { name: "cv U+202E fdp.exe" })
-		.or(page.getByRole("cell", { name: "cvU+202Efdp.exe" }))
-		.waitFor();
+	await page.getByRole("table").getByText("cvU+202Efdp.exe").waitFor();
 	await page.getByRole("alert").getByText("may take at most").waitFor();
 	await inspect(page, "files");
 	const got = await saved(page, "Download report.html");

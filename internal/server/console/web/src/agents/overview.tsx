@@ -1,4 +1,4 @@
-import { getAll, useLoad } from "../api/index.ts";
+import { getAll, useLoad, withQuery } from "../api/index.ts";
 import { type Doc, docOf, docsOf, textOf, textsOf } from "../forms/json.ts";
 import { href } from "../shell/router.ts";
 import type { Skill } from "../skills/types.ts";
@@ -41,7 +41,7 @@ export function Overview({ agent }: { agent: Agent }) {
 								key={server.name}
 								title={`MCP server ${textOf(server.name)}`}
 								about={textOf(server.url) || [textOf(server.command), ...textsOf(server.args)].join(" ")}
-								rules={[...named, [named.length > 0 ? "its other tools" : "all of its tools", defaultRule(set)]]}
+								rules={[...named, [named.length > 0 ? "(all others)" : "(all)", defaultRule(set)]]}
 							/>
 						);
 					})}
@@ -60,6 +60,12 @@ export function Overview({ agent }: { agent: Agent }) {
 						["Skills", docsOf(agent.skills).length > 0 && <SkillLinks used={docsOf(agent.skills)} />],
 						["Subagents", agent.multiagent && (roster.length > 0 ? roster.map(rosterLine) : "See the JSON")],
 						["Metadata", metadata.length > 0 && metadata.map(([key, value]) => <div key={key}>{`${key}: ${textOf(value)}`}</div>)],
+						[
+							"Sessions",
+							<a key="sessions" href={withQuery(href("sessions"), { agent: agent.id })}>
+								See them
+							</a>,
+						],
 						["Created", <Time key="created" at={agent.created_at} />],
 						["Changed", <Time key="changed" at={agent.updated_at} />],
 						["ID", <Id key="id" value={agent.id} />],
@@ -72,7 +78,8 @@ export function Overview({ agent }: { agent: Agent }) {
 
 const fallbackLine = (entry: Doc, i: number) => (
 	<div key={i}>
-		<code>{textOf(docOf(entry.model).id)}</code> <span class="muted">{runtimeLabel(textOf(docOf(entry.runtime).type))}</span>
+		<code>{textOf(docOf(entry.model).id)}</code>
+		<div class="muted small">{runtimeLabel(textOf(docOf(entry.runtime).type))}</div>
 	</div>
 );
 
@@ -92,10 +99,10 @@ function Rules({ title, about, rules }: { title: string; about?: string; rules: 
 				<h3>{title}</h3>
 				{about && <span class="mono muted">{about}</span>}
 			</div>
-			{[...Map.groupBy(rules, ([, rule]) => rule)].map(([rule, tools]) => (
+			{[...new Set(rules.map(([, rule]) => rule))].map((rule) => (
 				<div key={rule} class="agents-group">
 					<Badge tone={tones[rule]}>{ruleLabel(rule)}</Badge>
-					<span class="mono">{tools.map(([name]) => name).join(", ")}</span>
+					<span class="mono">{rules.flatMap(([name, own]) => (own === rule ? name : [])).join(", ")}</span>
 				</div>
 			))}
 		</div>

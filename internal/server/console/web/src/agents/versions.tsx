@@ -3,6 +3,7 @@ import { type Doc, editable } from "../forms/json.ts";
 import { href } from "../shell/router.ts";
 import { Card, LinkButton, Load, Pager, Time, Visible } from "../ui/index.ts";
 import { changes } from "./diff.ts";
+import { builtinToolset } from "./rules.ts";
 import { type Agent, fieldLabel } from "./types.ts";
 
 export function Versions({ latest }: { latest: Agent }) {
@@ -68,7 +69,7 @@ export function Changes({ from, to }: { from: Doc; to: Doc }) {
 								<div key={i} class={kind}>
 									<span>{signs[kind]}</span>
 									<Text>
-										<Visible text={text} />
+										<Visible text={field === "tools" ? text.replace(builtinToolset, "built-in") : text} />
 									</Text>
 								</div>
 							);

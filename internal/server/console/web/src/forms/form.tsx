@@ -1,6 +1,6 @@
 import "./forms.css";
 import { type ComponentChildren, createContext } from "preact";
-import { useContext, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useContext, useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf, useAction } from "../api/index.ts";
 import { Button, Dialog, ErrorNotice } from "../ui/index.ts";
 
@@ -45,7 +45,8 @@ export function Form({ id, error, onSubmit, footer, children }: FormProps) {
 		const paths = places().map((place) => place.dataset.at ?? "");
 		setProblem(error ? placed(messageOf(error), paths) : undefined);
 	}, [error]);
-	useLayoutEffect(() => {
+	// Not a layout effect: the field shows its error only after this has rendered.
+	useEffect(() => {
 		const place = places().find((place) => place.dataset.at === problem?.path);
 		place?.querySelector<HTMLElement>(":is(input, select, textarea, button):enabled:not([hidden])")?.focus({ preventScroll: true });
 		place?.querySelector(".field-error")?.scrollIntoView({ block: "center" });

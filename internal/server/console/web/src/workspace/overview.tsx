@@ -81,7 +81,7 @@ function Spending({ days }: { days: Workspace["usage"]["days"] }) {
 	const named = days.map(({ day, usd }) => ({ name: dayName.format(new Date(day)), usd }));
 	const spent = named.filter(({ usd }) => usd > 0).map(({ name, usd }) => `${name}: ${dollars(usd)}`);
 	return (
-		<Card title="Spending by day" actions={most > 0 && <span class="muted small">At most {dollars(most)} in a day</span>}>
+		<Card title="Spending by day" actions={most > 0 && <span class="muted small">The highest is {dollars(most)}</span>}>
 			{most === 0 ? (
 				<p class="muted">Nothing has been spent in the last {days.length} days. A model with no price counts as free.</p>
 			) : (
