@@ -25,7 +25,6 @@ const (
 
 // content returns the text of a file or a link, or why there is none. What is absent is empty.
 func (o *opened) content(at string, info livetree.Info) (data []byte, noDiff string) {
-	var text bytes.Buffer
 	switch {
 	case info.Mode == livetree.Absent:
 		return nil, ""
@@ -33,9 +32,11 @@ func (o *opened) content(at string, info livetree.Info) (data []byte, noDiff str
 		return nil, notAFile
 	case info.Stat.Size > mostDiffed:
 		return nil, tooLarge
-	case o.copy(&text, at, info, mostDiffed) != nil:
+	}
+	text := bytes.NewBuffer(make([]byte, 0, info.Stat.Size+bytes.MinRead))
+	if o.copy(text, at, info, mostDiffed) != nil {
 		return nil, unreadable
-	case isBinary(text.Bytes()):
+	} else if isBinary(text.Bytes()) {
 		return nil, binary
 	}
 	return text.Bytes(), ""

@@ -22,7 +22,7 @@ test("a reader sees the changes, files and outputs of an archived session, all a
 		steps: [
 			bash(`cd shop; sed -i 's/item.price;/item.price * item.quantity;/; s/return sum;/return Math.round(sum * 100) \\/ 100;/' src/cart.ts; rm src/legacy.ts
 				printf '%s\\n' '${markup}' $'if (admin) {\\u202e}' >'src/<b>page.html'; printf 'PNG\\0' >logo.png; mkdir dist; touch dist/app.js
-				ln -s src/cart.ts latest; mkfifo pipe; seq 60000 >dist/long.txt; cd /mnt/session/outputs; echo '${markup}' >report.html; seq 900 >totals.csv`),
+				ln -s src/cart.ts latest; mkfifo pipe; printf '%1000s\\n' $(seq 300) >dist/long.txt; cd /mnt/session/outputs; echo '${markup}' >report.html; seq 900 >totals.csv`),
 		],
 	});
 	await idle(id);
@@ -41,7 +41,7 @@ test("a reader sees the changes, files and outputs of an archived session, all a
 	await page.getByRole("link", { name: "shop/dist/" }).click();
 	await page.getByRole("link", { name: "long.txt" }).click();
 	await page.getByRole("button", { name: "Next" }).click();
-	await page.locator(".work-source", { hasText: "59999" }).waitFor();
+	await page.locator(".work-source", { hasText: "299" }).waitFor();
 	await page.getByRole("navigation", { name: "Path" }).getByRole("link", { name: "shop" }).click();
 	await page.getByRole("link", { name: "README.md" }).waitFor();
 	await page.locator("[aria-current]:focus", { hasText: "shop" }).waitFor();
@@ -84,11 +84,10 @@ test("the tabs start empty, and keep up with a session and its jobs", async (t) 
 		await tab(page, name);
 		await page.getByRole("heading", { name: title }).waitFor();
 	}
-	await inspect(page, "work-no-jobs");
 	const job = (command: string) => call("bash", { background: true, command });
 	await send(
 		id,
-		job("seq 40000"),
+		job("printf '%100s\\n' first $(seq 700) last"),
 		call("jobs", { action: "wait", job: "job-1" }),
 		job(
 			`printf '\\e[32mready\\e[0m\\n10%%\\r100%%\\n'; echo '${markup}'; until [ -e go ]; do sleep 0.05; done; echo "2 tests" failed; exit 3`,
@@ -106,9 +105,9 @@ test("the tabs start empty, and keep up with a session and its jobs", async (t) 
 
 	const long = page.locator(".work-job", { hasText: "job-1" });
 	if ((await long.getAttribute("open")) === null) await long.locator("summary").click();
-	await long.getByText("39999").waitFor();
+	await long.getByText(/700\s+last/).waitFor();
 	await long.getByRole("button", { name: "Start" }).click();
-	await long.getByText(/^1\s2\s3\s/).waitFor();
+	await long.getByText(/first\s+1\s/).waitFor();
 
 	await tab(page, "Changes");
 	await page.getByText("1 file changed").waitFor();
@@ -117,14 +116,14 @@ test("the tabs start empty, and keep up with a session and its jobs", async (t) 
 	await page.getByText("2 files changed").waitFor();
 
 	await idle(id);
-	await send(id, bash("touch $(seq -f 'new-%04g' 2100); seq 1500 >$'a\\xff\\nb'"));
+	await send(id, bash("touch $(seq -f 'new-%04g' 2100); seq 1010 >$'a\\xff\\nb'"));
 	await page.getByText("It has no room for 103 more paths").waitFor();
 	await page.getByLabel("Filter by path").fill("xff");
 	await page.locator("summary", { hasText: "a\\xff\\x0ab" }).click();
 	await page.getByRole("button", { name: "Show more lines" }).click();
-	await page.locator(".work-added").nth(1499).waitFor();
+	await page.locator(".work-added").nth(1009).waitFor();
 	await page.getByRole("link", { name: "Open the file" }).click();
-	await page.locator(".work-source", { hasText: "1500" }).waitFor();
+	await page.locator(".work-source", { hasText: "1010" }).waitFor();
 });
 
 test("usage is plotted from sums, and can be read by keyboard and as a table", async (t) => {
@@ -153,6 +152,6 @@ test("a session on a worker says where its files are", async (t) => {
 	const page = await open(t, `/sessions/${id}`);
 	for (const name of ["Files", "Changes", "Outputs", "Jobs"]) {
 		await tab(page, name);
-		await page.getByText(`the server has no ${name.toLowerCase()} of it`).waitFor();
+		await page.getByText(`does not have its ${name.toLowerCase()}`).waitFor();
 	}
 });

@@ -44,7 +44,7 @@ export function OnServer(props: Props & { what: string; children(workspace: Work
 			{(found) =>
 				found.state === "self_hosted" ? (
 					<Empty icon="monitor" title="This session runs on a worker">
-						Its environment is self-hosted, so the server has no {what} of it. Look on the worker's machine, or ask the agent. The
+						Its environment is self-hosted, so the server does not have its {what}. Look on the worker's machine, or ask the agent. The
 						transcript and the usage are complete.
 					</Empty>
 				) : (
