@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Page } from "playwright-core";
+import type { Page, Route } from "playwright-core";
 import { api, call, inspect, keys, open, seedSession, server, until, variable } from "./rig.ts";
 
 const [mcp, issuer] = [variable("MCP_URL"), variable("ISSUER")];
@@ -45,7 +45,7 @@ async function wantForgotten(page: Page, ...secrets: string[]) {
 
 /** Goes from a vault's page as far as the link to the provider. */
 async function begin(page: Page) {
-	await press(page, "Connect");
+	await press(page, "Connect an MCP server");
 	await submit(page, "Next", { "MCP server URL": mcp });
 	return page.getByRole("link", { name: "Continue to sign in" });
 }
@@ -79,7 +79,6 @@ test("credentials of each kind are added, rotated, archived and deleted", async 
 	await press(page, "Add credential");
 	await submit(page, "Add", { "MCP server URL": "https://mcp.docs.test/mcp", Token: "short", Name: hostile });
 	await sees(page, "Token: must be one line");
-	await inspect(page, "vaults-add-bearer");
 	await page.getByLabel("Token", { exact: true }).evaluate((input) => {
 		const clipboardData = new DataTransfer();
 		clipboardData.setData("text/plain", "two\nlines");
@@ -207,7 +206,7 @@ test("connecting ends in a session that calls the tool, and can be done again", 
 
 test("a refusal, a wrong issuer and a link that is passed on store nothing", async (t) => {
 	const vault = await newVault("Bait");
-	const visit = { origins: [issuer], expected: [/status of 400/] };
+	const visit = { origins: [issuer], expected: [/status of 400/, /ERR_FAILED/] };
 	const page = await open(t, `/vaults/${vault}`, { key: keys.member, ...visit });
 	const exchanges = async () => (await provider("GET", "seen")).split("authorization_code").length;
 	const before = await exchanges();
@@ -234,8 +233,16 @@ test("a refusal, a wrong issuer and a link that is passed on store nothing", asy
 	await inspect(other, "vaults-not-here");
 	assert.deepEqual([await credentialsOf(vault), await exchanges()], [[], before]);
 
+	// The control, whose first answer is lost on its way back.
+	const finish = "**/oauth_flows/finish";
+	const lose = async (route: Route) => {
+		await route.fetch({ headers: await route.request().allHeaders() });
+		await route.abort();
+	};
+	await page.route(finish, lose, { times: 1 });
 	await link.click();
 	await press(page, "Allow");
+	await press(page, "Try again");
 	await sees(page, "Renews itself");
 	assert.equal(await exchanges(), before + 1);
 });
@@ -245,8 +252,7 @@ test("a provider that registers no clients asks for one", async (t) => {
 		origins: [variable("BY_HAND_ISSUER")],
 		expected: [/status of 400/],
 	});
-	await press(page, "Connect");
-	await inspect(page, "vaults-connect");
+	await press(page, "Connect an MCP server");
 	await submit(page, "Next", { "MCP server URL": new URL("/nothing", mcp).href });
 	await sees(page, "MCP server URL: ");
 	await submit(page, "Next", { "MCP server URL": variable("BY_HAND_MCP_URL") });

@@ -7,7 +7,7 @@ import { type Kind, kinds, reword, vaultPath } from "./model.ts";
 const about: Record<Kind, string> = {
 	static_bearer: "The server sends it to one MCP server. It never enters the sandbox.",
 	environment_variable: "The sandbox gets a placeholder, which becomes the value in the headers of requests.",
-	mcp_oauth: "For tokens that you have already. To sign in instead, use Connect on the vault's page.",
+	mcp_oauth: "For tokens that you have already. To sign in instead, connect the MCP server from the vault's page.",
 };
 
 const methods = [
@@ -61,10 +61,8 @@ export function AddCredential({ vaultId, onAdded, onClose }: { vaultId: string; 
 			)}
 			{kind === "mcp_oauth" && (
 				<>
-					<div class="columns">
-						<SecretField {...form.field("access_token")} />
-						<ExpiryField form={form} />
-					</div>
+					<SecretField {...form.field("access_token")} />
+					<ExpiryField form={form} />
 					<Checkbox label="Renew it automatically" checked={renews} onChange={setRenews} />
 				</>
 			)}

@@ -1,4 +1,4 @@
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { ApiError, path, post } from "../api/index.ts";
 import { href } from "../shell/router.ts";
 import { Button, Checkbox, CodeBlock, Dialog, Facts, FormDialog, Notice, TextField } from "../ui/index.ts";
@@ -45,6 +45,9 @@ function Ask({ vaultId, credential, onFound, onClose }: Props & { onFound(flow: 
 	const [ownClient, setOwnClient] = useState(false);
 	const [ownScope, setOwnScope] = useState(false);
 
+	const client = useRef<HTMLDivElement>(null);
+	useEffect(() => client.current?.querySelector("input")?.focus(), [ownClient]);
+
 	async function begin() {
 		const body = {
 			credential_id: credential?.id,
@@ -56,6 +59,8 @@ function Ask({ vaultId, credential, onFound, onClose }: Props & { onFound(flow: 
 			const field = error instanceof ApiError && splitRefusal(error.message).field;
 			if (field === "client_id") setOwnClient(true);
 			if (field === "scope") setOwnScope(true);
+			// The form shows that address itself.
+			if (error instanceof ApiError) error.message = error.message.replace(/, with the redirect URI \S+$/, "");
 			return reword(error);
 		});
 		if (!hostOf(flow.authorization_url)) throw new Error("The provider's sign-in page is not at a web address.");
@@ -76,7 +81,12 @@ function Ask({ vaultId, credential, onFound, onClose }: Props & { onFound(flow: 
 					<NameField form={form} />
 				</>
 			)}
-			<Checkbox label="Choose what to ask for" hint="Otherwise the MCP server chooses." checked={ownScope} onChange={setOwnScope} />
+			<Checkbox
+				label="Choose the scopes"
+				hint="Otherwise the MCP server says what access to ask for."
+				checked={ownScope}
+				onChange={setOwnScope}
+			/>
 			{ownScope && (
 				<div class="vaults-more">
 					<TextField {...form.field("scope")} mono required hint="With spaces between them." />
@@ -89,7 +99,7 @@ function Ask({ vaultId, credential, onFound, onClose }: Props & { onFound(flow: 
 				onChange={setOwnClient}
 			/>
 			{ownClient && (
-				<div class="stack vaults-more">
+				<div class="stack vaults-more" ref={client}>
 					<div class="stack tight">
 						<p class="muted small">Register it at the provider with this redirect URI:</p>
 						<CodeBlock text={location.origin + href("vaults", "callback")} />

@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
 import { can, del, post, useAction, useGet } from "../api/index.ts";
 import { href, navigate } from "../shell/router.ts";
-import { Button, Card, ErrorNotice, Facts, FormDialog, Id, Load, Notice, Page, Time, toast } from "../ui/index.ts";
+import { Badge, Button, Card, ErrorNotice, Facts, FormDialog, Id, Load, Notice, Page, Time, toast } from "../ui/index.ts";
 import { EditCredential, RotateCredential } from "./change.tsx";
 import { Connect } from "./connect.tsx";
 import { type Credential, credentialPath, kinds, nameOf, type Vault, vaultPath } from "./model.ts";
-import { Address, metadataOf, Reach, Status, Words } from "./parts.tsx";
+import { Address, metadataOf, Name, Reach, Status, Words } from "./parts.tsx";
 import { type Validation, Verdict } from "./validation.tsx";
 
 export function CredentialPage({ vaultId, id }: { vaultId: string; id: string }) {
@@ -41,32 +41,38 @@ export function CredentialPage({ vaultId, id }: { vaultId: string; id: string })
 		toast(`Deleted ${name}.`);
 		navigate(back.href, { replace: true });
 	}
-	const actions = changeable && (
+	const refused = validation?.status === "invalid";
+	const actions = can("member") && (
 		<>
-			{auth.type === "mcp_oauth" && (
-				<>
+			<div class="row">
+				<Button icon="trash" label="Delete" onClick={() => setDialog("delete")} />
+				{changeable && <Button icon="archive" label="Archive" onClick={() => setDialog("archive")} />}
+				{changeable && <Button icon="edit" label="Edit" onClick={() => setDialog("edit")} />}
+			</div>
+			{changeable && (
+				<Button icon="refresh" onClick={() => setDialog("rotate")}>
+					Rotate
+				</Button>
+			)}
+			{changeable && auth.type === "mcp_oauth" && (
+				<div class="row">
 					<Button icon="check" busy={validate.busy} onClick={() => validate.run()}>
 						Validate
 					</Button>
-					<Button icon="link" variant={validation?.status === "invalid" ? "primary" : undefined} onClick={() => setDialog("reconnect")}>
+					<Button icon="link" variant={refused ? "primary" : undefined} onClick={() => setDialog("reconnect")}>
 						Reconnect
 					</Button>
-				</>
+				</div>
 			)}
-			<Button icon="refresh" onClick={() => setDialog("rotate")}>
-				Rotate
-			</Button>
-			<Button icon="edit" label="Edit" onClick={() => setDialog("edit")} />
-			<Button icon="archive" label="Archive" onClick={() => setDialog("archive")} />
 		</>
 	);
 	return (
 		<Page
 			title={name}
-			badge={<Status credential={credential} />}
+			badge={refused ? <Badge tone="danger">Refused</Badge> : <Status credential={credential} />}
 			description={<Id value={id} />}
 			back={back}
-			actions={can("member") && [actions, <Button key="delete" icon="trash" label="Delete" onClick={() => setDialog("delete")} />]}
+			actions={actions}
 		>
 			{credential.archived_at && <Notice tone="neutral">Its secret is forgotten, and no session uses it. Add another to the vault.</Notice>}
 			<div class="vaults-verdict" aria-live="polite">
@@ -79,18 +85,22 @@ export function CredentialPage({ vaultId, id }: { vaultId: string; id: string })
 			{dialog === "edit" && <EditCredential credential={credential} onChanged={onChanged} onClose={onClose} />}
 			{dialog === "archive" && (
 				<FormDialog
-					title={`Archive ${name}?`}
+					title="Archive this credential?"
 					submit="Archive"
 					danger
 					onSubmit={async () => onChanged(await post<Credential>(`${address}/archive`))}
 					onClose={onClose}
 				>
-					<p>Its secret is forgotten for good, and running sessions lose it. Its record stays. {notRevoked}</p>
+					<p>
+						The secret of <Name text={name} /> is forgotten for good, and running sessions lose it. Its record stays. {notRevoked}
+					</p>
 				</FormDialog>
 			)}
 			{dialog === "delete" && (
-				<FormDialog title={`Delete ${name}?`} submit="Delete" danger onSubmit={remove} onClose={onClose}>
-					<p>Its secret and its record go for good, and running sessions lose it. {notRevoked}</p>
+				<FormDialog title="Delete this credential?" submit="Delete" danger onSubmit={remove} onClose={onClose}>
+					<p>
+						The secret and the record of <Name text={name} /> go for good, and running sessions lose it. {notRevoked}
+					</p>
 				</FormDialog>
 			)}
 		</Page>
@@ -112,7 +122,7 @@ function Details({ credential }: { credential: Credential }) {
 						["Sent to", <Reach credential={credential} />],
 						["Secret", archived_at ? "Forgotten" : "Encrypted, and never shown"],
 						["Token expires", !archived_at && auth.expires_at && <Time at={auth.expires_at} />],
-						["Renewed at", refresh && <Address url={refresh.token_endpoint} />],
+						["Token endpoint", refresh && <Address url={refresh.token_endpoint} />],
 						["Client ID", refresh && <Address url={refresh.client_id} />],
 						["Scopes", refresh?.scope && <Words words={refresh.scope.split(" ")} />],
 						["Metadata", metadataOf(credential)],

@@ -43,3 +43,12 @@ export function metadataOf({ metadata }: Pick<Credential, "metadata">) {
 	const pairs = Object.entries(metadata).map(([name, value]) => `${name}=${value}`);
 	return pairs.length > 0 && <Words words={pairs} />;
 }
+
+/** What a person is about to lose. */
+export function Name({ text }: { text: string }) {
+	return (
+		<strong class="vaults-address">
+			<Visible text={text} />
+		</strong>
+	);
+}

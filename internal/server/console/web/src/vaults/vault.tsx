@@ -6,7 +6,7 @@ import { AddCredential } from "./add.tsx";
 import { Connect } from "./connect.tsx";
 import { NameVault } from "./list.tsx";
 import { type Credential, credentialHref, kinds, nameOf, type Vault, vaultPath } from "./model.ts";
-import { metadataOf, Reach, Status } from "./parts.tsx";
+import { metadataOf, Name, Reach, Status } from "./parts.tsx";
 
 const columns: Column<Credential>[] = [
 	{ title: "Name", cell: (c) => <span class="vaults-address">{nameOf(c)}</span> },
@@ -49,25 +49,27 @@ export function VaultPage({ id }: { id: string }) {
 	return (
 		<Page
 			title={name}
-			badge={vault.archived_at && <Badge>Archived</Badge>}
+			badge={vault.archived_at && <Badge tone="warn">Archived</Badge>}
 			description={<Id value={id} />}
 			back={back}
 			actions={
 				can("member") && (
 					<>
+						<div class="row">
+							<Button icon="trash" label="Delete" onClick={() => setDialog("delete")} />
+							{changeable && <Button icon="archive" label="Archive" onClick={() => setDialog("archive")} />}
+							{changeable && <Button icon="edit" label="Rename" onClick={() => setDialog("rename")} />}
+						</div>
 						{changeable && (
 							<>
-								<Button variant="primary" icon="link" onClick={() => setDialog("connect")}>
-									Connect
-								</Button>
 								<Button icon="plus" onClick={() => setDialog("add")}>
 									Add credential
 								</Button>
-								<Button icon="edit" label="Rename" onClick={() => setDialog("rename")} />
-								<Button icon="archive" label="Archive" onClick={() => setDialog("archive")} />
+								<Button variant="primary" icon="link" onClick={() => setDialog("connect")}>
+									Connect an MCP server
+								</Button>
 							</>
 						)}
-						<Button icon="trash" label="Delete" onClick={() => setDialog("delete")} />
 					</>
 				)
 			}
@@ -92,13 +94,17 @@ export function VaultPage({ id }: { id: string }) {
 			{dialog === "add" && <AddCredential vaultId={id} onAdded={credentials.reload} onClose={onClose} />}
 			{dialog === "rename" && <NameVault vault={vault} onSaved={loaded.set} onClose={onClose} />}
 			{dialog === "archive" && (
-				<FormDialog title={`Archive ${name}?`} submit="Archive" danger onSubmit={archive} onClose={onClose}>
-					<p>All of its secrets are forgotten for good, and running sessions lose them. The records of its credentials stay.</p>
+				<FormDialog title="Archive this vault?" submit="Archive" danger onSubmit={archive} onClose={onClose}>
+					<p>
+						All secrets in <Name text={name} /> are forgotten for good, and running sessions lose them. The records of its credentials stay.
+					</p>
 				</FormDialog>
 			)}
 			{dialog === "delete" && (
-				<FormDialog title={`Delete ${name}?`} submit="Delete" danger onSubmit={remove} onClose={onClose}>
-					<p>The vault and all of its credentials go for good, and running sessions lose them.</p>
+				<FormDialog title="Delete this vault?" submit="Delete" danger onSubmit={remove} onClose={onClose}>
+					<p>
+						<Name text={name} /> and all of its credentials go for good, and running sessions lose them.
+					</p>
 				</FormDialog>
 			)}
 		</Page>
