@@ -56,6 +56,8 @@ type rig struct {
 	t *testing.T
 	// client has the first key: an admin's, in the workspace "default".
 	client *anthropic.Client
+	// mcpURL is set by serveWorlds: an MCP server that can be connected by OAuth.
+	mcpURL string
 }
 
 // prepare returns a server that has not started. At the test's end it must stop cleanly, if it runs.

@@ -67,6 +67,9 @@ var everyRoute = []string{
 	"POST /v1/vaults/{vault_id}/credentials/{credential_id}/mcp_oauth_validate",
 	"POST /v1/vaults/{vault_id}/credentials/{credential_id}/archive",
 	"DELETE /v1/vaults/{vault_id}/credentials/{credential_id}",
+	`POST /v1/paddock/vaults/{vault_id}/oauth_flows {"mcp_server_url": "{site}?another"}`,
+	`POST /v1/paddock/vaults/{vault_id}/oauth_flows {"credential_id": "{credential_id}"}`,
+	finishFlow + `{"state": "{flow_id}", "code": "a-good-code"}`,
 
 	"GET /v1/files",
 	"GET /v1/files?ids[]={file_id}",
@@ -168,6 +171,9 @@ func TestEveryRouteKeepsToItsWorkspace(t *testing.T) {
 		t.Errorf("the owner had\n%s\nand now has\n%s", before, after)
 	}
 
+	wantStatus(t, r.try(s.owner, s.owners.fill(finishFlow+`{"state": "{flow_id}", "code": "a-good-code"}`)), 200, "")
+	s.owners = r.newWorld(s.owner, "owner")
+
 	// The control. It also holds the description to what is really sent.
 	for _, request := range everyRoute {
 		filled := s.owners.fill(request)
@@ -192,7 +198,8 @@ func (s *isolation) everything() string {
 		}
 	}
 	for _, name := range s.owners.ids() {
-		if !strings.Contains(all.String(), s.owners[name]) {
+		// No route lists flows. That one is still there shows when the owner finishes it.
+		if !strings.Contains(all.String(), s.owners[name]) && name != "{flow_id}" {
 			s.t.Errorf("the owner cannot see %s", name)
 		}
 	}

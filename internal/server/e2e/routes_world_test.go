@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/paddock/paddock/internal/server/oauth/oauthtest"
 	"github.com/paddock/paddock/internal/server/servertest"
 )
 
@@ -36,7 +36,14 @@ func formOf(field, filename, content string) string {
 func serveWorlds(t *testing.T) *rig {
 	t.Helper()
 	needSandboxes(t)
-	r := serveScripted(t, servertest.Options{})
+	site := oauthtest.Start(t, oauthtest.Quirks{Code: "a-good-code", Edit: map[string]func(oauthtest.Document){
+		"provider": func(d oauthtest.Document) { delete(d, "authorization_response_iss_parameter_supported") },
+	}})
+	r := serveScripted(t, servertest.Options{
+		Config: "[defaults]\npolicy = 'ceiling.toml'\n",
+		Files:  map[string]string{"ceiling.toml": strings.Replace(oauthtest.Ceiling(site), "allowlist", "open", 1)},
+	})
+	r.mcpURL = site.MCP
 	return r
 }
 
@@ -86,9 +93,7 @@ func (r *rig) try(key, request string, header ...string) servertest.Response {
 
 func (r *rig) newWorld(key, workspace string) world {
 	r.t.Helper()
-	site := httptest.NewServer(http.NotFoundHandler())
-	r.t.Cleanup(site.Close)
-	w := world{"{workspace}": workspace, "{model_id}": worldModel, "{site}": site.URL}
+	w := world{"{workspace}": workspace, "{model_id}": worldModel, "{site}": r.mcpURL}
 	const named, session = `"name": "` + worldMark + `"`, `POST /v1/sessions {"agent": "{agent_id}", "environment_id": "{environment_id}", "title": "` + worldMark + `"`
 	w = r.newWorldOf(key, w, [][2]string{
 		{"{key_id}", `POST /v1/paddock/keys {` + named + `}`},
@@ -96,7 +101,8 @@ func (r *rig) newWorld(key, workspace string) world {
 		{"{environment_id}", `POST /v1/environments {` + named + `}`},
 		{"{unused_environment_id}", `POST /v1/environments {"name": "unused"}`},
 		{"{vault_id}", `POST /v1/vaults {"display_name": "` + worldMark + `"}`},
-		{"{credential_id}", `POST /v1/vaults/{vault_id}/credentials {"auth": {"type": "mcp_oauth", "mcp_server_url": "{site}/mcp", "access_token": "a-long-token"}}`},
+		{"{credential_id}", `POST /v1/vaults/{vault_id}/credentials {"auth": {"type": "mcp_oauth", "mcp_server_url": "{site}", "access_token": "a-long-token"}}`},
+		{"{flow_id}", `POST /v1/paddock/vaults/{vault_id}/oauth_flows {"credential_id": "{credential_id}"}`},
 		{"{file_id}", "POST /v1/files " + uploadBody},
 		{"{skill_id}", "POST /v1/skills " + skillBody},
 		{"{version}", "POST /v1/skills/{skill_id}/versions " + skillBody},
