@@ -16,12 +16,6 @@ func (d *Desk) Answer(tx *store.Tx, id, answer, keyID string) (*store.Approval, 
 	case a.Answer != nil:
 		return nil, wire.Conflict("the question already has the answer %q", *a.Answer)
 	}
-	// Only the latest question on a target counts.
-	if last, err := tx.LatestApproval(a.SessionID, a.Target()); err != nil {
-		return nil, err
-	} else if last.ID != a.ID {
-		return nil, wire.Conflict("the session has asked about %s again since; answer %s", a.Target(), last.ID)
-	}
 	a.Owed = answer == wire.AllowOnce && a.Status != wire.ApprovalWaiting
 	a.Status, a.Answer, a.AnsweredBy, a.AnsweredAt = wire.ApprovalAnswered, &answer, &keyID, new(wire.Now())
 	tx.AfterCommit(func() { d.wake(id) })

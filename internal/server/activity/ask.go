@@ -99,7 +99,8 @@ func (d *Desk) join(ctx context.Context, workspace string, question wire.Network
 
 func (d *Desk) find(tx *store.Tx, asked *store.Approval, mayWrite bool) (*store.Approval, Outcome, error) {
 	now := wire.Now()
-	switch last, err := tx.LatestApproval(asked.SessionID, asked.Target()); {
+	last, err := tx.LatestApproval(asked.SessionID, asked.Target())
+	switch {
 	case err != nil:
 		return nil, Outcome{}, err
 	case last == nil:
@@ -124,14 +125,17 @@ func (d *Desk) find(tx *store.Tx, asked *store.Approval, mayWrite bool) (*store.
 	case !mayWrite:
 		return nil, Outcome{}, errWouldWrite
 	}
-	if _, err = tx.Session(asked.SessionID); err == nil && all >= mostKept {
+	asked.ID, asked.CreatedAt = wire.NewID("appr"), now
+	if last != nil && last.Answer == nil { // it is put again, so that an answer to it still counts
+		asked.ID, asked.CreatedAt = last.ID, last.CreatedAt
+	} else if _, err = tx.Session(asked.SessionID); err == nil && all >= mostKept {
 		err = tx.DropOldestApproval(asked.SessionID)
 	}
 	if err != nil {
 		return nil, Outcome{}, err
 	}
-	asked.ID, asked.Type, asked.Status = wire.NewID("appr"), "network_approval", wire.ApprovalWaiting
-	asked.CreatedAt, asked.ExpiresAt, asked.Secrets = now, now.Add(d.timeout), append([]string{}, asked.Secrets...)
+	asked.Type, asked.Status = "network_approval", wire.ApprovalWaiting
+	asked.ExpiresAt, asked.Secrets = now.Add(d.timeout), append([]string{}, asked.Secrets...)
 	return asked, Outcome{}, tx.PutApproval(asked)
 }
 

@@ -38,7 +38,7 @@ func (t *Tx) PutApproval(a *Approval) error {
 	}
 	_, err = t.exec(`INSERT INTO approvals (workspace, id, session_id, target, status, standing, created_at, expires_at, body)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-		ON CONFLICT (workspace, id) DO UPDATE SET status = excluded.status, standing = excluded.standing, body = excluded.body`,
+		ON CONFLICT (workspace, id) DO UPDATE SET status = excluded.status, standing = excluded.standing, expires_at = excluded.expires_at, body = excluded.body`,
 		t.Workspace, a.ID, a.SessionID, a.Target(), a.Status, a.Stands(), a.CreatedAt.UnixMicro(), a.ExpiresAt.UnixMicro(), string(body))
 	return err
 }
