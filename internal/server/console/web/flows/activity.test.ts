@@ -67,7 +67,11 @@ test("the tabs say what was reached, denied and sent, and a denied host can be a
 
 	const markup = "/<img/src=x/onerror=alert(1)>";
 	const commands = ["api.shop.test", "api.shop.test", "docs.shop.test", "closed.test"].map((host) => curl(host));
-	await send(id, bash([...commands, `${curl("api.shop.test")} -X TRACE`].join("; ")), call("web_fetch", { url: `https://wiki.shop.test${port}${markup}` }));
+	await send(
+		id,
+		bash([...commands, `${curl("api.shop.test")} -X TRACE`].join("; ")),
+		call("web_fetch", { url: `https://wiki.shop.test${port}${markup}` }),
+	);
 	await row(page, "Uses of secrets", /DEPLOY_TOKEN.*api\.shop\.test.*Sent2/).waitFor();
 	await row(page, "Uses of secrets", "Withheld").waitFor();
 	await inspect(page, "activity-secrets");

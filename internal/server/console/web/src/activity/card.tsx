@@ -89,7 +89,8 @@ function Countdown({ until }: { until: string }) {
 	const left = Math.ceil((Date.parse(until) - now) / 1000);
 	return (
 		<span aria-live="off">
-			The environment does not list it. With no answer it is denied {left < 1 ? "soon" : `in ${left < 60 ? `${left} s` : formatDuration(left)}`}.
+			The environment does not list it. With no answer it is denied{" "}
+			{left < 1 ? "soon" : `in ${left < 60 ? `${left} s` : formatDuration(left)}`}.
 		</span>
 	);
 }
