@@ -71,6 +71,6 @@ func announce(ctx context.Context, s *server.Server, firstKey bool) error {
 			lines = "Your first API key, shown only this once: " + key + "\n"
 		}
 	}
-	_, err := fmt.Print(lines + "Listening on " + s.URL + "\n")
+	_, err := fmt.Print(lines + "Listening on " + s.URL + "\nThe console is at " + s.ConsoleURL() + "\n")
 	return err
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/paddock/paddock/internal/server/api"
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/config"
+	"github.com/paddock/paddock/internal/server/console"
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/keys"
 	"github.com/paddock/paddock/internal/server/store"
@@ -94,16 +96,19 @@ func (s *Server) open() error {
 // FirstKey makes an admin's key if there has never been a key, and otherwise returns "".
 func (s *Server) FirstKey(ctx context.Context) (string, error) { return keys.First(ctx, s.db) }
 
+// ConsoleURL is where a browser goes.
+func (s *Server) ConsoleURL() string { return cmp.Or(s.config.Console.Origin(), s.URL) + console.Path }
+
 // Serve answers until ctx ends. It then refuses new work, lets the parts settle, and ends the streams.
 func (s *Server) Serve(ctx context.Context) (err error) {
 	streaming, endStreams := context.WithCancel(context.Background())
 	defer endStreams()
 	stall := time.Duration(s.config.Limits.Stall)
 	mux, router := http.NewServeMux(), &api.Router{
-		DB: s.db, Keys: api.StoredKeys(s.db), Log: s.log, Metrics: s.metrics,
+		DB: s.db, Keys: api.StoredKeys(s.db), Site: api.Site{Public: s.config.Console.Origin()}, Log: s.log, Metrics: s.metrics,
 		MostRequests: s.config.Limits.Requests, Patience: stall, Stopping: streaming,
 	}
-	router.Mount(mux, append(api.Described(slices.Concat(router.Operations(s.metrics), s.routes), s.version), api.Pages()...))
+	router.Mount(mux, append(api.Described(slices.Concat(router.Operations(s.metrics), s.routes), s.version), api.Pages(router.Site)...))
 	// The router gives bodies and answers deadlines that move as long as bytes do.
 	web := &http.Server{
 		Handler: mux, ReadHeaderTimeout: stall, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,

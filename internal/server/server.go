@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"time"
 
 	"github.com/paddock/paddock/internal/server/api"
 	"github.com/paddock/paddock/internal/server/box"
@@ -19,6 +20,7 @@ import (
 // that brings that to rest while streams are still open, and s.onClose what frees it after the last request.
 func (s *Server) wire(ctx context.Context) error {
 	s.route(api.Keys())
+	s.route(api.SignIns(time.Duration(s.config.Console.SignIn)))
 
 	models, err := s.loadModels()
 	if err != nil {

@@ -16,6 +16,7 @@ func (s *Server) wireSessions(ctx context.Context, parts runner.Parts) error {
 	s.onSettle(sessions.Stop)
 	s.route(api.Sessions(sessions))
 	s.route(api.Threads(sessions))
+	s.route(api.Waiting(sessions))
 	s.route(api.Work(sessions))
 	s.route(api.Look(sessions))
 	gauge := func(name, help string, count func() int) {

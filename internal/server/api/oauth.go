@@ -17,7 +17,11 @@ import (
 const callbackPath = "/console/vaults/callback"
 
 // redirectURI is not the caller's to choose, or a code could be led to a page of theirs.
-func redirectURI(in *http.Request) (*url.URL, error) {
+func redirectURI(site Site, in *http.Request) (*url.URL, error) {
+	// A proxy may have put another Host in the place of the console's.
+	if site.Public != "" && in.Header.Get("Origin") == site.Public {
+		return url.Parse(site.Public + callbackPath)
+	}
 	u := &url.URL{Scheme: "http", Host: in.Host, Path: callbackPath}
 	// Behind a proxy, only these tell of its TLS.
 	if in.TLS != nil || in.Header.Get("Origin") == "https://"+in.Host || in.Header.Get("X-Forwarded-Proto") == "https" {
@@ -48,7 +52,7 @@ func (v vaultRoutes) beginFlow(r *Request) (any, error) {
 	if earlier, err := v.decodeOnce(r, &p); earlier != nil || err != nil {
 		return earlier, err
 	}
-	redirect, err := redirectURI(r.HTTP)
+	redirect, err := redirectURI(r.site, r.HTTP)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,8 @@ type Request struct {
 	// Query has each list under its name without [].
 	Query url.Values
 
-	db *store.DB
+	db   *store.DB
+	site Site
 	// fingerprint is what makes a repeated request the same one.
 	fingerprint []byte
 }
@@ -103,6 +104,8 @@ func (r *Request) Write(f func(*store.Tx) (any, error)) (result any, err error) 
 			return err
 		} else if held.RevokedAt != nil {
 			return wire.Unauthenticated("this key has been revoked")
+		} else if err := r.checkSignIn(tx); err != nil {
+			return err
 		}
 		if key == "" {
 			result, err = f(tx)

@@ -26,14 +26,18 @@ type Caller struct {
 	Role             Role
 	// Worker is set, in place of Role, for a key that serves an environment.
 	Worker *Worker
+	// SignIn is the ID of a browser's, if that stands for the key.
+	SignIn string
 }
 
 // Authenticator knows the keys.
 type Authenticator interface {
 	// Authenticate returns a key's holder, or a wire.Unauthenticated.
 	Authenticate(ctx context.Context, key string) (Caller, error)
-	// WhileValid returns a context that also ends when the key is revoked.
-	WhileValid(ctx context.Context, keyID string) (context.Context, context.CancelFunc)
+	// AuthenticateBrowser does the same for a sign-in.
+	AuthenticateBrowser(ctx context.Context, proof string, cookies []string) (Caller, error)
+	// WhileValid returns a context that also ends when a key is revoked, or a sign-in ends.
+	WhileValid(ctx context.Context, id string) (context.Context, context.CancelFunc)
 }
 
 // Route is one operation. The router, the OpenAPI description and the tests of every route all come from it.

@@ -24,6 +24,7 @@ var errStopping = wire.Unavailable("the server is stopping; try again in a momen
 type Router struct {
 	DB   *store.DB
 	Keys Authenticator
+	Site Site
 	Log  *slog.Logger
 	// Metrics may be nil.
 	Metrics prometheus.Registerer
@@ -95,7 +96,7 @@ func (r *Router) serve(route Route, x *exchange, in *http.Request) (err error) {
 	// net/http must still find its own body in the request that it holds.
 	in = in.WithContext(in.Context())
 	in.Body = http.MaxBytesReader(x.ResponseWriter, x.body, most)
-	request := &Request{Caller: x.caller, HTTP: in, db: r.DB}
+	request := &Request{Caller: x.caller, HTTP: in, db: r.DB, site: r.Site}
 	if route.Method != "" {
 		if err := request.prepare(route); err != nil {
 			return err
@@ -109,6 +110,10 @@ func (r *Router) handle(route Route, x *exchange, request *Request) error {
 	if err != nil {
 		return err
 	}
+	if answer, ok := result.(cookieAnswer); ok {
+		http.SetCookie(x, answer.cookie)
+		result = answer.body
+	}
 	raw, ok := result.(Raw)
 	if !ok {
 		return writeJSON(x, http.StatusOK, result)
@@ -116,20 +121,28 @@ func (r *Router) handle(route Route, x *exchange, request *Request) error {
 	if route.Needs() == Anyone {
 		return raw(request.Context(), x)
 	}
-	ctx, cancel := r.Keys.WhileValid(request.Context(), request.KeyID)
+	ctx, cancel := r.Keys.WhileValid(request.Context(), cmp.Or(request.SignIn, request.KeyID))
 	defer cancel()
 	defer context.AfterFunc(r.Stopping, cancel)()
 	defer context.AfterFunc(ctx, x.cutOff)()
 	return raw(ctx, x)
 }
 
-func (r *Router) admit(route Route, in *http.Request) (Caller, error) {
+// identify puts a proof before Authorization, in which a proxy may have a password of its own.
+func (r *Router) identify(in *http.Request) (Caller, error) {
+	if in.Header.Get("X-Api-Key") == "" && in.Header.Get(proofHeader) != "" {
+		return r.admitBrowser(in)
+	}
 	bearer, _ := strings.CutPrefix(in.Header.Get("Authorization"), "Bearer ")
 	key := cmp.Or(in.Header.Get("X-Api-Key"), bearer)
 	if key == "" {
 		return Caller{}, wire.Unauthenticated("send an API key in the x-api-key header; paddockd keys create makes one")
 	}
-	caller, err := r.Keys.Authenticate(in.Context(), key)
+	return r.Keys.Authenticate(in.Context(), key)
+}
+
+func (r *Router) admit(route Route, in *http.Request) (Caller, error) {
+	caller, err := r.identify(in)
 	if err != nil {
 		return caller, err
 	}

@@ -23,6 +23,10 @@ func (openDoor) Authenticate(_ context.Context, key string) (Caller, error) {
 	return Caller{Workspace: key, Role: Admin}, nil
 }
 
+func (openDoor) AuthenticateBrowser(context.Context, string, []string) (Caller, error) {
+	return Caller{}, errors.ErrUnsupported
+}
+
 func (d openDoor) WhileValid(ctx context.Context, _ string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(d.revoked, cancel)

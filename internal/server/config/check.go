@@ -30,6 +30,9 @@ func (c *Config) check() error {
 	case c.Limits.Stall < Duration(time.Second):
 		return errors.New(`limits.stall: must be at least "1s"`)
 	}
+	if err := c.Console.check(); err != nil {
+		return err
+	}
 	if err := c.Runtimes.check(); err != nil {
 		return err
 	}

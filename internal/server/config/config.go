@@ -18,6 +18,7 @@ type Config struct {
 	// Data is the data directory.
 	Data      Path      `toml:"data"`
 	TLS       TLS       `toml:"tls"`
+	Console   Console   `toml:"console"`
 	Log       Log       `toml:"log"`
 	Sandbox   Sandbox   `toml:"sandbox"`
 	Retention Retention `toml:"retention"`
@@ -92,6 +93,7 @@ type Workspace struct {
 func Default() *Config {
 	return &Config{
 		Listen:   "127.0.0.1:7420",
+		Console:  Console{SignIn: Duration(7 * 24 * time.Hour)},
 		Log:      Log{Level: "info"},
 		Sandbox:  Sandbox{Backend: "native"},
 		Limits:   Limits{Requests: 1024, Stall: Duration(30 * time.Second), Shutdown: Duration(20 * time.Second)},

@@ -80,6 +80,8 @@ func (c *consoleRig) control(out http.ResponseWriter, in *http.Request) {
 		c.Kill()
 	case "/start":
 		err = c.Start()
+	case "/auth":
+		_, err = c.Run("auth", "set", "anthropic", providerKey)
 	case "/key":
 		answer, err = c.NewKey(in.FormValue("workspace"), in.FormValue("role"))
 	default:
@@ -89,9 +91,4 @@ func (c *consoleRig) control(out http.ResponseWriter, in *http.Request) {
 		http.Error(out, err.Error(), http.StatusInternalServerError)
 	}
 	_, _ = io.WriteString(out, answer)
-}
-
-func TestConsoleShell(t *testing.T) {
-	t.Parallel()
-	newConsole(t, servertest.Options{}).flows("shell")
 }

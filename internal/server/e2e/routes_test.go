@@ -19,6 +19,7 @@ const (
 // everyRoute has each route at least once, and once more for each place in a body or a query where an ID can stand.
 var everyRoute = []string{
 	"GET /v1/paddock/me",
+	"GET /v1/paddock/waiting",
 	"GET /v1/paddock/keys",
 	"POST /v1/paddock/keys {}",
 	`POST /v1/paddock/keys {"role": "worker", "environment_id": "{self_hosted_id}"}`,
@@ -159,7 +160,7 @@ func TestEveryRouteKeepsToItsWorkspace(t *testing.T) {
 		s.refuseKeys(request, route)
 		s.refuseStranger(request)
 	}
-	for _, request := range operatorRoutes {
+	for _, request := range slices.Concat(operatorRoutes, browserRoutes) {
 		delete(untried, api.routeOf(t, request).name)
 	}
 	for name := range untried {

@@ -2,6 +2,7 @@ package keys
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,7 +44,7 @@ func (c *Checker) Authenticate(ctx context.Context, secret string) (*wire.APIKey
 	}
 }
 
-// WhileValid returns a context that also ends when the key is revoked, or cannot be checked.
+// WhileValid returns a context that also ends when a key is revoked or a sign-in ends, or that cannot be checked.
 func (c *Checker) WhileValid(ctx context.Context, id string) (context.Context, context.CancelFunc) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -84,8 +85,17 @@ func (c *Checker) poll(w *watch, id string) {
 			return
 		case <-time.After(recheck):
 		}
-		if key, err := c.db.KeyByID(w.valid, id); err != nil || key == nil || key.RevokedAt != nil {
+		if !c.holds(w.valid, id) {
 			return
 		}
 	}
+}
+
+func (c *Checker) holds(ctx context.Context, id string) bool {
+	if strings.HasPrefix(id, signInKind+"_") {
+		signIn, err := c.db.SignInByID(ctx, id)
+		return err == nil && signIn != nil
+	}
+	key, err := c.db.KeyByID(ctx, id)
+	return err == nil && key != nil && key.RevokedAt == nil
 }

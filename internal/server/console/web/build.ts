@@ -14,7 +14,7 @@ const { metafile, outputFiles } = await build({
 	bundle: true,
 	minify: true,
 	format: "esm",
-	target: ["chrome111", "firefox115", "safari16.4"],
+	target: ["chrome116", "firefox124", "safari17.4"],
 	preserveSymlinks: true,
 	legalComments: "none",
 	banner: { js: "/* The licences of the libraries in this file are in licenses.txt, beside it. */" },

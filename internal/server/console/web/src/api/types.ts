@@ -5,7 +5,7 @@ export interface Page<T> {
 	next_page: string | null;
 }
 
-export type Role = "read-only" | "member" | "admin";
+export type Role = "read-only" | "member" | "admin" | "operator";
 
 export interface ApiKey {
 	id: string;

@@ -1,10 +1,8 @@
+import "./sessions.css";
 import type { AreaProps } from "../shell/router.ts";
-import { Empty, Page } from "../ui/index.ts";
+import { SessionList } from "./list.tsx";
+import { NewSession } from "./new.tsx";
 
-export function Sessions(_: AreaProps) {
-	return (
-		<Page title="Sessions">
-			<Empty icon="session" title="Nothing here yet" />
-		</Page>
-	);
+export function Sessions({ rest }: AreaProps) {
+	return rest[0] === "new" ? <NewSession /> : <SessionList />;
 }

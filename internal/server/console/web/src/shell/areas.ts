@@ -1,5 +1,6 @@
 import type { ComponentType } from "preact";
 import { Agents } from "../agents/index.tsx";
+import { can } from "../api/index.ts";
 import { Environments } from "../environments/index.tsx";
 import { Files } from "../files/index.tsx";
 import { Keys } from "../keys/index.tsx";
@@ -31,3 +32,6 @@ export const areas: Area[] = [
 	{ path: "keys", label: "Keys", icon: "key", key: "k", view: Keys, admin: true },
 	{ path: "workspace", label: "Workspace", icon: "chart", key: "w", view: Workspace, admin: true },
 ];
+
+/** Those that the key may use. */
+export const openAreas = (): Area[] => areas.filter((area) => !area.admin || can("admin"));

@@ -1,9 +1,11 @@
 import { effect, signal } from "@preact/signals";
 
-export const themes = ["system", "light", "dark"] as const;
+const themes = ["system", "light", "dark"] as const;
 export type Theme = (typeof themes)[number];
 
-const stored = (): Theme => themes.find((name) => name === localStorage.getItem("paddock.theme")) ?? "system";
+const themeName = "paddock.setting.theme";
+
+const stored = (): Theme => themes.find((name) => name === localStorage.getItem(themeName)) ?? "system";
 const system = matchMedia("(prefers-color-scheme: dark)");
 const systemIsDark = signal(system.matches);
 system.addEventListener("change", () => {
@@ -17,7 +19,7 @@ addEventListener("storage", () => {
 });
 
 export function setTheme(chosen: Theme): void {
-	localStorage.setItem("paddock.theme", chosen);
+	localStorage.setItem(themeName, chosen);
 	theme.value = chosen;
 }
 

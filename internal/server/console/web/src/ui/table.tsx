@@ -10,6 +10,8 @@ export interface Column<T> {
 	end?: boolean;
 	/** Its title is only read aloud, and on a phone its cells have no label. */
 	bare?: boolean;
+	/** Its cells need no label on a phone. */
+	bareOnPhone?: boolean;
 	/** It is left out on a phone. */
 	minor?: boolean;
 }
@@ -43,7 +45,11 @@ export function Table<T>({ label, columns, rows, rowKey, href, rowClass }: Table
 					{rows.map((row) => (
 						<tr key={rowKey(row)} class={rowClass?.(row)}>
 							{columns.map((column, i) => (
-								<td key={column.title} class={classOf(column)} data-label={i && !column.bare ? column.title : undefined}>
+								<td
+									key={column.title}
+									class={classOf(column)}
+									data-label={i && !column.bare && !column.bareOnPhone ? column.title : undefined}
+								>
 									{i === 0 && href ? (
 										<a class="row-link" href={href(row)}>
 											{column.cell(row)}
