@@ -32,7 +32,7 @@ func write(t *testing.T, db *store.DB, f func(*store.Tx) error) {
 
 func openStore(t *testing.T) *store.DB {
 	t.Helper()
-	db, err := store.Open(filepath.Join(t.TempDir(), "db"))
+	db, err := store.OpenSQLite(filepath.Join(t.TempDir(), "db"))
 	must(t, err)
 	t.Cleanup(func() { must(t, db.Close()) })
 	write(t, db, func(tx *store.Tx) error {

@@ -25,10 +25,9 @@ func (d *Desk) Answer(tx *store.Tx, id, answer, keyID string) (*store.Approval, 
 // Withdraw takes back an answer that still holds, so that its host is asked about again.
 func Withdraw(tx *store.Tx, id string) (*store.Approval, error) {
 	a, err := changeable(tx, id)
-	switch {
-	case err != nil, a.Status == wire.ApprovalWithdrawn:
-		return a, err
-	case !a.Stands():
+	if err != nil {
+		return nil, err
+	} else if !a.Stands() {
 		return nil, wire.Conflict("the question has no answer that still holds")
 	}
 	a.Status, a.Owed = wire.ApprovalWithdrawn, false
