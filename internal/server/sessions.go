@@ -12,12 +12,14 @@ import (
 // wireSessions resumes the busy sessions, so it comes after the parts that they use.
 func (s *Server) wireSessions(ctx context.Context, parts runner.Parts) error {
 	parts.Config, parts.DB, parts.Log = s.config, s.db, s.log
+	parts.ShowsApps = s.local == nil
 	sessions := runner.New(parts)
 	s.onSettle(sessions.Stop)
 	s.route(api.Sessions(sessions))
 	s.route(api.Threads(sessions))
 	s.route(api.Waiting(sessions))
 	s.route(api.Work(sessions))
+	s.route(api.Apps(sessions))
 	s.route(api.Look(sessions))
 	gauge := func(name, help string, count func() int) {
 		s.metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(count()) }))

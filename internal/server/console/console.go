@@ -63,6 +63,10 @@ func Serve(out http.ResponseWriter, in *http.Request) {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("X-Dns-Prefetch-Control", "off")
+	if in.URL.Path == framePath {
+		serveFrame(out)
+		return
+	}
 	if _, built := files()["console.js"]; !built {
 		http.Error(out, "This paddockd was built without its console. Run make console, and build it again.", http.StatusNotFound)
 		return

@@ -126,7 +126,7 @@ func interruptStopsFallback(t *testing.T, s *stage) {
 }
 
 func errorListsEveryAttempt(t *testing.T, s *stage) {
-	d := s.talkWith(s.chained(`{"model":"lab/scripted"},`+toDear))
+	d := s.talkWith(s.chained(`{"model":"lab/scripted"},` + toDear))
 	d.play(failsWith(529), failsWith(529), failsWith(529), failsWith(402), scripted.Refuse(401))
 	events := d.idle("retries_exhausted")
 	events.wantEntries(t, 0, 0, 0, 1, 2)

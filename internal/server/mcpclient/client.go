@@ -36,6 +36,7 @@ type Tokens interface {
 type Tool struct {
 	wire.Tool
 	Server, RemoteName string
+	UI
 }
 
 // Failure is for a session.error event. Its message holds no secret.
@@ -77,13 +78,11 @@ func (c *Client) Tools(ctx context.Context) (tools []Tool, failures []Failure) {
 }
 
 // Call runs a tool, by its server's name for it. There is always a result, and a Failure too if the server was at fault.
-func (c *Client) Call(ctx context.Context, serverName, tool string, input json.RawMessage) (wire.ToolResult, *Failure) {
-	for _, s := range c.servers {
-		if s.Name == serverName {
-			return s.call(ctx, tool, input)
-		}
+func (c *Client) Call(ctx context.Context, serverName, tool string, input json.RawMessage) (Answer, *Failure) {
+	if s := c.server(serverName); s != nil {
+		return s.call(ctx, tool, input)
 	}
-	return errorResult(fmt.Sprintf("the agent no longer has the MCP server %q", serverName)), nil
+	return unanswered(fmt.Sprintf("the agent no longer has the MCP server %q", serverName)), nil
 }
 
 // Close ends every connection, without waiting for the servers.

@@ -20,8 +20,8 @@ const (
 	mostBlocks = 100
 )
 
-func errorResult(text string) wire.ToolResult {
-	return wire.ToolResult{Content: []wire.Block{wire.Text(text)}, IsError: true}
+func unanswered(why string) Answer {
+	return Answer{ToolResult: wire.ToolResult{Content: []wire.Block{wire.Text(why)}, IsError: true}}
 }
 
 // converter keeps to what every model takes: a block that one refuses would stay in the conversation.

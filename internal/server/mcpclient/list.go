@@ -69,5 +69,5 @@ func (s *server) admit(t *mcp.Tool) (Tool, error) {
 		return Tool{}, fmt.Errorf("the schema of %.80q holds its credential", t.Name)
 	}
 	described := wire.Tool{Name: ModelName(s.Name, t.Name), Description: s.courier.redact(t.Description), Schema: schema}
-	return Tool{Tool: described, Server: s.Name, RemoteName: t.Name}, nil
+	return Tool{Tool: described, Server: s.Name, RemoteName: t.Name, UI: s.uiOf(t, described)}, nil
 }

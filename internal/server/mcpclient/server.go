@@ -24,6 +24,7 @@ type server struct {
 	wire.MCPServer
 	courier  *courier
 	patience time.Duration
+	offers   mcp.ClientCapabilities
 	// connecting is held by the one operation that connects.
 	connecting chan struct{}
 	// child is the latest run of a stdio server.
@@ -41,8 +42,9 @@ type server struct {
 type connection struct {
 	session *mcp.ClientSession
 	child   *child
-	// tools is nil until they have been listed. The server's mu guards it.
+	// tools is nil until they have been listed. The server's mu guards it, and pages.
 	tools []Tool
+	pages map[string]*wire.AppResource
 }
 
 func newServer(s wire.MCPServer, route outbound.Route, tokens Tokens) *server {
@@ -53,6 +55,10 @@ func (s *server) stopped() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.failures >= mostFailures
+}
+
+func (s *server) whyStopped() string {
+	return fmt.Sprintf("the MCP server %s is not used any more, after %d failures in a row", s.Name, mostFailures)
 }
 
 func (s *server) connection(ctx context.Context) (*connection, error) {
@@ -75,7 +81,7 @@ func (s *server) connection(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	c = &connection{session: session, child: s.child.Load()}
+	c = &connection{session: session, child: s.child.Load(), pages: map[string]*wire.AppResource{}}
 	s.mu.Lock()
 	s.current = c
 	closed := s.closed
@@ -91,7 +97,7 @@ func (s *server) connection(ctx context.Context) (*connection, error) {
 
 // connect tries streamable HTTP, and then SSE if the server has refused that as an old one would.
 func (s *server) connect(ctx context.Context) (*mcp.ClientSession, error) {
-	client := mcp.NewClient(&mcp.Implementation{Name: "paddockd", Version: "1"}, &mcp.ClientOptions{Capabilities: new(mcp.ClientCapabilities)})
+	client := mcp.NewClient(&mcp.Implementation{Name: "paddockd", Version: "1"}, &mcp.ClientOptions{Capabilities: &s.offers})
 	if s.Type == wire.StdioServer {
 		return s.connectStdio(ctx, client)
 	}
@@ -203,18 +209,18 @@ func (s *server) tools(ctx context.Context) (tools []Tool, failure *Failure) {
 	return tools, failure
 }
 
-func (s *server) call(ctx context.Context, tool string, input json.RawMessage) (wire.ToolResult, *Failure) {
+func (s *server) call(ctx context.Context, tool string, input json.RawMessage) (Answer, *Failure) {
 	if s.stopped() {
-		return errorResult(fmt.Sprintf("the MCP server %s is not used any more, after %d failures in a row", s.Name, mostFailures)), nil
+		return unanswered(s.whyStopped()), nil
 	}
-	result := errorResult("the call was given up; the server may have acted on it")
+	result := unanswered("the call was given up; the server may have acted on it")
 	failure := s.operate(ctx, func(ctx context.Context, c *connection) error {
 		answer, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: input})
 		if s.isRefusal(err) {
 			answer, err = &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}}, nil
 		}
 		if err == nil {
-			result = convert(answer, s.courier.redact)
+			result = Answer{convert(answer, s.courier.redact), answer, s.courier.redact}
 		}
 		return err
 	})
@@ -222,7 +228,7 @@ func (s *server) call(ctx context.Context, tool string, input json.RawMessage) (
 	s.callFailed = failure != nil
 	s.mu.Unlock()
 	if failure != nil {
-		result = errorResult(failure.Message + "; it may have acted on the call")
+		result = unanswered(failure.Message + "; it may have acted on the call")
 	}
 	return result, failure
 }

@@ -98,11 +98,12 @@ func (b *builtin) startCall(s *session, c *call) *step {
 
 func (b *builtin) runCall(ctx context.Context, e wire.Event) record {
 	var result wire.ToolResult
+	var app *newApp
 	var err error
 	caller := b.d.caller()
 	ctx = box.WithCaller(ctx, caller)
 	if e.Type == wire.AgentMCPToolUse {
-		result = b.callRemote(ctx, e)
+		result, app = b.callRemote(ctx, e)
 	} else if wire.IsWebTool(e.Name) {
 		result = b.callWeb(ctx, e)
 	} else if result, err = b.d.kit.call(ctx, b.spec, e); err != nil {
@@ -116,6 +117,7 @@ func (b *builtin) runCall(ctx context.Context, e wire.Event) record {
 	}
 	return func(s *session) {
 		if c := s.findCall(e.ID, started); c != nil {
+			result.App = s.keepApp(app)
 			s.answer(c, result)
 		}
 		b.d.trackJobs(s, caller.Started)

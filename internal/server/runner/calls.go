@@ -80,7 +80,7 @@ func (s *session) answer(c *call, result wire.ToolResult) {
 		e.Type, e.ToolUseID = s.withdraw(c), c.ID
 		s.emit(e)
 	case wire.AgentMCPToolUse:
-		e.Type, e.MCPToolUseID = wire.AgentMCPToolResult, c.ID
+		e.Type, e.MCPToolUseID, e.App = wire.AgentMCPToolResult, c.ID, result.App
 		s.emit(e)
 	}
 	s.settle(c, result)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -114,20 +115,18 @@ func (s *session) endProcesses() {
 	})
 }
 
-// sharedBoxOf follows a commit, so the kit is not changing hands.
+// sharedBoxOf returns nil if the session has no kit.
 func (r *Runner) sharedBoxOf(ref store.Ref) *sharedBox {
-	if d := r.driver(ref); d != nil {
-		return d.kit.shared
-	}
 	r.kits.mu.Lock()
 	defer r.kits.mu.Unlock()
-	if k := r.kits.parked[ref]; k != nil {
+	if k := cmp.Or(r.kits.held[ref], r.kits.parked[ref]); k != nil {
 		return k.shared
 	}
 	return nil
 }
 
 func (sh *sharedBox) endThread(thread string, jobs []*store.Job) {
+	sh.remotes.close(func(owner string, _ *links) bool { return owner == thread })
 	for _, job := range jobs {
 		if live := sh.job(job.ID()); live != nil {
 			live.Kill()

@@ -17,7 +17,7 @@ type kit struct {
 	r      *Runner
 	ref    store.Ref
 	closed chan struct{}
-	// shared has the sandbox, which a thread's kit has only borrowed.
+	// shared has the sandbox and the connections, which a thread's kit has only borrowed.
 	shared   *sharedBox
 	borrowed bool
 
@@ -29,10 +29,10 @@ type kit struct {
 	// unsettled is set from a start until finish, and told when the client knows of err.
 	unsettled, told bool
 
-	remotes remotes
 	// outsider is nil, or the harness that was last started.
 	outsider *outsider
 
+	holders  holders
 	parkedAt time.Time
 	expiry   *time.Timer
 }
@@ -134,6 +134,6 @@ func (k *kit) close() {
 		<-k.started
 	}
 	k.dismissOutsider()
-	k.remotes.close()
+	k.closeRemotes()
 	k.closeBox()
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -11,31 +12,90 @@ import (
 
 // kits keeps those of idle sessions, for a time and up to a number. No method but closeAll waits.
 type kits struct {
-	r               *Runner
-	mu              sync.Mutex
-	parked, closing map[store.Ref]*kit
+	r  *Runner
+	mu sync.Mutex
+	// A kit is held by its session's driver, by the visits of its apps, or by both.
+	held, parked, closing map[store.Ref]*kit
 }
 
-// take returns a session's parked kit, or an empty one.
+// holders says who has a kit. The lock of kits guards it.
+type holders struct {
+	driver bool
+	visits int
+	// ctx ends when the kit is dropped.
+	ctx  context.Context
+	drop context.CancelFunc
+}
+
+// hold returns a session's kit, or an empty one. It needs the lock.
+func (all *kits) hold(ref store.Ref) *kit {
+	k := all.held[ref]
+	if k != nil {
+		return k
+	} else if k = all.parked[ref]; k != nil {
+		k.expiry.Stop()
+		k.shared.checked.Store(false)
+		delete(all.parked, ref)
+	} else {
+		k = &kit{r: all.r, ref: ref, closed: make(chan struct{}), shared: &sharedBox{remotes: remotes{byOwner: map[string]*links{}}}}
+	}
+	k.holders.ctx, k.holders.drop = context.WithCancel(all.r.cut)
+	all.held[ref] = k
+	return k
+}
+
+// take gives a driver its kit, until park.
 func (all *kits) take(ref store.Ref) *kit {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	k := all.parked[ref]
-	if k == nil {
-		return &kit{r: all.r, ref: ref, closed: make(chan struct{}), shared: &sharedBox{}}
-	}
-	k.expiry.Stop()
+	k := all.hold(ref)
+	k.holders.driver = true
 	k.shared.checked.Store(false)
-	delete(all.parked, ref)
 	return k
 }
 
 func (all *kits) park(k *kit) {
-	if k.started == nil && !k.shared.opened.Load() && all.r.stopping.Err() == nil && k.remotes.none() {
-		return
-	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	k.holders.driver = false
+	all.release(k)
+}
+
+// visit lends a kit's shared part, until endVisit. It returns nil if that has too many visits.
+func (all *kits) visit(ref store.Ref) *kit {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	k := all.hold(ref)
+	if k.holders.visits == mostVisits {
+		return nil
+	}
+	k.holders.visits++
+	return k
+}
+
+func (all *kits) endVisit(k *kit) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	k.holders.visits--
+	all.release(k)
+}
+
+// release parks a kit that nobody holds. It needs the lock.
+func (all *kits) release(k *kit) {
+	if k.holders.driver || k.holders.visits > 0 {
+		return
+	}
+	dropped := k.holders.ctx.Err() != nil && all.r.cut.Err() == nil
+	k.holders.drop()
+	delete(all.held, k.ref)
+	switch {
+	case dropped:
+		all.evict(k)
+		return
+	case k.started == nil && !k.shared.opened.Load() && all.r.stopping.Err() == nil && k.shared.remotes.none():
+		close(k.closed)
+		return
+	}
 	var expiry *time.Timer
 	expiry = time.AfterFunc(time.Duration(all.r.SandboxIdle), func() {
 		all.mu.Lock()
@@ -56,7 +116,9 @@ func (all *kits) park(k *kit) {
 
 // evict needs the lock.
 func (all *kits) evict(k *kit) {
-	k.expiry.Stop()
+	if k.expiry != nil {
+		k.expiry.Stop()
+	}
 	delete(all.parked, k.ref)
 	all.closing[k.ref] = k
 	go func() {
@@ -70,17 +132,22 @@ func (all *kits) evict(k *kit) {
 	}()
 }
 
-// drop closes a session's parked kit, and returns a function that waits for that.
+// drop ends the visits to a session that has no driver, closes its kit, and returns a function that waits for that.
 func (all *kits) drop(ref store.Ref) (wait func()) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if k := all.parked[ref]; k != nil {
 		all.evict(k)
 	}
-	k := all.closing[ref]
+	closing, held := all.closing[ref], all.held[ref]
+	if held != nil {
+		held.holders.drop()
+	}
 	return func() {
-		if k != nil {
-			<-k.closed
+		for _, k := range []*kit{closing, held} {
+			if k != nil {
+				<-k.closed
+			}
 		}
 	}
 }

@@ -3,6 +3,8 @@ package runner
 import (
 	"context"
 	"reflect"
+	"slices"
+	"sync"
 
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/mcpclient"
@@ -10,61 +12,103 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-// remotes are a session's connections to MCP servers, and what they were made for.
+// remotes are the connections to MCP servers of a session and of each of its threads. Drivers and apps use them at once.
 type remotes struct {
+	mu      sync.Mutex
+	byOwner map[string]*links
+}
+
+// links are one owner's connections, and what they were made for.
+type links struct {
 	client  *mcpclient.Client
 	servers []wire.MCPServer
 	network box.Network
+	// kept is set once an app may use them, so that a thread's outlast its turn.
+	kept bool
 }
 
-func (m *remotes) none() bool { return m.client == nil }
-
-func (m *remotes) close() {
-	if m.client != nil {
-		m.client.Close()
-	}
-	*m = remotes{}
+func (m *remotes) none() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.byOwner) == 0
 }
 
-func (b *builtin) remotes() *mcpclient.Client {
-	r, m := b.d.r, &b.d.kit.remotes
-	if m.none() || !reflect.DeepEqual(m.servers, b.agent.MCPServers) || !reflect.DeepEqual(m.network, b.spec.Network) {
-		m.close()
-		route := outbound.Route{Dial: r.Boxes.Dialer(b.spec), Roots: r.Boxes.Roots(b.spec.Workspace), Used: r.credentialUses(b.spec, b.agent.MCPServers)}
-		tokens := r.Vaults.Tokens(b.spec.Workspace, b.spec.VaultIDs)
-		*m = remotes{mcpclient.New(b.agent.MCPServers, route, tokens), b.agent.MCPServers, b.spec.Network}
+func (m *remotes) keep(owner string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l := m.byOwner[owner]; l != nil {
+		l.kept = true
 	}
-	return m.client
+}
+
+func (m *remotes) close(which func(owner string, l *links) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for owner, l := range m.byOwner {
+		if which(owner, l) {
+			l.client.Close()
+			delete(m.byOwner, owner)
+		}
+	}
+}
+
+func (k *kit) closeRemotes() {
+	k.shared.remotes.close(func(owner string, l *links) bool { return !k.borrowed || owner == k.ref.ID && !l.kept })
+}
+
+// remotes returns the kit's connections, made anew if they no longer fit. With inTurn a change of network does not count,
+// since a turn goes by the one that it began with.
+func (k *kit) remotes(agent wire.SessionAgent, spec box.Spec, inTurn bool) *mcpclient.Client {
+	m := &k.shared.remotes
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l := m.byOwner[k.ref.ID]; l != nil {
+		if reflect.DeepEqual(l.servers, agent.MCPServers) && (inTurn || reflect.DeepEqual(l.network, spec.Network)) {
+			return l.client
+		}
+		l.client.Close()
+	}
+	route := outbound.Route{Dial: k.r.Boxes.Dialer(spec), Roots: k.r.Boxes.Roots(spec.Workspace), Used: k.r.credentialUses(spec, agent.MCPServers)}
+	client := mcpclient.New(agent.MCPServers, route, k.r.Vaults.Tokens(spec.Workspace, spec.VaultIDs))
+	if k.r.showsApps(spec) {
+		client.AdvertiseApps()
+	}
+	m.byOwner[k.ref.ID] = &links{client: client, servers: agent.MCPServers, network: spec.Network}
+	return client
 }
 
 // addRemoteTools reports the servers that fail. The turn goes on without them.
 func (b *builtin) addRemoteTools(ctx context.Context, t *toolbox) {
 	if len(b.agent.MCPServers) == 0 {
-		b.d.kit.remotes.close()
+		b.d.kit.shared.remotes.close(func(owner string, _ *links) bool { return owner == b.d.ref.ID })
 		return
 	}
-	b.readyStdio(ctx)
-	offers, failures := b.remotes().Tools(ctx)
+	client := b.d.kit.remotes(b.agent, b.spec, false)
+	if slices.ContainsFunc(b.agent.MCPServers, func(s wire.MCPServer) bool { return s.Type == wire.StdioServer }) {
+		b.d.kit.readyStdio(ctx, client, b.spec)
+	}
+	offers, failures := client.Tools(ctx)
 	for _, failure := range failures {
 		b.reportRemote(ctx, failure)
 	}
 	for _, offer := range offers {
 		_, taken := t.byName[offer.Name]
-		if rule := b.agent.MCPRule(offer.Server, offer.RemoteName); rule.Enabled && !taken {
+		if rule := b.agent.MCPRule(offer.Server, offer.RemoteName); rule.Enabled && offer.ForModel && !taken {
 			t.add(offer.Tool, tool{event: wire.AgentMCPToolUse, name: offer.RemoteName, server: offer.Server, rule: rule})
 		}
 	}
 }
 
-func (b *builtin) callRemote(ctx context.Context, e wire.Event) wire.ToolResult {
+func (b *builtin) callRemote(ctx context.Context, e wire.Event) (wire.ToolResult, *newApp) {
+	client := b.d.kit.remotes(b.agent, b.spec, false)
 	if b.agent.IsStdio(e.MCPServerName) {
-		b.readyStdio(ctx)
+		b.d.kit.readyStdio(ctx, client, b.spec)
 	}
-	result, failure := b.remotes().Call(ctx, e.MCPServerName, e.Name, e.Input)
+	answer, failure := client.Call(ctx, e.MCPServerName, e.Name, e.Input)
 	if failure != nil {
 		b.reportRemote(ctx, *failure)
 	}
-	return result
+	return answer.ToolResult, b.appOf(ctx, client, e, answer)
 }
 
 func (b *builtin) reportRemote(ctx context.Context, failure mcpclient.Failure) {

@@ -27,6 +27,8 @@ type Parts struct {
 	Boxes  *box.Manager
 	Vaults *vault.Keeper
 	Log    *slog.Logger
+	// ShowsApps says that there is a console, in which MCP Apps can be shown.
+	ShowsApps bool
 }
 
 // Runner runs the sessions of every workspace.
@@ -52,7 +54,7 @@ func New(parts Parts) *Runner {
 	r := &Runner{Parts: parts, Sessions: parts.Config.Sessions, drivers: map[store.Ref]*driver{}}
 	r.feeds = feeds{bySession: map[store.Ref][]*Feed{}, byKey: map[string]int{}, byWorkspace: map[string]int{}}
 	r.slots = slots{used: map[string]int{}, waiting: map[string][]chan struct{}{}}
-	r.kits = kits{r: r, parked: map[store.Ref]*kit{}, closing: map[store.Ref]*kit{}}
+	r.kits = kits{r: r, held: map[store.Ref]*kit{}, parked: map[store.Ref]*kit{}, closing: map[store.Ref]*kit{}}
 	r.cut, r.cutOff = context.WithCancel(context.Background())
 	r.stopping, r.stop = context.WithCancel(r.cut)
 	return r

@@ -17,6 +17,8 @@ type sharedBox struct {
 	// jobs has each *box.Job that is being watched, under its stored ID.
 	jobs sync.Map
 
+	remotes remotes
+
 	mu     sync.Mutex
 	box    *box.Box
 	spec   box.Spec

@@ -10,19 +10,15 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-// readyStdio brings the sandbox up to date for the agent's stdio servers, if it has any. That may
+// readyStdio brings the sandbox up to date for a client's stdio servers. That may
 // start the sandbox anew, and then the servers start anew when they are next needed.
-func (b *builtin) readyStdio(ctx context.Context) {
-	if !slices.ContainsFunc(b.agent.MCPServers, func(s wire.MCPServer) bool { return s.Type == wire.StdioServer }) {
-		return
-	}
-	k := b.d.kit
-	k.start(b.spec)
+func (k *kit) readyStdio(ctx context.Context, client *mcpclient.Client, spec box.Spec) {
+	k.start(spec)
 	if k.await(ctx); k.err == nil {
 		k.err = k.sync(ctx)
 	}
 	sandbox, unusable := k.box, k.err
-	b.remotes().StartWith(func(ctx context.Context, server wire.MCPServer) (mcpclient.Process, error) {
+	client.StartWith(func(ctx context.Context, server wire.MCPServer) (mcpclient.Process, error) {
 		if unusable != nil {
 			return nil, unusable
 		}

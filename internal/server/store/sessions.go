@@ -79,6 +79,9 @@ func (t *Tx) DeleteSession(id string) error {
 			return err
 		}
 	}
+	if err := t.deleteApps(id); err != nil {
+		return err
+	}
 	if err := Jobs.DeleteAll(t, id); err != nil {
 		return err
 	}

@@ -50,4 +50,6 @@ type ToolResult struct {
 	IsError bool
 	// State is an outside harness's account of the call, if it gives one.
 	State string
+	// App is set if an MCP App goes with it.
+	App *AppMark
 }

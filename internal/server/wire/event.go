@@ -68,6 +68,8 @@ type Event struct {
 	DenyMessage     *string `json:"deny_message,omitempty"`
 	// State is how an outside harness says that a call has ended. It extends the API.
 	State string `json:"state,omitempty"`
+	// App is set in the result of a tool that has an MCP App. It extends the API.
+	App *AppMark `json:"app,omitempty"`
 
 	StopReason  *StopReason     `json:"stop_reason,omitempty"`
 	StopDetails json.RawMessage `json:"stop_details,omitempty"`

@@ -1,6 +1,7 @@
 // What other areas add to a session's page.
 import type { ComponentType } from "preact";
 import { ApprovalCard, activityTabs } from "../activity/index.ts";
+import { AppUnderCall } from "../apps/index.tsx";
 import { workTabs } from "../work/index.tsx";
 import type { Call } from "./calls.ts";
 import type { SessionStore } from "./store.ts";
@@ -23,4 +24,4 @@ export const tabs: SessionTab[] = [...activityTabs, ...workTabs];
 export const cards: ComponentType<SessionProps>[] = [ApprovalCard];
 
 /** What stands under each call of an MCP tool, folded or not, for as long as its row is near the view. `call.answers.result` is a signal. */
-export const underMCPCall: ComponentType<SessionProps & { call: Call }>[] = [];
+export const underMCPCall: ComponentType<SessionProps & { call: Call }>[] = [AppUnderCall];
