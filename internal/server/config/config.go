@@ -93,7 +93,7 @@ type Workspace struct {
 func Default() *Config {
 	return &Config{
 		Listen:   "127.0.0.1:7420",
-		Console:  Console{SignIn: Duration(7 * 24 * time.Hour)},
+		Console:  Console{Apps: true, SignIn: Duration(7 * 24 * time.Hour)},
 		Log:      Log{Level: "info"},
 		Sandbox:  Sandbox{Backend: "native"},
 		Limits:   Limits{Requests: 1024, Stall: Duration(30 * time.Second), Shutdown: Duration(20 * time.Second)},

@@ -13,6 +13,8 @@ type Console struct {
 	PublicURL string `toml:"public_url"`
 	// SignIn is how long one lasts.
 	SignIn Duration `toml:"sign_in"`
+	// Apps says whether it shows MCP Apps.
+	Apps bool `toml:"apps"`
 }
 
 // Origin returns PublicURL as a browser writes it.

@@ -126,6 +126,12 @@ var everyRoute = []string{
 	"POST /v1/paddock/approvals/{approval_id}/withdraw",
 	"GET /v1/paddock/sessions/{asking_session_id}/hosts",
 	"GET /v1/paddock/sessions/{asking_session_id}/secrets",
+
+	"GET /v1/paddock/sessions/{app_session_id}/apps/{app_id}",
+	"GET /v1/paddock/sessions/{app_session_id}/apps/{app_id}/resource",
+	"GET /v1/paddock/sessions/{app_session_id}/app_calls",
+	`POST /v1/paddock/sessions/{app_session_id}/apps/{app_id}/calls {"name": "show"}`,
+	`POST /v1/paddock/sessions/{app_session_id}/apps/{app_id}/calls/{app_call_id} {"result": "allow"}`,
 	"GET /v1/sessions/{session_id}/resources",
 	"GET /v1/sessions/{session_id}/resources/{resource_id}",
 	`POST /v1/sessions/{session_id}/resources {"type": "file", "file_id": "{file_id}", "mount_path": "/mnt/session/uploads/again"}`,

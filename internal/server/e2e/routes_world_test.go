@@ -120,6 +120,7 @@ func (r *rig) newWorld(key, workspace string) world {
 	})
 	r.addThread(key, w)
 	r.addApproval(key, w)
+	r.addApp(key, w)
 	return w
 }
 

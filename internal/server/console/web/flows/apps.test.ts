@@ -253,7 +253,7 @@ test("an app reaches nothing but its own server", async (t) => {
 		parent.postMessage({ jsonrpc: "2.0", id: 2, method: "ping", params }, "*");
 	});
 	await notify(view, "ui/notifications/size-changed", { height: 1e9, width: 1e9 });
-	await until("the frame is at its bound", async () => (await heightOf(page)) === 600);
+	await until("the frame is at its bound", async () => (await heightOf(page)) === 400);
 	assert.deepEqual(await record(), ["refresh:done", "think:refused", "off:refused", "bash:refused"]);
 
 	// A question cannot be answered as it appears, cannot be moved, and has few others behind it.
@@ -271,7 +271,7 @@ test("an app reaches nothing but its own server", async (t) => {
 	await notify(view, "ui/notifications/size-changed", { height: 50 });
 	await rpc(view, "ping", {});
 	await inspect(page, "app-rogue");
-	assert.equal(await heightOf(page), 600);
+	assert.equal(await heightOf(page), 400);
 	for (const asked of waiting) {
 		await question.getByRole("button", { name: "Decline" }).click();
 		assert.match(await asked, /"isError":true/);

@@ -2,7 +2,8 @@
 import { isDark } from "../shell/theme.ts";
 
 export const leastHeight = 40;
-export const mostHeight = 600;
+/** An app never fills the transcript, so some of the card that names it is always in view. */
+export const mostHeight = () => Math.min(600, Math.floor(innerHeight / 2));
 
 /** The specification's variables, each with the console's token. */
 const tokens = {
@@ -44,7 +45,7 @@ export function look() {
 	return { theme: isDark() ? "dark" : "light", styles: { variables: Object.fromEntries(variables) } };
 }
 
-export const room = (frame: HTMLElement) => ({ containerDimensions: { width: frame.clientWidth, maxHeight: mostHeight } });
+export const room = (frame: HTMLElement) => ({ containerDimensions: { width: frame.clientWidth, maxHeight: mostHeight() } });
 
 export const surroundings = () => ({
 	displayMode: "inline",

@@ -121,7 +121,7 @@ export class Host implements Listener {
 				this.#tellLook();
 				break;
 			case "ui/notifications/size-changed":
-				if (typeof params.height === "number") this.height.value = Math.min(mostHeight, Math.max(leastHeight, Math.ceil(params.height)));
+				if (typeof params.height === "number") this.height.value = Math.min(mostHeight(), Math.max(leastHeight, Math.ceil(params.height)));
 				break;
 			case "ui/notifications/request-teardown":
 				if (!this.#leaving) this.#ended();
