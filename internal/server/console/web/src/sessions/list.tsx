@@ -201,7 +201,7 @@ export function SessionList() {
 	return (
 		<Page title="Sessions" actions={start}>
 			<WaitingSessions />
-			<div class="row spread">
+			<div class="sessions-filters row spread">
 				<Segmented label="Status" options={filters} value={filter?.value ?? ""} onChange={(status) => setQuery({ status })} />
 				<AgentFilter chosen={agent} />
 			</div>

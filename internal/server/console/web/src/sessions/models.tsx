@@ -1,7 +1,12 @@
 import { useState } from "preact/hooks";
 import { CodeBlock, Segmented } from "../ui/index.ts";
 
-const stored = "It asks for the provider's key, and the running server has it at once. Add the server's --data or --config, if it has one.";
+const stored = (
+	<>
+		It asks for the provider's key, which the running server has at once. Add the server's <code>--data</code> or <code>--config</code>, if
+		it has one.
+	</>
+);
 
 const providers = [
 	{ value: "anthropic", label: "Anthropic", command: "paddockd auth set anthropic", note: stored },
@@ -20,18 +25,18 @@ export function ModelHelp() {
 	const [chosen, choose] = useState("anthropic");
 	const provider = providers.find(({ value }) => value === chosen);
 	return (
-		<div class="stack">
+		<div class="models-help stack">
 			<p>The server has no model that it can use. Choose a provider, and run this on the server's machine:</p>
 			<Segmented label="Provider" options={providers} value={chosen} onChange={choose} />
 			<div class="stack tight">
 				<CodeBlock text={provider?.command ?? ""} />
 				<p class="muted small">{provider?.note}</p>
 				<p class="muted small">
-					Done that already? <code>paddockd auth status</code> shows each provider's key, and <code>models.allow</code> in the configuration
-					must let its models through.
+					Done that already? <code>paddockd auth status</code> says where each key comes from, and <code>models.allow</code> in the
+					configuration must let its models through.
 				</p>
 			</div>
-			<p class="row muted small" role="status">
+			<p class="models-waiting muted small" role="status">
 				<span class="spinner" />
 				This page goes on as soon as there is a model.
 			</p>

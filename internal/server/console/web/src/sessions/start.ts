@@ -38,7 +38,7 @@ export function describeNetwork({ config: { networking } }: Pick<Environment, "c
 	const reach = open.length
 		? `It reaches ${open.join(", ")}${hosts.length > 3 ? ` and ${hosts.length - 3} more` : ""}.`
 		: "It reaches no host.";
-	return networking.ask_unlisted ? `${reach} For any other it asks you.` : reach;
+	return networking.ask_unlisted ? `${reach} It asks you about any other host.` : reach;
 }
 
 export const starterEnvironment = {
@@ -46,7 +46,7 @@ export const starterEnvironment = {
 	config: { type: "cloud", networking: { type: "limited", allow_package_managers: true, ask_unlisted: true } },
 };
 
-const starterAgent = (model: string) => ({
+export const starterAgent = (model: string) => ({
 	name: "Assistant",
 	description: "Works on files and runs commands in its sandbox.",
 	model,

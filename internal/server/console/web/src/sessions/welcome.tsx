@@ -4,7 +4,7 @@ import { me, useAction, useLoad, usePoll } from "../api/index.ts";
 import { href } from "../shell/router.ts";
 import { Button, ErrorNotice, Icon, Load, Page, plural, SelectField, TextField } from "../ui/index.ts";
 import { ModelHelp } from "./models.tsx";
-import { describeNetwork, loadStock, type Stock, starter, starterEnvironment, submitOnEnter, usualModel } from "./start.ts";
+import { describeNetwork, loadStock, type Stock, starter, starterAgent, starterEnvironment, submitOnEnter, usualModel } from "./start.ts";
 
 const ideas = [
 	["Look around", "Look around your sandbox. What is installed, where can you write, and which hosts can you reach?"],
@@ -27,11 +27,14 @@ function Step(props: { number: number; title: string; state: "done" | "current" 
 	);
 }
 
-function FirstTask({ models }: Pick<Stock, "models">) {
+function FirstTask({ models, agents, environments }: Stock) {
 	const [message, setMessage] = useState("");
 	const [model, setModel] = useState(usualModel(models));
 	const [start] = useState(starter);
-	const action = useAction(() => start({ agent: "", environment: "", model, message }));
+	// A workspace whose sessions have all been deleted has these already.
+	const agent = agents.find((one) => one.name === starterAgent(model).name && one.model.id === model);
+	const environment = environments.find(({ name }) => name === starterEnvironment.name);
+	const action = useAction(() => start({ agent: agent?.id ?? "", environment: environment?.id ?? "", model, message }));
 	return (
 		<form
 			class="stack"
@@ -59,8 +62,8 @@ function FirstTask({ models }: Pick<Stock, "models">) {
 			</div>
 			<ErrorNotice error={action.error} />
 			<p class="muted small">
-				This makes an agent that can edit files and run commands, and an environment for its sandbox. {describeNetwork(starterEnvironment)}{" "}
-				You can also <a href={href("sessions", "new")}>choose everything yourself</a>.
+				The agent can edit files and run commands in its sandbox. {describeNetwork(environment ?? starterEnvironment)} You can also{" "}
+				<a href={href("sessions", "new")}>choose everything yourself</a>.
 			</p>
 		</form>
 	);
@@ -73,7 +76,7 @@ export function Welcome() {
 	return (
 		<Page title="Welcome to Paddock" description="Three steps lead to an agent at work in a sandbox of its own." narrow>
 			<Load from={stock}>
-				{({ models }) => (
+				{({ models, ...rest }) => (
 					<ol class="welcome">
 						<Step number={1} title="Sign in" state="done">
 							You are in the workspace {me.value?.workspace}, with the role {me.value?.role}.
@@ -82,7 +85,7 @@ export function Welcome() {
 							{models.length ? `The server can use ${plural(models.length, "model")}. Their keys never enter a sandbox.` : <ModelHelp />}
 						</Step>
 						<Step number={3} title="Start a session" state={models.length ? "current" : "ahead"}>
-							{models.length ? <FirstTask models={models} /> : "Give an agent a task, and watch it work."}
+							{models.length ? <FirstTask models={models} {...rest} /> : "Give an agent a task, and watch it work."}
 						</Step>
 					</ol>
 				)}

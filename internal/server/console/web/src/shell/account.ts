@@ -62,5 +62,6 @@ export async function signOut(): Promise<void> {
 
 // Another tab has signed in or out.
 addEventListener("storage", ({ key }) => {
+	if (key === ownerName && !localStorage.getItem(ownerName)) forget(sessionStorage);
 	if (key === proofName || key === null) void resume();
 });
