@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/paddock/paddock/internal/server/oauth"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/vault"
 	"github.com/paddock/paddock/internal/server/wire"
@@ -22,15 +21,11 @@ func redirectURI(site Site, in *http.Request) (*url.URL, error) {
 	if site.Public != "" && in.Header.Get("Origin") == site.Public {
 		return url.Parse(site.Public + callbackPath)
 	}
-	u := &url.URL{Scheme: "http", Host: in.Host, Path: callbackPath}
-	// Behind a proxy, only these tell of its TLS.
-	if in.TLS != nil || in.Header.Get("Origin") == "https://"+in.Host || in.Header.Get("X-Forwarded-Proto") == "https" {
-		u.Scheme = "https"
+	origin, err := site.direct(in)
+	if err != nil {
+		return nil, err
 	}
-	if u.Scheme != "https" && !oauth.IsLoopback(u) {
-		return nil, wire.Invalid("a provider's answer may come back only to https:// or to localhost, and this is http://%.200s; reach the server in one of those ways", in.Host)
-	}
-	return u, nil
+	return url.Parse(origin + callbackPath)
 }
 
 var errFirstTime = errors.New("the request is no repeat")

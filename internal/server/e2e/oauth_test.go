@@ -148,6 +148,17 @@ func TestConnectingByOAuth(t *testing.T) {
 		}
 		wantStatus(t, s.try(s.Key, finishFlow+"{}"), 400, "state:")
 		wantStatus(t, s.try(s.Key, begin+at(closed)), 409, "is already for")
-		wantStatus(t, s.try(s.Key, begin+at(site), "X-Forwarded-Proto", "https"), 200, `"redirect_uri":"https://`)
+
+		// The answer comes back only to where the console is served.
+		for host, want := range map[string]int{"localhost:1": 200, "another.test": 403} {
+			request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+strings.Fields(begin)[1], strings.NewReader(at(site)))
+			must(t, err)
+			request.Host, request.Header["X-Api-Key"] = host, []string{s.Key}
+			response, err := servertest.HTTP.Do(request)
+			must(t, err)
+			if _ = response.Body.Close(); response.StatusCode != want {
+				t.Errorf("%s: got %d, want %d", host, response.StatusCode, want)
+			}
+		}
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -93,10 +92,4 @@ func (p *Provider) Register(ctx context.Context, route outbound.Route, redirect 
 	default:
 		return Client{}, fmt.Errorf("wants its clients to use %+.50q, which Paddock lacks", method)
 	}
-}
-
-// IsLoopback reports whether a URL leads to the machine of whoever opens it.
-func IsLoopback(u *url.URL) bool {
-	addr, err := netip.ParseAddr(u.Hostname())
-	return err == nil && addr.IsLoopback() || strings.HasSuffix("."+strings.ToLower(u.Hostname()), ".localhost")
 }
