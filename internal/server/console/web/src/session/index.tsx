@@ -2,9 +2,10 @@ import "./session.css";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { get, path, type Session, useLoad } from "../api/index.ts";
 import { type AreaProps, href } from "../shell/router.ts";
-import { Button, Empty, ErrorState, LinkButton, Loading, Page, Tabs } from "../ui/index.ts";
+import { Button, Card, CodeBlock, Empty, ErrorState, LinkButton, Loading, Page, Tabs } from "../ui/index.ts";
 import { Composer } from "./composer.tsx";
 import { Conversation } from "./conversation.tsx";
+import { readDraft } from "./draft.ts";
 import { Header } from "./header.tsx";
 import { cards, type SessionProps, tabs } from "./slots.ts";
 import { SessionStore } from "./store.ts";
@@ -15,9 +16,15 @@ export function SessionPage({ id, rest }: AreaProps & { id: string }) {
 	const loaded = useLoad((signal) => get<Session>(path`/v1/sessions/${id}`, {}, signal), [id, round]);
 	if (loaded.data) return <Open session={loaded.data} rest={rest} lost={() => setRound(round + 1)} />;
 	if (loaded.loading) return <Loading />;
+	const draft = readDraft(id).text;
 	return (
 		<Page title="Session" back={{ href: href("sessions"), label: "Sessions" }}>
 			<ErrorState error={loaded.error} retry={loaded.reload} />
+			{draft && (
+				<Card title="Your draft, which has not been sent">
+					<CodeBlock text={draft} />
+				</Card>
+			)}
 		</Page>
 	);
 }
@@ -29,7 +36,7 @@ function Open({ session, rest, lost }: AreaProps & { session: Session; lost(): v
 	const tab = tabs.find((each) => each.path === first);
 	const talks = first === undefined || first === "threads";
 	return (
-		<div class="session">
+		<div class="session" data-link={store.feed.link}>
 			<Header store={store} />
 			<Tabs
 				label="Session"
@@ -53,8 +60,8 @@ function Open({ session, rest, lost }: AreaProps & { session: Session; lost(): v
 				</div>
 			)}
 			<div class="session-cards">
-				{cards.map((Card) => (
-					<Card key={Card} store={store} />
+				{cards.map((Waiting) => (
+					<Waiting key={Waiting} store={store} />
 				))}
 			</div>
 			{talks && <Composer store={store} thread={inside[0]} />}
