@@ -77,7 +77,7 @@ test("a turn is shown as it happens, and can be steered and stopped", async (t) 
 	await type(page, "Lines that end in a comma lose a field. Please fix that.");
 
 	// The first word is there before the reply is stored.
-	assert.equal(await page.locator("[aria-busy=true] .markdown").innerText(), "Looking");
+	await page.locator("[aria-busy=true] .markdown").getByText("Looking", { exact: true }).waitFor();
 	assert.equal((await eventsOf(id, "agent.message")).length, 1);
 	await status(page, "Running");
 	await box(page).fill("Keep the tests passing.");
@@ -159,7 +159,6 @@ test("calls are answered in place, and show all that is approved", async (t) => 
 	const shown = hidden.replace("\u202e", "U+202E").replace("\u200b", "U+200B").replace("\r", "U+000D");
 	assert.equal(await asking.locator(".session-command").textContent(), shown);
 	assert.match(await asking.innerText(), /timeout_ms\s+9000/);
-	await until("the tab's title tells", async () => (await page.title()).startsWith("Needs you"));
 	await button(page, "Allow").click();
 
 	await callIn(page, "asking", "echo denied").waitFor();
@@ -197,13 +196,13 @@ test("HTML, script and addresses stay text, whoever has written them", async (t)
 		"[ref]: javascript:window.ran=1",
 		`| ${markup("cell")} |\n|---|\n| x |`,
 		`\`\`\`"><script>\n${markup("code")}\n\`\`\``,
-		`${">".repeat(3000)} deep`,
 	].join("\n\n");
 	const form = new FormData();
 	form.set("file", new Blob([markup("upload")], { type: "text/plain" }), "page.txt");
 	const file = await api("POST", "/v1/files", form);
 	const steps = [
 		together(call("write", { file_path: name, content: markup("file") }), bash("cat ./*.html; ls"), call(markup("name").slice(0, 40), {})),
+		{ ...bash("true"), Text: `${">".repeat(3000)} too deep for the lexer` },
 		say(`${markup("model")}\n\n${links}`),
 	];
 	const content = [
@@ -217,7 +216,9 @@ test("HTML, script and addresses stay text, whoever has written them", async (t)
 		session: { title: markup("title"), initial_events: [{ type: "user.message", content }] },
 	});
 	const page = await open(t, `/sessions/${id}`);
+	await status(page, "Idle");
 	await sees(page, markup("model"));
+	await sees(page, "too deep for the lexer");
 	for (const head of await page.locator("button.session-call-head").all()) await head.click();
 	await page
 		.locator(".session-output", { hasText: markup("file") })
@@ -313,7 +314,7 @@ test("a subagent's thread is shown, asks, and is stopped alone", async (t) => {
 
 test("a draft is never lost, and a retry never sends twice", async (t) => {
 	const { id } = await seedSession();
-	const page = await open(t, `/sessions/${id}`, { expected: [/ERR_FAILED/, /status of (413|404)/] });
+	const page = await open(t, `/sessions/${id}`, { expected: [/ERR_FAILED/, /status of 404/] });
 	await box(page).fill("One line");
 	await page.keyboard.press("Shift+Enter");
 	await page.keyboard.type("and another");

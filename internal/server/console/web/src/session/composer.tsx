@@ -116,7 +116,7 @@ function Box({ store }: SessionProps) {
 					ref={area}
 					rows={1}
 					aria-label="Message"
-					placeholder={waits ? "Answer the call, or queue a message…" : busy ? "Steer the agent while it works…" : "Send a message…"}
+					placeholder={waits ? "Queue a message…" : busy ? "Steer the agent…" : "Send a message…"}
 					value={draft.text}
 					onInput={(event) => change({ ...latest.draft, text: event.currentTarget.value })}
 					onKeyDown={keyDown}
