@@ -37,6 +37,7 @@ func TestConsoleTranscriptOfAHarness(t *testing.T) {
 
 // TestConsoleTimes prints the figures of docs/performance.md, and judges none of them.
 func TestConsoleTimes(t *testing.T) {
+	t.Parallel()
 	if os.Getenv("PADDOCK_TEST_TIMES") == "" {
 		t.Skip("set PADDOCK_TEST_TIMES=1 to measure the console")
 	}

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { answer, api, askingToolset, bash, call, open, say, script, seedSession, until } from "./rig.ts";
-import { button, callIn, idle, manySteps, tell, transcript, withoutBash } from "./transcript-rig.ts";
+import { button, callIn, firstTurn, idle, manySteps, tell, transcript, withoutBash } from "./transcript-rig.ts";
 
 /** What is in the document, and where the reader is, once two frames have let it settle. */
 const look = (page: Page) =>
@@ -33,7 +33,7 @@ const scroll = (page: Page, by: number) => transcript(page).evaluate((view, top)
 
 test("10,000 events cost no more than a few", async (t) => {
 	const { id } = await seedSession({ agent: withoutBash, steps: manySteps(10, 500) });
-	await idle(id);
+	await firstTurn(id);
 	const page = await open(t, "/keys");
 	const pages: string[] = [];
 	page.on("request", (request) => request.url().includes("/events?") && pages.push(new URL(request.url()).search));

@@ -1,6 +1,6 @@
 // What the flows of a session's page share.
 import type { Page } from "playwright-core";
-import { api, type Step, toolset, until, userMessage } from "./rig.ts";
+import { api, keys, type Step, server, toolset, until, userMessage } from "./rig.ts";
 
 export interface StoredEvent {
 	id: string;
@@ -16,6 +16,19 @@ export const tell = (session: string, text: string) => api("POST", `/v1/sessions
 
 export const idle = (session: string) =>
 	until("the session is idle", async () => (await api<{ status: string }>("GET", `/v1/sessions/${session}`)).status === "idle");
+
+/** Waits for the end of a first turn, however long that is on a busy machine. */
+export async function firstTurn(session: string) {
+	const { body } = await fetch(`${server}/v1/sessions/${session}/events/stream`, {
+		headers: { "X-Api-Key": keys.admin, "Last-Event-ID": "0" },
+	});
+	let tail = "";
+	for await (const text of body?.pipeThrough(new TextDecoderStream()) ?? []) {
+		if ((tail + text).includes("event: session.status_idle")) return;
+		tail = (tail + text).slice(-40);
+	}
+	throw new Error("the stream has ended before the turn");
+}
 
 export const together = (...steps: Step[]): Step => Object.assign({}, ...steps, { Calls: steps.flatMap((step) => step.Calls ?? []) });
 

@@ -1,14 +1,14 @@
 // The figures of docs/performance.md. Work is the main thread's CPU time, which other programs disturb less than they do a clock.
 import { test } from "node:test";
 import { answer, open, say, script, seedSession, server } from "./rig.ts";
-import { idle, manySteps, report, tell, transcript, withoutBash } from "./transcript-rig.ts";
+import { firstTurn, manySteps, report, tell, transcript, withoutBash } from "./transcript-rig.ts";
 
 const quantile = (values: number[], q: number) => values.toSorted((a, b) => a - b)[Math.floor(q * (values.length - 1))]?.toFixed(1);
 
 for (const replies of [4, 100]) {
 	test(`${replies * 101} events`, async (t) => {
 		const { id } = await seedSession({ agent: withoutBash, steps: manySteps(replies, 49) });
-		await idle(id);
+		await firstTurn(id);
 		const page = await open(t, "/keys");
 		const chromium = await page.context().newCDPSession(page);
 		await chromium.send("Performance.enable", { timeDomain: "threadTicks" });

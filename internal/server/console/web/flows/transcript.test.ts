@@ -46,7 +46,8 @@ function png(width: number, height: number, colour: number[]) {
 
 test("a turn is shown as it happens, and can be steered and stopped", async (t) => {
 	const { id } = await seedSession({ session: { title: "Fix the CSV parser" } });
-	const page = await open(t, `/sessions/${id}`);
+	// The page may be asking for the session's usage as it is deleted.
+	const page = await open(t, `/sessions/${id}`, { expected: [/status of 404/] });
 	await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
 	await sees(page, "No messages yet");
 	await inspect(page, "session-empty");

@@ -100,6 +100,7 @@ function Box({ store }: SessionProps) {
 						<span>
 							Your message may not have arrived. Retry is safe: it never sends it twice.{" "}
 							{send.error instanceof ApiError && messageOf(send.error)}
+							{draft.sent?.text !== draft.text && <q class="session-sent truncate">{draft.sent?.text.slice(0, 200)}</q>}
 						</span>
 						<Button small onClick={() => change({ text: draft.text || (draft.sent?.text ?? "") })}>
 							Do not retry
