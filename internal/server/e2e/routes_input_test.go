@@ -99,8 +99,8 @@ func TestAnIdempotencyKeyTakesEffectOnce(t *testing.T) {
 		}
 	}
 	for path, want := range map[string]int{
-		"/v1/agents": 4, "/v1/environments": 4, "/v1/vaults": 2, "/v1/vaults/{vault_id}/credentials": 2, "/v1/skills": 2, "/v1/skills/{skill_id}/versions": 3,
-		"/v1/sessions": 8, "/v1/sessions/{session_id}/resources": 2, "/v1/sessions/{session_id}/events?types=user.message": 1,
+		"/v1/agents": 5, "/v1/environments": 5, "/v1/vaults": 2, "/v1/vaults/{vault_id}/credentials": 2, "/v1/skills": 2, "/v1/skills/{skill_id}/versions": 3,
+		"/v1/sessions": 9, "/v1/sessions/{session_id}/resources": 2, "/v1/sessions/{session_id}/events?types=user.message": 1,
 	} {
 		if got := r.ok("GET", w.fill(path), "")["data"].([]any); len(got) != want {
 			t.Errorf("%s has %d, want %d", path, len(got), want)
