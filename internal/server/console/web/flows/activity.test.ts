@@ -8,7 +8,7 @@ const port = variable("SITE_PORT");
 const curl = (host: string) => `curl -sS -H "X-Key: $DEPLOY_TOKEN" 'https://${host}${port}/'`;
 const limited = (more: object) => ({
 	name: "Builds",
-	config: { type: "cloud", networking: { type: "limited", allowed_hosts: ["api.shop.test"], ...more } },
+	config: { type: "cloud", networking: { type: "limited", allowed_hosts: ["api.shop.test", "wiki.shop.test"], ...more } },
 });
 
 const send = (id: string, ...steps: Step[]) => api("POST", `/v1/sessions/${id}/events`, { events: [userMessage(script(...steps))] });
