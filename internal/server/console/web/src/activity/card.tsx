@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { get, messageOf, type Page, useAction } from "../api/index.ts";
+import { get, messageOf, useAction } from "../api/index.ts";
 import type { SessionProps } from "../session/slots.ts";
 import { href } from "../shell/router.ts";
 import { Button, formatDuration, Icon, plural, toast, Visible } from "../ui/index.ts";
@@ -19,7 +19,7 @@ export function ApprovalCard({ store }: SessionProps) {
 		store,
 		async (signal) => {
 			const list = async (statuses: string) =>
-				(await get<Page<Approval>>(approvals, { session_id: store.id, statuses, limit: 16 }, signal)).data;
+				(await get<{ data: Approval[] }>(approvals, { session_id: store.id, statuses, limit: 16 }, signal)).data;
 			const waiting = await list("waiting");
 			return waiting.length > 0 ? waiting.reverse() : list("unanswered");
 		},

@@ -122,7 +122,7 @@ function Hosts({ hosts, environment, changed }: { hosts: HostUse[]; environment?
 				<h2>Hosts</h2>
 				{options.length > 2 && <Segmented label="Result" value={result} options={options} onChange={setResult} />}
 			</div>
-			<Rows
+			<Rows<HostUse>
 				label="Hosts"
 				rows={having(result).sort(latestFirst)}
 				rowKey={(use) => [use.target, use.result, use.source, use.decided_by, use.rule].join(" ")}

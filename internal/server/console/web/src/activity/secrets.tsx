@@ -13,7 +13,7 @@ const results: Record<SecretUse["result"], [string, Tone]> = {
 };
 
 const kinds: Record<string, string> = {
-	sandbox: "Environment variable",
+	sandbox: "Variable",
 	mcp: "Token for an MCP server",
 	repository: "Token for a repository",
 };
@@ -42,8 +42,10 @@ export function Secrets({ store }: SessionProps) {
 function Uses({ uses }: { uses: SecretUse[] }) {
 	return (
 		<>
-			<p class="muted">The sandbox holds only placeholders. The server puts a value into a request that goes to one of its own hosts.</p>
-			<Rows
+			<p class="muted">
+				The sandbox holds only placeholders. The server puts a value into a request that goes to one of that secret's hosts.
+			</p>
+			<Rows<SecretUse>
 				label="Uses of secrets"
 				rows={[...uses].sort(latestFirst)}
 				rowKey={(use) => [use.name, use.source, use.target, use.result].join(" ")}
