@@ -32,7 +32,7 @@ async function bounded(page: Page) {
 const scroll = (page: Page, by: number) => transcript(page).evaluate((view, top) => view.scrollBy({ top }), by);
 
 test("10,000 events cost no more than a few", async (t) => {
-	const { id } = await seedSession({ agent: withoutBash, steps: manySteps(10, 500) });
+	const { id } = await seedSession({ agent: withoutBash, steps: manySteps(50, 100) });
 	await firstTurn(id);
 	const page = await open(t, "/keys");
 	const pages: string[] = [];
