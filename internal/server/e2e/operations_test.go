@@ -71,7 +71,7 @@ func TestRevokingAKeyEndsItsStreams(t *testing.T) {
 func TestAStopLetsACallEndAndThenEndsTheStreams(t *testing.T) {
 	t.Parallel()
 	r := serveWorlds(t)
-	r.Config = "limits.shutdown = '100s'"
+	r.Config = "limits.shutdown = '100s'\n" + r.Config
 	must(t, r.Stop())
 	r.start()
 	w := r.newWorld(r.Key, "default")

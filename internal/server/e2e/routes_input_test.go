@@ -48,11 +48,12 @@ func TestNoRouteIgnoresWhatItDoesNotKnow(t *testing.T) {
 func TestABodyThatIsTooLargeGetsA413(t *testing.T) {
 	t.Parallel()
 	r := serve(t, servertest.Options{})
+	key := r.key("default", "operator")
 	send := func(route, rest string) (got servertest.Response) {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(r.URL, "http://"))
 		must(t, err)
 		defer conn.Close()
-		go func() { _, _ = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: a\r\nX-Api-Key: %s\r\n%s", route, r.Key, rest) }()
+		go func() { _, _ = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: a\r\nX-Api-Key: %s\r\n%s", route, key, rest) }()
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		must(t, err)
 		body, _ := io.ReadAll(response.Body)
