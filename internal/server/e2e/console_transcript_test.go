@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -33,13 +32,4 @@ func TestConsoleTranscriptOfAHarness(t *testing.T) {
 		Config: "[defaults]\npolicy = \"ceiling.toml\"\n",
 		Files:  map[string]string{"ceiling.toml": fmt.Sprintf("[files]\nread = %s\n[env.set]\nPATH = %q\n[network]\n", read, strings.Join(path, ":"))},
 	}).flows("transcript-harness")
-}
-
-// TestConsoleTimes prints the figures of docs/performance.md, and judges none of them.
-func TestConsoleTimes(t *testing.T) {
-	t.Parallel()
-	if os.Getenv("PADDOCK_TEST_TIMES") == "" {
-		t.Skip("set PADDOCK_TEST_TIMES=1 to measure the console")
-	}
-	newConsole(t, servertest.Options{}).flows("transcript-times")
 }

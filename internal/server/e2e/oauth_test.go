@@ -26,15 +26,15 @@ func allowing(t *testing.T, sites ...*oauthtest.Site) string {
 	return fmt.Sprintf("[defaults]\npolicy = %q\n", file)
 }
 
-// answerTo is the request that finishes a flow, after a choice at the provider.
-func answerTo(t *testing.T, begun servertest.Response, choice string) string {
+// answerTo is the request that finishes a flow, after consent at the provider.
+func answerTo(t *testing.T, begun servertest.Response) string {
 	t.Helper()
 	var flow wire.OAuthFlow
 	if json.Unmarshal([]byte(begun.Body), &flow) != nil || begun.Status != http.StatusOK {
 		t.Fatalf("got %d %s", begun.Status, begun.Body)
 	}
 	fields := map[string]string{}
-	for name, values := range oauthtest.Choose(t, flow.AuthorizationURL, choice).Query() {
+	for name, values := range oauthtest.Choose(t, flow.AuthorizationURL, "allow").Query() {
 		fields[name] = values[0]
 	}
 	body, _ := json.Marshal(fields)
@@ -65,7 +65,7 @@ func TestConnectingByOAuth(t *testing.T) {
 		begun := s.try(s.Key, begin+at(site), "Idempotency-Key", "begin")
 		wantStatus(t, begun, 200, `"redirect_uri":"`+s.URL+`/console/vaults/callback"`)
 		wantStatus(t, s.try(s.Key, begin+at(site), "Idempotency-Key", "begin"), 200, begun.Body)
-		answer := answerTo(t, begun, "allow")
+		answer := answerTo(t, begun)
 		s.Kill()
 		s.start()
 		made := s.try(s.Key, answer, "Idempotency-Key", "finish")
@@ -96,17 +96,17 @@ func TestConnectingByOAuth(t *testing.T) {
 	t.Run("only the key that began a flow finishes it, once", func(t *testing.T) {
 		s, site := s.in(t), sites["keys"]
 		_, begin := newVault(s)
-		answer := answerTo(t, s.try(s.Key, begin+at(site)), "allow")
+		answer := answerTo(t, s.try(s.Key, begin+at(site)))
 		wantStatus(t, s.try(s.key("other", "admin"), answer), 404, "state:")
 		wantStatus(t, s.try(s.key("default", "admin"), answer), 403, "another key")
 		wantStatus(t, s.try(s.Key, answer), 404, "state:")
 		for _, end := range []string{"DELETE /v1/vaults/%s", "POST /v1/vaults/%s/archive"} {
 			vault, begin := newVault(s)
-			answer := answerTo(t, s.try(s.Key, begin+at(site)), "allow")
+			answer := answerTo(t, s.try(s.Key, begin+at(site)))
 			wantStatus(t, s.try(s.Key, fmt.Sprintf(end, vault)), 200, "")
 			wantStatus(t, s.try(s.Key, answer), 404, "state:")
 		}
-		answer = answerTo(t, s.try(s.Key, begin+at(site)), "allow")
+		answer = answerTo(t, s.try(s.Key, begin+at(site)))
 		var sending sync.WaitGroup
 		var statuses [4]int
 		for i := range statuses {

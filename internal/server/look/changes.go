@@ -77,13 +77,13 @@ func (t Tree) Changes(ctx context.Context) (wire.WorkspaceChanges, error) {
 			s.gap(p.At, unreadable)
 			continue
 		}
-		defer o.close() //nolint:gocritic // there are few, and their lines are counted below
+		defer o.close() // there are few, and their lines are counted below
 		base, err := loadBaseline(p.Baseline, "")
 		if err != nil {
 			s.gap(p.At, noBaseline)
 			continue
 		}
-		defer base.close() //nolint:gocritic // the same
+		defer base.close()
 		loaded += len(base.files)
 		(&walk{survey: s, opened: o, base: base, blind: map[string]bool{}}).all(walking)
 	}

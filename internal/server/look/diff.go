@@ -67,8 +67,9 @@ func (c change) compare() (described wire.WorkspaceChange, hunks []byte) {
 		return described, nil
 	}
 	// This diff takes no more than n log n, whatever the texts.
-	if all := diff.Diff("a", before, "b", after); all != nil {
-		hunks = all[bytes.Index(all, []byte("@@")):]
+	all := diff.Diff("a", before, "b", after)
+	if first := bytes.Index(all, []byte("@@")); first >= 0 {
+		hunks = all[first:]
 	}
 	described.LinesAdded, described.LinesRemoved = new(bytes.Count(hunks, []byte("\n+"))), new(bytes.Count(hunks, []byte("\n-")))
 	return described, hunks

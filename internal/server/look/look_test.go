@@ -44,7 +44,7 @@ func changed(t *testing.T, before, after string) Tree {
 	return Tree{p}
 }
 
-func wantChanges(t *testing.T, tree Tree, want string) wire.WorkspaceChanges {
+func wantChanges(t *testing.T, tree Tree, want string) {
 	t.Helper()
 	changes, err := tree.Changes(t.Context())
 	must(t, err)
@@ -62,7 +62,6 @@ func wantChanges(t *testing.T, tree Tree, want string) wire.WorkspaceChanges {
 	if got := strings.Join(got, ", "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	return changes
 }
 
 func wantRefusal(t *testing.T, err error, text string) {

@@ -85,7 +85,7 @@ test("the list follows its sessions, and says which wait", async (t) => {
 	await row("Review the payment").getByText("Running").waitFor();
 	await row("Summarise").getByText("Budget spent").waitFor();
 	const asking = await seed("Migrate the orders table", "Coder", [bash("true")], { agent: { tools: [askingToolset] } });
-	await row("Migrate").getByText("Needs an answer").waitFor();
+	await row("Migrate").getByText("Needs you").waitFor();
 	await page.getByRole("region", { name: "Sessions that wait" }).getByText("1 tool call to confirm").waitFor();
 	await titled(page, "(1) Sessions · Paddock");
 	await inspect(page, "sessions");

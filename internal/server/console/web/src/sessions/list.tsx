@@ -35,7 +35,7 @@ function Status({ session }: { session: Session }) {
 	if (waits(session))
 		return (
 			<Badge tone="warn" dot>
-				Needs an answer
+				Needs you
 			</Badge>
 		);
 	if (status === "running")

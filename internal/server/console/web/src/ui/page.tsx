@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { useTitle } from "../shell/router.ts";
 import { CopyButton } from "./button.tsx";
 import { classes } from "./format.ts";
@@ -82,8 +83,20 @@ export interface Tab {
 
 /** Each tab has an address. */
 export function Tabs({ label, tabs }: { label: string; tabs: Tab[] }) {
+	const strip = useRef<HTMLElement>(null);
+	// On a phone the current one may lie beyond the edge.
+	useLayoutEffect(() => {
+		const nav = strip.current;
+		if (!nav) return;
+		const sizes = new ResizeObserver(() => {
+			const [tab, view] = [nav.querySelector("[aria-current]")?.getBoundingClientRect(), nav.getBoundingClientRect()];
+			if (tab) nav.scrollLeft += (tab.left + tab.right - view.left - view.right) / 2;
+		});
+		sizes.observe(nav);
+		return () => sizes.disconnect();
+	}, [tabs.find((tab) => tab.current)?.href]);
 	return (
-		<nav class="tabs" aria-label={label}>
+		<nav ref={strip} class="tabs" aria-label={label}>
 			{tabs.map((tab) => (
 				<a key={tab.href} href={tab.href} aria-current={tab.current ? "page" : undefined}>
 					{tab.label}
