@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"os"
@@ -43,7 +44,7 @@ func Open() (*Network, error) {
 	}
 	go n.names.serveDNS(dns)
 
-	if n.Listeners, err = ListenLoopback(0, ipv6); err != nil {
+	if n.Listeners, err = listenAside(ipv6); err != nil {
 		return nil, err
 	}
 	rules, noCapture := redirect(n.Port(), ipv6)
@@ -66,6 +67,17 @@ func (n *Network) Port() uint16 { return portOf(n.Listeners[0]) }
 func portOf(listener *net.TCPListener) uint16 {
 	address, _ := listener.Addr().(*net.TCPAddr)
 	return address.AddrPort().Port()
+}
+
+// listenAside takes a port above those that Linux hands out. Any of those may be the port of
+// a server on the host, which host_ports would need to open in here.
+func listenAside(ipv6 bool) ([]*net.TCPListener, error) {
+	const first, count = 61000, 65536 - 61000
+	listeners, err := ListenLoopback(first+rand.N[uint16](count), ipv6)
+	if errors.Is(err, unix.EADDRINUSE) {
+		return ListenLoopback(0, ipv6)
+	}
+	return listeners, err
 }
 
 // ListenLoopback listens on 127.0.0.1 and, where there is IPv6, on ::1.
