@@ -115,7 +115,11 @@ func (e *exchange) finishCall(p *piece, used map[string]bool) {
 	case e.stop == Refusal:
 		call.Invalid = "The reply was stopped, so this call was not run."
 	case whole:
-		call.Input = json.RawMessage(input)
+		if err := wire.CheckUnambiguous([]byte(input)); err != nil {
+			call.Invalid = fmt.Sprintf("The JSON of the arguments is refused, so the call was not run: %v.", err)
+		} else {
+			call.Input = json.RawMessage(input)
+		}
 	case e.stop == MaxTokens:
 		call.Invalid = "The reply reached its limit in the middle of this call, so it was not run. Do it in smaller steps."
 	case input != "" && input != "null":

@@ -33,6 +33,11 @@ func TestCallsAsEndpointsSendThem(t *testing.T) {
 		`tool_use a:bash{}! b:bash{}! c:unnamed{}!`: {
 			calls(`{"id":"a","function":{"name":"bash","arguments":"{'n'"}},{"id":"b","function":{"name":"bash","arguments":"[]"}},{"index":2,"id":"c"}`), finish("tool_calls"),
 		},
+		`tool_use a:bash{}! b:bash{}! c:bash{"n":{"n":9007199254740993}}`: {
+			calls(`{"index":0,"id":"a","function":{"name":"bash","arguments":"{\"o\":[{\"n\":1,\"\\u006e\":2}]}"}}`),
+			calls(`{"index":1,"id":"b","function":{"name":"bash","arguments":"{\"n\":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `}"}}`),
+			calls(`{"index":2,"id":"c","function":{"name":"bash","arguments":"{\"n\":{\"n\":9007199254740993}}"}}`), finish("tool_calls"),
+		},
 		`max_tokens a:bash{}!`: {calls(`{"id":"a","function":{"name":"bash"}}`), finish("length")},
 		`refusal a:bash{}!`:    {calls(`{"id":"a","function":{"name":"bash","arguments":"{}"}}`), finish("content_filter")},
 		`end_turn`:             {chunk(`{"content":null,"tool_calls":null}`), `{"choices":[],"usage":null}`, finish("tool_calls"), "[DONE]"},

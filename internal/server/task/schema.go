@@ -13,6 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/tidwall/gjson"
 
+	"github.com/paddock/paddock/internal/server/wire"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -103,7 +104,7 @@ func (s *Schema) Fit(message string) (json.RawMessage, error) {
 	return answer, nil
 }
 
-// strictJSON compacts one value. It refuses a name that comes twice, since the next reader may take the one that was not checked.
+// strictJSON compacts one value, which every reader takes in the same way.
 func strictJSON(data []byte) ([]byte, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil, errors.New("it is empty")
@@ -117,24 +118,5 @@ func strictJSON(data []byte) ([]byte, error) {
 	if err := json.Compact(&compact, data); err != nil {
 		return nil, err
 	}
-	return compact.Bytes(), checkOnce(gjson.ParseBytes(compact.Bytes()), 0)
-}
-
-func checkOnce(value gjson.Result, depth int) error {
-	const mostDepth = 100
-	if value.Type != gjson.JSON {
-		return nil
-	} else if depth == mostDepth {
-		return fmt.Errorf("it is nested more than %d deep", mostDepth)
-	}
-	had := map[string]bool{}
-	for name, part := range value.ForEach {
-		if value.IsObject() && had[name.Str] {
-			return fmt.Errorf("the name %.100q comes twice in one object", name.Str)
-		} else if err := checkOnce(part, depth+1); err != nil {
-			return err
-		}
-		had[name.Str] = true
-	}
-	return nil
+	return compact.Bytes(), wire.CheckUnambiguous(compact.Bytes())
 }
