@@ -28,7 +28,7 @@ func (m *Manager) Gateway(ctx context.Context, spec Spec) (*gateway.Gateway, err
 		// An answer of once holds for the whole fetch, with its redirects.
 		var verdicts sync.Map
 		options.Ask = func(host string, port uint16, denial policy.Verdict) policy.Verdict {
-			ask := sync.OnceValue(func() policy.Verdict { return w.Ask(ctx, host, port, nil, denial) })
+			ask := sync.OnceValue(func() policy.Verdict { return w.askForFetch(ctx, host, port, denial) })
 			first, _ := verdicts.LoadOrStore(policy.HostRule{Name: host, Port: port}, ask)
 			return first.(func() policy.Verdict)()
 		}

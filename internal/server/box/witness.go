@@ -52,6 +52,26 @@ func (w *witness) Ask(ctx context.Context, host string, port uint16, secrets []s
 	return verdict
 }
 
+// askForFetch names the credentials although a fetch sends none, since its answer holds for the sandbox too.
+func (w *witness) askForFetch(ctx context.Context, host string, port uint16, denial policy.Verdict) policy.Verdict {
+	log := w.m.config.Log.With("workspace", w.spec.Workspace, "session", w.spec.Session)
+	h, err := w.m.holdings(ctx, w.spec)
+	if err != nil {
+		if ctx.Err() == nil {
+			log.Warn("nobody is asked about a host, because the session's credentials cannot be read", "error", err)
+		}
+		return denial
+	}
+	var names []string
+	settings, _, _ := new(secrets).revise(h.variables, log)
+	for _, secret := range settings {
+		if secret.Value.Covers(host, port) {
+			names = append(names, secret.Value.Env)
+		}
+	}
+	return w.Ask(ctx, host, port, names, denial)
+}
+
 // Connection implements sandbox.Witness.
 func (w *witness) Connection(d gateway.Decision) {
 	use := wire.HostUse{Target: d.Target, Source: w.source, Result: wire.HostReached, Reason: d.Reason}

@@ -120,7 +120,8 @@ func TestAPersonDecidesOnAnUnlistedHost(t *testing.T) {
 	}
 
 	wantInJSON(t, s.ok("GET", answered("once", scripted.Bash(curl(b)), "got REAL-VALUE"), ""), `"secrets":["KEY"]`, `"host":"b.test"`, `"answered_by":"`)
-	answered("once", scripted.Call("web_fetch", scripted.Args{"url": "https://" + b}), "got")
+	fetched := answered("once", scripted.Call("web_fetch", scripted.Args{"url": "https://" + b}), "got")
+	wantInJSON(t, s.ok("GET", fetched, ""), `"secrets":["KEY"]`, `"source":"web_fetch"`)
 	denial := answered("deny", scripted.Bash(curl(b)), "a person has denied it")
 	wantTexts(t, d.shell(curl(b)).toolTexts(), "a person has denied it")
 	s.ok("POST", denial+"/withdraw", "")

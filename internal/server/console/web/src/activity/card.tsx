@@ -59,7 +59,8 @@ function Question(props: SessionProps & { approval: Approval; others: number; le
 					<div class="activity-carries">
 						<Icon name="key" size={14} />
 						<span>
-							It could send <Visible text={approval.secrets.join(", ")} /> there.
+							{approval.source === "web_fetch" ? "Your answer holds for the sandbox too, which" : "It"} could send{" "}
+							<Visible text={approval.secrets.join(", ")} /> there.
 						</span>
 					</div>
 				)}
