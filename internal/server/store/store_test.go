@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/paddock/paddock/internal/server/wire"
 )
 
 type note struct {
@@ -103,5 +105,37 @@ func TestALaterFormatIsRefused(t *testing.T) {
 	}))
 	if _, err := OpenSQLite(path); err == nil || !strings.Contains(err.Error(), "upgrade paddockd") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnEarlierFormatOpensWholeAndACopyHasWhatIsNew(t *testing.T) {
+	dir := t.TempDir()
+	old := openForTest(t, dir+"/db")
+	check(t, old.Write(t.Context(), "w", func(tx *Tx) error {
+		// This leaves the format 4.
+		_, err := tx.tx.Exec(`DROP TABLE charges; DROP TABLE approvals; DROP TABLE tallies; DROP TABLE sign_ins; DROP INDEX sessions_asking;
+			DELETE FROM migrations WHERE number > 4`)
+		return errors.Join(err, notes.Put(tx, &note{ID: "n"}), tx.PutSession(&Session{SessionCore: wire.SessionCore{ID: "s", Status: wire.Idle}}))
+	}))
+	db := openForTest(t, dir+"/db")
+	check(t, db.Write(t.Context(), "w", func(tx *Tx) error {
+		return errors.Join(tx.AddCharge("s", Charge{At: time.Unix(1, 0), Cost: 7}), tx.AddTally("s", Tally{Kind: "host", Result: "reached"}),
+			tx.PutApproval(&Approval{NetworkApproval: wire.NetworkApproval{ID: "a", SessionID: "s"}}))
+	}))
+	check(t, db.CopyTo(t.Context(), dir+"/copy", func() error { return nil }))
+
+	copied := openForTest(t, dir+"/copy")
+	check(t, copied.Read(t.Context(), "w", func(tx *Tx) error {
+		_, sessionErr := tx.Session("s")
+		_, approvalErr := tx.Approval("a")
+		hosts, hostsErr := tx.CountTallies("s", "host", "reached")
+		sums, _, err := tx.Charges(Query{Parent: "s"}, func(_, _ int64) int64 { return 1 })
+		if hosts != 1 || len(sums) != 1 || sums[0].Cost != 7 {
+			t.Errorf("got %d hosts and the charges %+v", hosts, sums)
+		}
+		return errors.Join(sessionErr, approvalErr, hostsErr, err)
+	}))
+	if ids := listNotes(t, copied, "w", Query{Limit: 10}); len(ids) != 1 {
+		t.Errorf("got the notes %v", ids)
 	}
 }
