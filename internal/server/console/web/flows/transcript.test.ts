@@ -18,6 +18,7 @@ import {
 	say,
 	script,
 	seedSession,
+	server,
 	toolset,
 	until,
 } from "./rig.ts";
@@ -184,6 +185,33 @@ test("calls are answered in place, and show all that is approved", async (t) => 
 	assert.match(results[1] ?? "", /denied this call.*Not that file/s);
 	assert.match(results[2] ?? "", /allowed.*the-end/s);
 	assert.doesNotMatch(results[2] ?? "", /denied/);
+});
+
+test("a call that waits keeps its digits and shows false spaces, and a sparse table stays text", async (t) => {
+	const table = (size: number) => `${"|a".repeat(size)}|\n${"|-".repeat(size)}|\n${"b\n".repeat(size)}`;
+	const input = { command: "echo\u00a0# \u2003\u2800", a: 7777, b: ['\\", 7777', 7777], c: "1e5" };
+	const { id } = await seedSession({
+		agent: { tools: [askingToolset] },
+		steps: [{ ...call("bash", input), Text: `${table(2)}\n${table(60)}` }],
+	});
+	await until("it asks", async () => (await eventsOf(id, "session.status_idle")).length > 0);
+	const page = await open(t, "/sessions");
+	await page.addInitScript(() => Reflect.deleteProperty(JSON, "rawJSON")); // as in Safari 17
+	// The scripted model would itself round the number.
+	await page.route("**/events?*", async (route) => {
+		const events = await api("GET", route.request().url().slice(server.length));
+		await route.fulfill({ body: JSON.stringify(events).replace(/(?<="a":|, |",)7777\b/g, "9007199254740993") });
+	});
+	await page.goto(`${server}/console/sessions/${id}`);
+	const asking = callIn(page, "asking");
+	assert.equal(await asking.locator(".session-command").textContent(), "echoU+00A0# U+2003U+2800");
+	assert.deepEqual(await asking.locator("dd").allTextContents(), [
+		"9007199254740993",
+		'[\n  "\\\\\\", 9007199254740993",\n  9007199254740993\n]',
+		'"1e5"',
+	]);
+	assert.equal(await transcript(page).locator("td").count(), 4);
+	await sees(page, "|a".repeat(60));
 });
 
 test("HTML, script and addresses stay text, whoever has written them", async (t) => {

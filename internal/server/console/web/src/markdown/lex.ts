@@ -1,8 +1,18 @@
-import { Lexer, type Token } from "marked";
+import { Lexer, type Token, Tokenizer } from "marked";
+
+class Bounded extends Tokenizer {
+	/** Short rows are filled up, so a few kilobytes could make millions of cells. A table with more cells than characters stays text. */
+	override table(source: string) {
+		const raw = this.rules.block.table.exec(source)?.[0] ?? "";
+		const lines = raw.trimEnd().split("\n");
+		const columns = lines[1]?.match(/-+/g)?.length ?? 0;
+		return columns * (lines.length - 1) > raw.length ? undefined : super.table(source);
+	}
+}
 
 function lex(text: string): Token[] {
 	try {
-		return new Lexer({ gfm: true, breaks: true }).lex(text);
+		return new Lexer({ gfm: true, breaks: true, tokenizer: new Bounded() }).lex(text);
 	} catch {
 		return [literal(text)]; // it is nested too deeply for the stack
 	}

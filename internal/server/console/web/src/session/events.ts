@@ -81,14 +81,3 @@ export const textOf = (blocks: Block[] = []) =>
 		.join("\n");
 
 export const primaryThread = (session: string) => session.replace(/^sesn/, "sthr");
-
-const { rawJSON } = JSON as { rawJSON?: (text: string) => unknown };
-
-/** JSON.parse, but a number that a double would change keeps its digits, since a person may approve it. */
-export function parseExactly<T>(text: string): T {
-	if (!rawJSON || !/[:,[]\s*-?(?:[\d.]{16}|[\d.]+[eE])/.test(text)) return JSON.parse(text);
-	return JSON.parse(text, (_key, value, context?: { source?: string }) => {
-		const source = context?.source;
-		return typeof value === "number" && source && String(value) !== source ? rawJSON(source) : value;
-	});
-}

@@ -1,6 +1,7 @@
 import { batch, signal } from "@preact/signals";
 import { ApiError, frames, type ListPage, messageOf, request } from "../api/index.ts";
-import { parseExactly, type SessionEvent } from "./events.ts";
+import type { SessionEvent } from "./events.ts";
+import { parseExactly } from "./exact.ts";
 import type { History } from "./history.ts";
 
 const eventsInPage = 300;

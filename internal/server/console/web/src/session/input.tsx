@@ -4,6 +4,7 @@ import { plural, Visible } from "../ui/index.ts";
 import { Folded } from "./content.tsx";
 import { type DiffLine, diffLines } from "./diff.ts";
 import type { SessionEvent } from "./events.ts";
+import { showExactly } from "./exact.ts";
 import type { Scene } from "./rows.tsx";
 
 type Fields = Record<string, unknown>;
@@ -33,12 +34,12 @@ interface Props {
 /** A call's input. Each field is shown exactly once: by the view that knows it, or else in the list that follows. */
 export function Input({ event, ...props }: Props & { event: SessionEvent }) {
 	const { input } = event;
-	if (!isFields(input)) return input === undefined ? null : <Text {...props} text={JSON.stringify(input, null, 2)} />;
+	if (!isFields(input)) return input === undefined ? null : <Text {...props} text={showExactly(input)} />;
 	// Another's tool may have a built-in one's name, and mean something else by it.
 	const [main, used] = event.type === "agent.tool_use" ? known(event.name, input, props) : [null, []];
 	const rest = Object.entries(input).filter(([name]) => !used.includes(name));
 	if (!main && rest.length === 0) return <p class="muted">No input.</p>;
-	if (!props.whole && rest.length > 24) return <Text {...props} text={JSON.stringify(input, null, 2)} />;
+	if (!props.whole && rest.length > 24) return <Text {...props} text={showExactly(input)} />;
 	return (
 		<>
 			{rest.length > 0 && (
@@ -49,7 +50,7 @@ export function Input({ event, ...props }: Props & { event: SessionEvent }) {
 								<Visible text={props.whole ? name : name.slice(0, 100)} />
 							</dt>
 							<dd>
-								<Text {...props} text={isText(value) && !readsAsJSON(value) ? value : JSON.stringify(value, null, 2)} />
+								<Text {...props} text={isText(value) && !readsAsJSON(value) ? value : showExactly(value)} />
 							</dd>
 						</div>
 					))}
@@ -61,7 +62,8 @@ export function Input({ event, ...props }: Props & { event: SessionEvent }) {
 }
 
 /** Such a string keeps its quotes, or it could not be told from nothing, a number or a list. */
-const readsAsJSON = (text: string) => /^\s|\s$|^$|^(true|false|null|-?[\d.]+)$|^["[{]/.test(text) && !text.trim().includes("\n");
+const readsAsJSON = (text: string) =>
+	/^\s|\s$|^$|^(true|false|null|-?[\d.]+([eE][-+]?\d+)?)$|^["[{]/.test(text) && !text.trim().includes("\n");
 
 function known(tool: string | undefined, input: Fields, props: Props): [ComponentChildren, string[]] {
 	const { command, old_string, new_string, content, changes } = input;

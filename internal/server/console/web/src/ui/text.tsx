@@ -27,7 +27,8 @@ export function Time({ at }: { at: string }) {
 	);
 }
 
-const unseen = /((?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/u;
+// What only looks like a space counts too: to a shell, a # after it starts no comment. U+2800 is Braille's blank.
+const unseen = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\u2800\p{Default_Ignorable_Code_Point}])/u;
 
 /** Text that a person approves: control, invisible and bidirectional characters are shown by their numbers. */
 export function Visible({ text }: { text: string }) {
