@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -24,6 +25,7 @@ const appToken = "a-token&of-the-app"
 type appSite struct {
 	*httptest.Server
 	server *mcp.Server
+	down   atomic.Bool
 
 	mu sync.Mutex
 	// heard has "tool@connection" for each call, and the URI of each read.
@@ -38,6 +40,7 @@ func newAppSite(t *testing.T) *appSite {
 	over := t.Context()
 	for name, ui := range map[string]map[string]any{
 		"show": {"resourceUri": "ui://board/page"}, "lost": {"resourceUri": "ui://board/lost"}, "plain": {"resourceUri": "ui://board/plain"},
+		"full": {"resourceUri": "ui://board/full"}, "over": {"resourceUri": "ui://board/over"}, "wordy": {"resourceUri": "ui://board/page"},
 		"remote": {"resourceUri": "https://board.test/page"}, "guarded": nil, "reviewed": nil, "off": nil,
 		"hang": {"visibility": []string{"app"}}, "refresh": {"visibility": []string{"app"}}, "think": {"visibility": []string{"model"}},
 	} {
@@ -48,6 +51,9 @@ func newAppSite(t *testing.T) *appSite {
 				case <-ctx.Done():
 				case <-over.Done():
 				}
+			}
+			if name == "wordy" {
+				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "little"}}, Meta: mcp.Meta{"much": strings.Repeat("a", 4<<20)}}, nil
 			}
 			return &mcp.CallToolResult{
 				Content: []mcp.Content{&mcp.TextContent{Text: name + " for the model"}}, Meta: mcp.Meta{"hint": "for the app"},
@@ -62,6 +68,11 @@ func newAppSite(t *testing.T) *appSite {
 			return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: uri, MIMEType: kind, Blob: []byte("<p>" + uri + " " + appToken), Meta: mcp.Meta{"ui": asks}}}}, nil
 		})
 	}
+	for uri, size := range map[string]int{"ui://board/full": 5 << 20, "ui://board/over": 5<<20 + 1} {
+		site.server.AddResource(&mcp.Resource{Name: uri, URI: uri}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+			return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: uri, MIMEType: wire.AppMediaType, Text: strings.Repeat("a", size)}}}, nil
+		})
+	}
 	site.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, r mcp.Request) (mcp.Result, error) {
 			if hello, ok := r.GetParams().(*mcp.InitializeParams); ok {
@@ -74,7 +85,12 @@ func newAppSite(t *testing.T) *appSite {
 	})
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return site.server }, nil)
 	site.Server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
-		if in.Method == http.MethodDelete {
+		if site.down.Load() {
+			out.WriteHeader(http.StatusBadGateway)
+			return
+		} else if in.URL.Path == "/ping" {
+			return
+		} else if in.Method == http.MethodDelete {
 			site.mu.Lock()
 			site.ended++
 			site.mu.Unlock()
@@ -127,7 +143,12 @@ func (site *appSite) open() int {
 }
 
 func (site *appSite) ceiling() string {
-	return fmt.Sprintf("[network]\nmode = \"allowlist\"\nallow = [%q]\n", site.Listener.Addr())
+	return fmt.Sprintf("[network]\nmode = \"allowlist\"\nallow = [%q, %q]\n[network.hosts]\n\"board.test\" = \"127.0.0.1\"\n", site.Listener.Addr(), site.named())
+}
+
+// named is the site's address for a sandbox, whose loopback is its own.
+func (site *appSite) named() string {
+	return strings.Replace(site.Listener.Addr().String(), "127.0.0.1", "board.test", 1)
 }
 
 // equipment gives an agent the site as the server "board".

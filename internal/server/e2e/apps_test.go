@@ -99,7 +99,9 @@ func TestAnAppThatCannotBeReadLeavesItsResult(t *testing.T) {
 	t.Parallel()
 	s, site := appStage(t, "")
 	d := s.talkWith(s.params(s.agentWith(site.equipment("/mcp"))))
-	for tool, want := range map[string]string{"lost": "has not given it", "plain": "must be text/html;profile=mcp-app", "remote": ""} {
+	for tool, want := range map[string]string{
+		"lost": "has not given it", "plain": "must be text/html;profile=mcp-app", "remote": "", "over": "to 5 MiB", "wordy": "more than 4 MiB",
+	} {
 		d.play(scripted.Call("mcp__board__"+tool, scripted.Args{}))
 		result := d.idle("end_turn").of("agent.mcp_tool_result")[0]
 		if raw := result.RawJSON(); result.IsError || !strings.Contains(raw, want) || strings.Contains(raw, `"app"`) != (want != "") {
@@ -107,6 +109,8 @@ func TestAnAppThatCannotBeReadLeavesItsResult(t *testing.T) {
 		}
 		wantStatus(t, d.appAt(result.MCPToolUseID).call("refresh"), 404, "")
 	}
+	full, _ := d.showApp("mcp__board__full")
+	wantStatus(t, full.call("refresh"), 200, `"status":"done"`)
 	if _, connections := site.asked(); connections != 1 {
 		t.Errorf("it has taken %d connections", connections)
 	}

@@ -52,7 +52,8 @@ func TestConnectingByOAuth(t *testing.T) {
 		}})
 		all = append(all, sites[name])
 	}
-	s := newStage(t, allowing(t, all...))
+	const public = "https://paddock.test"
+	s := newStage(t, allowing(t, all...)+fmt.Sprintf("[console]\npublic_url = %q\n", public))
 	newVault := func(s *stage) (id, begin string) {
 		id = s.ok("POST", "/v1/vaults", `{"display_name":"v"}`)["id"].(string)
 		return id, "POST /v1/paddock/vaults/" + id + "/oauth_flows "
@@ -150,6 +151,10 @@ func TestConnectingByOAuth(t *testing.T) {
 		wantStatus(t, s.try(s.Key, begin+at(closed)), 409, "is already for")
 
 		// The answer comes back only to where the console is served.
+		for _, c := range []struct{ host, origin, want string }{{"", public, public}, {"paddock.test", "", public}, {"", "https://another.test", s.URL}} {
+			got := s.visitor("X-Api-Key", s.Key, "Host", c.host, "Origin", c.origin).send(begin + at(site))
+			wantStatus(t, got, 200, `"redirect_uri":"`+c.want+`/console/vaults/callback"`)
+		}
 		for host, want := range map[string]int{"localhost:1": 200, "another.test": 403} {
 			request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+strings.Fields(begin)[1], strings.NewReader(at(site)))
 			must(t, err)

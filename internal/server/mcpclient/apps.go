@@ -36,6 +36,14 @@ func (c *Client) AdvertiseApps() {
 	}
 }
 
+type forApp struct{}
+
+// ForApp marks operations whose failures do not count towards stopping a server. An app that polls
+// would use them up in a short outage, and the agent would lose its tools with no event to say so.
+func ForApp(ctx context.Context) context.Context { return context.WithValue(ctx, forApp{}, true) }
+
+func isForApp(ctx context.Context) bool { return ctx.Value(forApp{}) != nil }
+
 // UI is what a tool declares under MCP Apps.
 type UI struct {
 	// ResourceURI is that of its app, or "".

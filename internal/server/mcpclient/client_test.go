@@ -308,3 +308,22 @@ func TestModelNamesAreValidAndDistinct(t *testing.T) {
 		seen[name] = pair
 	}
 }
+
+func TestAClosedClientDoesNotConnectAgain(t *testing.T) {
+	var requests atomic.Int32
+	working := streamable(echoServer(0))
+	c := connectTo(t, http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
+		if in.Method == http.MethodPost {
+			requests.Add(1)
+		}
+		working.ServeHTTP(out, in)
+	}), oneToken(""))
+	if _, failure := callText(t, c, "echo", `{}`); failure != nil {
+		t.Fatal(failure)
+	}
+	c.Close()
+	before := requests.Load()
+	if got, failure := callText(t, c, "echo", `{}`); failure == nil || requests.Load() != before {
+		t.Errorf("got %s after %d more requests", got, requests.Load()-before)
+	}
+}

@@ -19,6 +19,8 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
+var errClosed = errors.New("the session has closed its connection")
+
 // server is one of an agent's.
 type server struct {
 	wire.MCPServer
@@ -69,9 +71,11 @@ func (s *server) connection(ctx context.Context) (*connection, error) {
 		return nil, ctx.Err()
 	}
 	s.mu.Lock()
-	c := s.current
+	c, closed := s.current, s.closed
 	s.mu.Unlock()
-	if c != nil && !c.child.stale() {
+	if closed { // its route may be one that the session no longer has
+		return nil, errClosed
+	} else if c != nil && !c.child.stale() {
 		c.child.begin()
 		return c, nil
 	} else if c != nil {
@@ -84,12 +88,14 @@ func (s *server) connection(ctx context.Context) (*connection, error) {
 	c = &connection{session: session, child: s.child.Load(), pages: map[string]*wire.AppResource{}}
 	s.mu.Lock()
 	s.current = c
-	closed := s.closed
+	closed = s.closed
 	s.mu.Unlock()
+	if closed {
+		s.drop(c)
+		return nil, errClosed
+	}
 	go func() {
-		if !closed {
-			_ = session.Wait() // the next operation connects again, and tells of a failure
-		}
+		_ = session.Wait() // the next operation connects again, and tells of a failure
 		s.drop(c)
 	}()
 	return c, nil
@@ -165,7 +171,9 @@ func (s *server) operate(ctx context.Context, f func(context.Context, *connectio
 	if err == nil || ctx.Err() != nil {
 		return nil
 	}
-	s.failures++
+	if !isForApp(ctx) {
+		s.failures++
+	}
 	t := s.courier.trouble()
 	failure, cause := &Failure{Type: ConnectionFailed, Server: s.Name, Exhausted: s.failures >= mostFailures}, t.explain(err)
 	if bounded.Err() != nil {
@@ -225,7 +233,9 @@ func (s *server) call(ctx context.Context, tool string, input json.RawMessage) (
 		return err
 	})
 	s.mu.Lock()
-	s.callFailed = failure != nil
+	if failure == nil || !isForApp(ctx) {
+		s.callFailed = failure != nil
+	}
 	s.mu.Unlock()
 	if failure != nil {
 		result = unanswered(failure.Message + "; it may have acted on the call")

@@ -61,7 +61,7 @@ func (r *Runner) Visit(ctx context.Context, session store.Ref, app string) (*Vis
 	}
 	v := &Visit{r: r, kit: k}
 	var cancel context.CancelFunc
-	v.ctx, cancel = context.WithCancel(k.holders.ctx)
+	v.ctx, cancel = context.WithCancel(mcpclient.ForApp(k.holders.ctx))
 	forget := context.AfterFunc(ctx, cancel)
 	v.leave = func() { forget(); cancel(); r.kits.endVisit(k); r.working.Done() }
 	err := r.DB.Read(ctx, session.Workspace, func(tx *store.Tx) (err error) {

@@ -34,7 +34,6 @@ func (all *kits) hold(ref store.Ref) *kit {
 		return k
 	} else if k = all.parked[ref]; k != nil {
 		k.expiry.Stop()
-		k.shared.checked.Store(false)
 		delete(all.parked, ref)
 	} else {
 		k = &kit{r: all.r, ref: ref, closed: make(chan struct{}), shared: &sharedBox{remotes: remotes{byOwner: map[string]*links{}}}}
@@ -70,6 +69,9 @@ func (all *kits) visit(ref store.Ref) *kit {
 		return nil
 	}
 	k.holders.visits++
+	if !k.holders.driver { // or calls that overlap would keep a sandbox whose environment has changed
+		k.shared.checked.Store(false)
+	}
 	return k
 }
 
