@@ -85,12 +85,13 @@ func newAppSite(t *testing.T) *appSite {
 	})
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return site.server }, nil)
 	site.Server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
-		if site.down.Load() {
+		switch {
+		case site.down.Load():
 			out.WriteHeader(http.StatusBadGateway)
 			return
-		} else if in.URL.Path == "/ping" {
+		case in.URL.Path == "/ping":
 			return
-		} else if in.Method == http.MethodDelete {
+		case in.Method == http.MethodDelete:
 			site.mu.Lock()
 			site.ended++
 			site.mu.Unlock()

@@ -73,12 +73,13 @@ func (s *server) connection(ctx context.Context) (*connection, error) {
 	s.mu.Lock()
 	c, closed := s.current, s.closed
 	s.mu.Unlock()
-	if closed { // its route may be one that the session no longer has
+	switch {
+	case closed: // its route may be one that the session no longer has
 		return nil, errClosed
-	} else if c != nil && !c.child.stale() {
+	case c != nil && !c.child.stale():
 		c.child.begin()
 		return c, nil
-	} else if c != nil {
+	case c != nil:
 		s.drop(c)
 	}
 	session, err := s.connect(ctx)
