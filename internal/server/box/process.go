@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock/internal/drain"
 	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/server/tail"
 )
 
 // mostStderr is how much of the end of a process's standard error is kept.
@@ -38,7 +39,7 @@ type Process struct {
 	// output reads outputFile.
 	output     *drain.Reader
 	outputFile *os.File
-	stderr     tail
+	stderr     tail.Writer
 
 	closing sync.Once
 	// err is set before done is closed.
@@ -52,7 +53,7 @@ func (b *Box) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, b.worded(err)
 	}
-	p := &Process{in: r, placeholders: r.placeholders(), done: make(chan struct{})}
+	p := &Process{in: r, placeholders: r.placeholders(), stderr: tail.Writer{Most: mostStderr}, done: make(chan struct{})}
 	commandsInput, input, err := drain.InputPipe()
 	if err != nil {
 		return nil, b.worded(err)
@@ -121,7 +122,9 @@ func (p *Process) Write(data []byte) (int, error) { return p.input.Write(data) }
 func (p *Process) Stdin() io.WriteCloser { return p.input }
 
 // Stderr returns the end of what it has written to standard error.
-func (p *Process) Stderr() string { return p.stderr.String() }
+func (p *Process) Stderr() string {
+	return strings.TrimSpace(terminalCodes.ReplaceAllString(p.stderr.String(), ""))
+}
 
 // Done is closed when it has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
@@ -154,24 +157,4 @@ func (p *Process) Close() error {
 func (p *Process) closePipes() {
 	_ = p.input.Close()      // it may be closed already
 	_ = p.outputFile.Close() // unlike its Reader, it may be closed during a Read
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	kept []byte
-}
-
-func (t *tail) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept = append(t.kept, data[max(0, len(data)-mostStderr):]...)
-	t.kept = t.kept[max(0, len(t.kept)-mostStderr):]
-	return len(data), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.TrimSpace(terminalCodes.ReplaceAllString(strings.ToValidUTF8(string(t.kept), ""), ""))
 }

@@ -9,8 +9,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/paddock/paddock/internal/server/tail"
 )
 
 const (
@@ -28,7 +29,7 @@ type process struct {
 	kill   context.CancelFunc
 	unsent chan []byte
 	stdout *io.PipeReader
-	stderr tail
+	stderr tail.Writer
 	// ended is closed when the process has ended, and status then says how.
 	ended  chan struct{}
 	status error
@@ -39,7 +40,7 @@ func startProcess(ctx context.Context, host Host, command Command) (*process, er
 	life, kill := context.WithCancel(context.WithoutCancel(ctx))
 	stdin, toStdin := io.Pipe()
 	stdout, toStdout := io.Pipe()
-	p := &process{kill: kill, unsent: make(chan []byte, mostUnsent), stdout: stdout, ended: make(chan struct{})}
+	p := &process{kill: kill, unsent: make(chan []byte, mostUnsent), stdout: stdout, stderr: tail.Writer{Most: keptStderr}, ended: make(chan struct{})}
 	command.Stdin, command.Stdout, command.Stderr = stdin, toStdout, &p.stderr
 	context.AfterFunc(life, func() { _ = toStdin.Close() })
 	starting := context.AfterFunc(ctx, kill)
@@ -112,7 +113,7 @@ func (p *process) read(handle func(line []byte) error) error {
 	if p.status != nil {
 		err = fmt.Errorf("%w with %w", err, p.status)
 	}
-	if said := p.stderr.String(); said != "" {
+	if said := strings.TrimSpace(p.stderr.String()); said != "" {
 		err = fmt.Errorf("%w: %s", err, said)
 	}
 	return err
@@ -135,24 +136,4 @@ func (p *process) stop() {
 	p.kill()
 	_ = p.stdout.Close()
 	<-p.ended
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	kept []byte
-}
-
-func (t *tail) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept = append(t.kept, data...)
-	t.kept = t.kept[max(0, len(t.kept)-keptStderr):]
-	return len(data), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.TrimSpace(strings.ToValidUTF8(string(t.kept), ""))
 }
