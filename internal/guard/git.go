@@ -168,7 +168,7 @@ func (p *pass) search(dir string, candidate bool, visit func(string)) {
 		if p.phase == starting || p.wasLink(dir) {
 			end := p.protect(target{path: dir, kind: plan.Pin, inPlace: true})
 			dir, n = end.path, end.node
-		} else {
+		} else if !candidate || !p.isProbe(dir) {
 			p.reject(dir, "it is a link where git keeps repositories")
 		}
 	}
@@ -195,6 +195,15 @@ func (p *pass) search(dir string, candidate bool, visit func(string)) {
 			p.search(dir+"/"+entry.Name(), true, visit)
 		}
 	}
+}
+
+// isProbe reports whether a link is, or was until just now, the one with which git init
+// tries the file system. Without it git would turn core.symlinks off. It leads only to a
+// sibling, which is searched in its own right.
+func (p *pass) isProbe(path string) bool {
+	target, err := p.readlink(path)
+	p.again = p.again || err != nil
+	return isMissing(err) || target == "testing"
 }
 
 // wasLink reports whether path is a link that is pinned, and so is the user's own.

@@ -159,6 +159,24 @@ func TestGitsOwnWorkIsLeftAlone(t *testing.T) {
 	f.wantSaid("", 0)
 }
 
+// Git makes this link for a moment in each new repository, before it makes objects.
+func TestGitsTrialLinkIsLeftAlone(t *testing.T) {
+	f := setup(t, newRepo).start()
+	const dir = ".git/modules/sub/"
+	f.sh("mkdir -p " + dir + "; cd " + dir + "; touch HEAD; ln -s testing tIQvMmB")
+	f.g.Check()
+	f.wantSaid("", 0)
+
+	f.sh("cd " + dir + "; git init -q --bare testing; touch testing/hooks/post-checkout; ln -s ../../../testing out; ln -s testing ../../worktrees")
+	f.g.Check()
+	for path, want := range map[string]bool{dir + "tIQvMmB/HEAD": true, dir + "tIQvMmB/hooks/post-checkout": false} {
+		if f.exists(path) != want {
+			t.Errorf("%s is there: %v", path, !want)
+		}
+	}
+	f.wantSaid("it is a link where git keeps repositories", 2)
+}
+
 func TestNewRepositoriesAreVetted(t *testing.T) {
 	for script, path := range map[string]string{
 		"git config core.fsmonitor x":                          ".git/config",
