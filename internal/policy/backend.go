@@ -11,6 +11,8 @@ const (
 	BackendNative    = "native"
 	BackendContainer = "container"
 	BackendVM        = "vm"
+	// BackendKubernetes is paddockd's alone.
+	BackendKubernetes = "kubernetes"
 )
 
 // HostImage is the image that stands for the host's own system directories and
@@ -70,7 +72,7 @@ func (i Isolation) AsRoot() bool { return i.User.Value == "root" }
 func (p *Policy) isolationFields() []field {
 	i := &p.Isolation
 	return []field{
-		{"backend", stringType, `"container"`, scalarOf(&i.Backend, oneOf("a back end", BackendNative, BackendContainer, BackendVM))},
+		{"backend", stringType, `"container"`, scalarOf(&i.Backend, parseBackend)},
 		{"image", stringType, `"debian:bookworm"`, scalarOf(&i.Image, parseImage)},
 		{"user", stringType, `"root"`, scalarOf(&i.User, oneOf("a user that commands can run as", "caller", "root"))},
 		{"container.engine", stringType, `"podman"`, scalarOf(&i.Container.Engine, oneOf("a container engine", "auto", "docker", "podman"))},
@@ -80,6 +82,14 @@ func (p *Policy) isolationFields() []field {
 		{"vm.accel", stringType, `"tcg"`, scalarOf(&i.VM.Accel, oneOf("an accelerator", "kvm", "tcg"))},
 		{"vm.share", stringType, `"9p"`, scalarOf(&i.VM.Share, oneOf("a way to share files", "auto", "virtiofs", "9p"))},
 	}
+}
+
+// parseBackend offers only those that every program has.
+func parseBackend(s string) (string, error) {
+	if s == BackendKubernetes {
+		return s, nil
+	}
+	return oneOf("a back end", BackendNative, BackendContainer, BackendVM)(s)
 }
 
 // oneOf makes the parser of a key that takes one of a few words.

@@ -25,6 +25,9 @@ func Backend(config backend.Config, spare <-chan clone.Guest) (backend.Backend, 
 	case policy.BackendContainer:
 		go native.Backend{Spare: spare}.Close()
 		return container.New(config), nil
+	case policy.BackendKubernetes:
+		go native.Backend{Spare: spare}.Close()
+		return inCluster(config)
 	}
 	return nil, fmt.Errorf("%s: this program has no %s back end\nuse another", name.Origin, name.Value)
 }

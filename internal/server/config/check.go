@@ -23,12 +23,15 @@ func (c *Config) check() error {
 		return errors.New("tls: set either cert_file or ended_by_proxy")
 	case !slices.Contains([]string{"debug", "info", "warn", "error"}, c.Log.Level):
 		return errors.New("log.level: must be debug, info, warn or error")
-	case !slices.Contains([]string{policy.BackendNative, policy.BackendContainer, policy.BackendVM}, c.Sandbox.Backend):
-		return errors.New("sandbox.backend: must be native, container or vm")
+	case !slices.Contains([]string{policy.BackendNative, policy.BackendContainer, policy.BackendVM, policy.BackendKubernetes}, c.Sandbox.Backend):
+		return errors.New("sandbox.backend: must be native, container, vm or kubernetes")
 	case c.Limits.Requests < 1:
 		return errors.New("limits.requests: must be at least 1")
 	case c.Limits.Stall < Duration(time.Second):
 		return errors.New(`limits.stall: must be at least "1s"`)
+	}
+	if err := c.Kubernetes.check(c.Sandbox.Backend); err != nil {
+		return err
 	}
 	if err := c.Console.check(); err != nil {
 		return err

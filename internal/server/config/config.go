@@ -26,6 +26,8 @@ type Config struct {
 	Limits    Limits    `toml:"limits"`
 	Sessions  Sessions  `toml:"sessions"`
 	Runtimes  Runtimes  `toml:"runtimes"`
+	// Kubernetes is for that back end.
+	Kubernetes Kubernetes `toml:"kubernetes"`
 	// Defaults and Workspaces are read through the method Workspace.
 	Defaults   Workspace            `toml:"defaults"`
 	Workspaces map[string]Workspace `toml:"workspaces"`
@@ -100,6 +102,8 @@ func Default() *Config {
 		Sessions: defaultSessions,
 		Runtimes: defaultRuntimes,
 		Defaults: Workspace{StorageMiB: 10 << 10, Concurrency: 256},
+
+		Kubernetes: defaultKubernetes,
 	}
 }
 
