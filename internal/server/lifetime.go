@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock/paddock/internal/server/api"
 	"github.com/paddock/paddock/internal/server/box"
+	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/config"
 	"github.com/paddock/paddock/internal/server/console"
 	"github.com/paddock/paddock/internal/server/datadir"
@@ -36,6 +37,8 @@ type Server struct {
 	version string
 	db      *store.DB
 	log     *slog.Logger
+	// replica is nil unless the database is shared.
+	replica *cluster.Replica
 	// metrics are shown to anyone, so none is labelled with what belongs to a workspace.
 	metrics *prometheus.Registry
 

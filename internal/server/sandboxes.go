@@ -34,7 +34,7 @@ func (s *Server) wireSandboxes(ctx context.Context, secrets box.Secrets) (*box.M
 	boxes, err := box.New(ctx, box.Config{
 		Dir: string(s.dir), Backend: s.config.Sandbox.Backend, Image: s.config.Sandbox.Image, Ceilings: ceilings,
 		Private: s.config.Paths(), Port: address.Port(), Environ: os.Environ(), DB: s.db, Blobs: blobs, Secrets: secrets, Log: s.log, Local: s.local,
-		Recorder: recorder, Desk: desk,
+		Recorder: recorder, Desk: desk, Replica: s.replica,
 	})
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 
 // wireSessions resumes the busy sessions, so it comes after the parts that they use.
 func (s *Server) wireSessions(ctx context.Context, parts runner.Parts) error {
-	parts.Config, parts.DB, parts.Log = s.config, s.db, s.log
+	parts.Config, parts.DB, parts.Log, parts.Replica = s.config, s.db, s.log, s.replica
 	parts.ShowsApps = s.local == nil && s.config.Console.Apps
 	sessions := runner.New(parts)
 	s.onSettle(sessions.Stop)

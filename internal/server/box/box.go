@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -21,6 +22,8 @@ type Box struct {
 	spec Spec
 	dir  string
 	log  *slog.Logger
+	// fence is checked by all that it writes.
+	fence *cluster.Fence
 	// ctx ends with Close.
 	ctx context.Context
 	end context.CancelFunc

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/server/activity"
 	"github.com/paddock/paddock/internal/server/blob"
+	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
@@ -51,6 +52,8 @@ type Config struct {
 	// Recorder and Desk are both set, or else nothing is recorded and nobody is asked.
 	Recorder *activity.Recorder
 	Desk     *activity.Desk
+	// Replica is nil for a server that is alone.
+	Replica *cluster.Replica
 	// Local, if set, is the sandbox of the one session that there will be.
 	Local *Local
 }
@@ -152,6 +155,7 @@ func (m *Manager) Open(ctx context.Context, spec Spec) (*Box, error) {
 		return nil, err
 	}
 	b := &Box{m: m, spec: spec, dir: dir, log: m.config.Log.With("workspace", spec.Workspace, "session", spec.Session), failed: map[string]string{}}
+	b.fence = m.config.Replica.Fence(b.ref())
 	b.ctx, b.end = context.WithCancel(context.Background())
 	b.stale.Store(true)
 	// It is listed before it reads anything, so that it misses no change.

@@ -199,6 +199,9 @@ func (c *collection) take(ctx context.Context, file *os.File, path string, stat 
 		return err
 	}
 	err = c.m.config.DB.Write(ctx, c.spec.Workspace, func(tx *store.Tx) error {
+		if err := c.fence.Check(tx); err != nil {
+			return err
+		}
 		if _, err := tx.Session(c.spec.Session); err != nil {
 			return err
 		}

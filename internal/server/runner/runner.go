@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/paddock/paddock/internal/server/box"
+	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/config"
 	"github.com/paddock/paddock/internal/server/model"
 	"github.com/paddock/paddock/internal/server/store"
@@ -27,6 +28,8 @@ type Parts struct {
 	Boxes  *box.Manager
 	Vaults *vault.Keeper
 	Log    *slog.Logger
+	// Replica is nil for a server that is alone.
+	Replica *cluster.Replica
 	// ShowsApps says that there is a console, in which MCP Apps can be shown.
 	ShowsApps bool
 }
