@@ -36,11 +36,10 @@ func (t *Tx) PutApproval(a *Approval) error {
 	if err != nil {
 		return err
 	}
-	_, err = t.exec(`INSERT INTO approvals (workspace, id, session_id, target, status, standing, created_at, expires_at, body)
+	return t.put(`INSERT INTO approvals (workspace, id, session_id, target, status, standing, created_at, expires_at, body)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 		ON CONFLICT (workspace, id) DO UPDATE SET status = excluded.status, standing = excluded.standing, expires_at = excluded.expires_at, body = excluded.body`,
 		t.Workspace, a.ID, a.SessionID, a.Target(), a.Status, a.Stands(), a.CreatedAt.UnixMicro(), a.ExpiresAt.UnixMicro(), string(body))
-	return err
 }
 
 // Approval returns one, or a wire.NotFound.
@@ -112,8 +111,7 @@ func (t *Tx) CountApprovals(session string) (all, waiting, standing int, err err
 
 // DropOldestApproval forgets one of a session's that neither waits nor stands.
 func (t *Tx) DropOldestApproval(session string) error {
-	_, err := t.exec(`DELETE FROM approvals WHERE seq = (SELECT MIN(seq) FROM approvals
+	return t.put(`DELETE FROM approvals WHERE seq = (SELECT MIN(seq) FROM approvals
 		WHERE workspace = $1 AND session_id = $2 AND NOT standing AND (status <> $3 OR expires_at <= $4))`,
 		t.Workspace, session, wire.ApprovalWaiting, wire.Now().UnixMicro())
-	return err
 }

@@ -18,14 +18,13 @@ type Charge struct {
 
 // AddCharge notes one request of a session's, or of one of its threads.
 func (t *Tx) AddCharge(session string, c Charge) error {
-	_, err := t.exec(`INSERT INTO charges (workspace, session_id, at_second, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost, requests, unpriced)
+	return t.put(`INSERT INTO charges (workspace, session_id, at_second, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost, requests, unpriced)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, $9)
 		ON CONFLICT (workspace, session_id, at_second) DO UPDATE SET
 		input_tokens = charges.input_tokens + excluded.input_tokens, output_tokens = charges.output_tokens + excluded.output_tokens,
 		cache_read_tokens = charges.cache_read_tokens + excluded.cache_read_tokens, cache_write_tokens = charges.cache_write_tokens + excluded.cache_write_tokens,
 		cost = charges.cost + excluded.cost, requests = charges.requests + 1, unpriced = charges.unpriced + excluded.unpriced`,
 		t.Workspace, session, c.At.Unix(), c.Usage.Input, c.Usage.Output, c.Usage.CacheRead, c.Usage.CacheWrite, c.Cost, c.Unpriced)
-	return err
 }
 
 // Charges sums a session's by interval, the oldest first. The query's Parent is the session. choose gets the first and the last second

@@ -21,16 +21,14 @@ type Event struct {
 // PutEvent adds an event. It fails if its Seq is taken.
 func (t *Tx) PutEvent(session string, e Event) error {
 	processed := sql.NullInt64{Int64: e.Processed.UnixMicro(), Valid: !e.Processed.IsZero()}
-	_, err := t.exec("INSERT INTO events (workspace, session_id, seq, id, type, processed_at, body) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+	return t.put("INSERT INTO events (workspace, session_id, seq, id, type, processed_at, body) VALUES ($1, $2, $3, $4, $5, $6, $7)",
 		t.Workspace, session, e.Seq, e.ID, e.Type, processed, string(e.Body))
-	return err
 }
 
 // SetProcessed makes the only change that an event ever has.
 func (t *Tx) SetProcessed(session string, seq int64, at time.Time, body json.RawMessage) error {
-	_, err := t.exec("UPDATE events SET processed_at = $4, body = $5 WHERE workspace = $1 AND session_id = $2 AND seq = $3",
+	return t.put("UPDATE events SET processed_at = $4, body = $5 WHERE workspace = $1 AND session_id = $2 AND seq = $3",
 		t.Workspace, session, seq, at.UnixMicro(), string(body))
-	return err
 }
 
 // EventBody returns an event that is known to be there.

@@ -43,12 +43,11 @@ func (t *Tx) HasKeys() (has bool, err error) {
 // AddKey also makes the workspace, if it is new.
 func (t *Tx) AddKey(key *wire.APIKey, hash string) error {
 	created := key.CreatedAt.UnixMicro()
-	if _, err := t.exec("INSERT INTO workspaces (name, created_at) VALUES ($1, $2) ON CONFLICT DO NOTHING", t.Workspace, created); err != nil {
+	if err := t.put("INSERT INTO workspaces (name, created_at) VALUES ($1, $2) ON CONFLICT DO NOTHING", t.Workspace, created); err != nil {
 		return err
 	}
-	_, err := t.exec("INSERT INTO api_keys (id, workspace, hash, hint, name, role, created_at, environment_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+	return t.put("INSERT INTO api_keys (id, workspace, hash, hint, name, role, created_at, environment_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
 		key.ID, t.Workspace, hash, key.Hint, key.Name, key.Role, created, key.EnvironmentID)
-	return err
 }
 
 // Key returns one of the workspace's keys, or a wire.NotFound.
@@ -62,7 +61,7 @@ func (t *Tx) Key(id string) (*wire.APIKey, error) {
 
 // RevokeKey leaves a key that is revoked already as it is.
 func (t *Tx) RevokeKey(id string) (*wire.APIKey, error) {
-	if _, err := t.exec("UPDATE api_keys SET revoked_at = $1 WHERE workspace = $2 AND id = $3 AND revoked_at IS NULL", wire.Now().UnixMicro(), t.Workspace, id); err != nil {
+	if err := t.put("UPDATE api_keys SET revoked_at = $1 WHERE workspace = $2 AND id = $3 AND revoked_at IS NULL", wire.Now().UnixMicro(), t.Workspace, id); err != nil {
 		return nil, err
 	}
 	return t.Key(id)

@@ -45,10 +45,9 @@ func (k Kind[T]) Put(tx *Tx, object *T) error {
 		return err
 	}
 	index := k.Index(object)
-	_, err = tx.exec(`INSERT INTO objects (workspace, kind, id, parent, created_at, archived, body) VALUES ($1, $2, $3, $4, $5, $6, $7)
+	return tx.put(`INSERT INTO objects (workspace, kind, id, parent, created_at, archived, body) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (workspace, kind, id) DO UPDATE SET parent = excluded.parent, archived = excluded.archived, body = excluded.body`,
 		tx.Workspace, k.Name, index.ID, index.Parent, index.Created.UnixMicro(), index.Archived, string(body))
-	return err
 }
 
 // Delete removes an object, or returns a wire.NotFound.
@@ -62,8 +61,7 @@ func (k Kind[T]) Delete(tx *Tx, id string) error {
 
 // DeleteAll removes the objects that belong to a parent.
 func (k Kind[T]) DeleteAll(tx *Tx, parent string) error {
-	_, err := tx.exec("DELETE FROM objects WHERE workspace = $1 AND kind = $2 AND parent = $3", tx.Workspace, k.Name, parent)
-	return err
+	return tx.put("DELETE FROM objects WHERE workspace = $1 AND kind = $2 AND parent = $3", tx.Workspace, k.Name, parent)
 }
 
 func (k Kind[T]) matching(tx *Tx, q Query) *conditions {

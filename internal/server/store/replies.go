@@ -31,10 +31,15 @@ func (t *Tx) Reply(key string) (*Reply, error) {
 // SaveReply also forgets the replies of any workspace that have grown old.
 func (t *Tx) SaveReply(key string, reply Reply) error {
 	now := time.Now()
-	if _, err := t.exec("DELETE FROM replies WHERE created_at < $1", now.Add(-ReplyLife).UnixMicro()); err != nil {
+	forget := "DELETE FROM replies WHERE created_at < $1"
+	if t.db.Shared() {
+		// Writes of other workspaces do the same at the same time, and none is to wait for another.
+		forget = "DELETE FROM replies WHERE ctid = ANY (ARRAY(SELECT ctid FROM replies WHERE created_at < $1 ORDER BY created_at LIMIT 100 FOR UPDATE SKIP LOCKED))"
+	}
+	if err := t.put(forget, now.Add(-ReplyLife).UnixMicro()); err != nil {
 		return err
 	}
-	_, err := t.exec("INSERT INTO replies (workspace, idempotency_key, request_hash, created_at, body) VALUES ($1, $2, $3, $4, $5)",
+	return t.put(`INSERT INTO replies (workspace, idempotency_key, request_hash, created_at, body) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (workspace, idempotency_key) DO UPDATE SET request_hash = excluded.request_hash, created_at = excluded.created_at, body = excluded.body`,
 		t.Workspace, key, reply.RequestHash, now.UnixMicro(), string(reply.Body))
-	return err
 }

@@ -58,15 +58,18 @@ func (t *Tx) PutSession(s *Session) error {
 	if err != nil {
 		return err
 	}
-	changed, err := t.exec("UPDATE sessions SET status = $3, archived = $4, updated_at = $5, body = $6 WHERE workspace = $1 AND id = $2",
-		t.Workspace, s.ID, s.Status, s.ArchivedAt != nil, s.UpdatedAt.UnixMicro(), string(body))
-	if err != nil || changed > 0 {
-		return err
+	// SQLite is quicker with an UPDATE, where PostgreSQL would wait for its answer.
+	if !t.db.Shared() {
+		changed, err := t.exec("UPDATE sessions SET status = $3, archived = $4, updated_at = $5, body = $6 WHERE workspace = $1 AND id = $2",
+			t.Workspace, s.ID, s.Status, s.ArchivedAt != nil, s.UpdatedAt.UnixMicro(), string(body))
+		if err != nil || changed > 0 {
+			return err
+		}
 	}
-	_, err = t.exec(`INSERT INTO sessions (workspace, id, agent_id, agent_version, status, archived, created_at, updated_at, body)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+	return t.put(`INSERT INTO sessions (workspace, id, agent_id, agent_version, status, archived, created_at, updated_at, body)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (workspace, id) DO UPDATE SET
+		status = excluded.status, archived = excluded.archived, updated_at = excluded.updated_at, body = excluded.body`,
 		t.Workspace, s.ID, s.AgentID, s.AgentVersion, s.Status, s.ArchivedAt != nil, s.CreatedAt.UnixMicro(), s.UpdatedAt.UnixMicro(), string(body))
-	return err
 }
 
 // DeleteSession removes a session with its agent, events and messages.
@@ -75,7 +78,7 @@ func (t *Tx) DeleteSession(id string) error {
 		"sessions WHERE id", "events WHERE session_id", "transcripts WHERE session_id", "queued_messages WHERE session_id", "work WHERE session_id",
 		"approvals WHERE session_id", "tallies WHERE session_id", "charges WHERE session_id",
 	} {
-		if _, err := t.exec("DELETE FROM "+from+" = $1 AND workspace = $2", id, t.Workspace); err != nil {
+		if err := t.put("DELETE FROM "+from+" = $1 AND workspace = $2", id, t.Workspace); err != nil {
 			return err
 		}
 	}

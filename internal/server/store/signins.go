@@ -21,21 +21,19 @@ type SignIn struct {
 
 // AddSignIn keeps the newest of its key's, up to most, and forgets the workspace's that have expired.
 func (t *Tx) AddSignIn(s *SignIn, most int) error {
-	_, err := t.exec("INSERT INTO sign_ins (workspace, id, key_id, created_at, expires_at, cookie_hash, proof_hash) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+	err := t.put("INSERT INTO sign_ins (workspace, id, key_id, created_at, expires_at, cookie_hash, proof_hash) VALUES ($1, $2, $3, $4, $5, $6, $7)",
 		t.Workspace, s.ID, s.KeyID, s.CreatedAt.UnixMicro(), s.ExpiresAt.UnixMicro(), s.CookieHash, s.ProofHash)
 	if err != nil {
 		return err
 	}
-	_, err = t.exec(`DELETE FROM sign_ins WHERE workspace = $1 AND (expires_at <= $2 OR key_id = $3 AND
+	return t.put(`DELETE FROM sign_ins WHERE workspace = $1 AND (expires_at <= $2 OR key_id = $3 AND
 		seq NOT IN (SELECT seq FROM sign_ins WHERE workspace = $1 AND key_id = $3 ORDER BY seq DESC LIMIT $4))`,
 		t.Workspace, s.CreatedAt.UnixMicro(), s.KeyID, most)
-	return err
 }
 
 // DeleteSignIn ends one, unless it has ended.
 func (t *Tx) DeleteSignIn(id string) error {
-	_, err := t.exec("DELETE FROM sign_ins WHERE workspace = $1 AND id = $2", t.Workspace, id)
-	return err
+	return t.put("DELETE FROM sign_ins WHERE workspace = $1 AND id = $2", t.Workspace, id)
 }
 
 // SignIn returns nil for one that has ended, in any way.

@@ -4,9 +4,8 @@ import "time"
 
 // Spend adds to what the workspace has spent on a day, in billionths of a US dollar. It outlasts the session that spent it.
 func (t *Tx) Spend(at time.Time, cost int64) error {
-	_, err := t.exec(`INSERT INTO spending (workspace, day, cost) VALUES ($1, $2, $3)
+	return t.put(`INSERT INTO spending (workspace, day, cost) VALUES ($1, $2, $3)
 		ON CONFLICT (workspace, day) DO UPDATE SET cost = spending.cost + excluded.cost`, t.Workspace, at.UTC().Format(time.DateOnly), cost)
-	return err
 }
 
 // SpentSince sums the workspace's spending from the start of a day.

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -35,7 +36,7 @@ func OpenSQLite(path string) (*DB, error) {
 		reader: open("_pragma=query_only(1)", mostReaders),
 		writes: make(chan *write), closing: make(chan struct{}),
 	}
-	if err := migrate(db.writer); err != nil {
+	if err := migrate(db.writer, false, math.MaxInt); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot use the database %s: %w", path, err), db.Close())
 	}
 	db.writing.Go(db.commitWrites)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock/paddock/internal/server/store/pgtest"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -21,7 +23,25 @@ var notes = Kind[note]{"note", func(n *note) Index { return Index{n.ID, n.Parent
 
 func openForTest(t *testing.T, path string) *DB {
 	t.Helper()
-	db, err := OpenSQLite(path)
+	return openWith(t, Options{Path: path})
+}
+
+// onBoth runs a test with a new database of each engine.
+func onBoth(t *testing.T, test func(*testing.T, Options)) {
+	t.Parallel()
+	t.Run("sqlite", func(t *testing.T) {
+		t.Parallel()
+		test(t, Options{Path: t.TempDir() + "/odd ?#% name.db"})
+	})
+	t.Run("postgres", func(t *testing.T) {
+		t.Parallel()
+		test(t, Options{URL: pgtest.URL(t), Lease: 5 * time.Minute})
+	})
+}
+
+func openWith(t *testing.T, options Options) *DB {
+	t.Helper()
+	db, err := Open(t.Context(), options)
 	check(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return db
@@ -51,72 +71,75 @@ func listNotes(t *testing.T, db *DB, workspace string, q Query) (ids []string) {
 }
 
 func TestObjectsStayInTheirWorkspaceAndInOrder(t *testing.T) {
-	db := openForTest(t, t.TempDir()+"/odd ?#% name.db")
-	for _, n := range []note{{ID: "a"}, {ID: "b", Parent: "p"}, {ID: "c", Parent: "p"}, {ID: "d"}, {ID: "b", Parent: "p", Archived: true}} {
-		check(t, db.Write(t.Context(), "ours", func(tx *Tx) error { return notes.Put(tx, &n) }))
-	}
-	check(t, db.Write(t.Context(), "theirs", func(tx *Tx) error {
-		if _, err := notes.Get(tx, "a"); err == nil || notes.Delete(tx, "a") == nil {
-			t.Error("another workspace has reached an object")
+	onBoth(t, func(t *testing.T, options Options) {
+		db := openWith(t, options)
+		for _, n := range []note{{ID: "a"}, {ID: "b", Parent: "p"}, {ID: "c", Parent: "p"}, {ID: "d"}, {ID: "b", Parent: "p", Archived: true}} {
+			check(t, db.Write(t.Context(), "ours", func(tx *Tx) error { return notes.Put(tx, &n) }))
 		}
-		return errors.Join(notes.DeleteAll(tx, "p"), notes.Put(tx, &note{ID: "d", Archived: true}))
-	}))
-	for want, q := range map[string]Query{
-		"dca": {Limit: 2}, "abcd": {Limit: 1, OldestFirst: true, Archived: true}, "cb": {Parent: "p", Archived: true}, "": {From: time.Unix(1, 1)},
-	} {
-		if got := strings.Join(listNotes(t, db, "ours", q), ""); got != want {
-			t.Errorf("%+v: got %q, want %q", q, got, want)
+		check(t, db.Write(t.Context(), "theirs", func(tx *Tx) error {
+			if _, err := notes.Get(tx, "a"); err == nil || notes.Delete(tx, "a") == nil {
+				t.Error("another workspace has reached an object")
+			}
+			return errors.Join(notes.DeleteAll(tx, "p"), notes.Put(tx, &note{ID: "d", Archived: true}))
+		}))
+		for want, q := range map[string]Query{
+			"dca": {Limit: 2}, "abcd": {Limit: 1, OldestFirst: true, Archived: true}, "cb": {Parent: "p", Archived: true}, "": {From: time.Unix(1, 1)},
+		} {
+			if got := strings.Join(listNotes(t, db, "ours", q), ""); got != want {
+				t.Errorf("%+v: got %q, want %q", q, got, want)
+			}
 		}
-	}
+	})
 }
 
 func TestAFailedWriteTakesNoOtherWithIt(t *testing.T) {
-	path := t.TempDir() + "/db"
-	db := openForTest(t, path)
-	var committed []string
-	var writing sync.WaitGroup
-	for i := range 300 {
-		writing.Go(func() {
-			err := db.Write(t.Context(), "ours", func(tx *Tx) error {
-				tx.AfterCommit(func() { committed = append(committed, fmt.Sprint(i)) })
-				err := notes.Put(tx, &note{ID: fmt.Sprint(i)})
-				if i%3 == 2 {
-					panic("a bug")
+	onBoth(t, func(t *testing.T, options Options) {
+		db := openWith(t, options)
+		var committed []string
+		var writing sync.WaitGroup
+		for i := range 300 {
+			writing.Go(func() {
+				err := db.Write(t.Context(), "ours", func(tx *Tx) error {
+					tx.AfterCommit(func() { committed = append(committed, fmt.Sprint(i)) })
+					err := notes.Put(tx, &note{ID: fmt.Sprint(i)})
+					if i%3 == 2 {
+						panic("a bug")
+					}
+					return errors.Join(err, []error{nil, errors.New("refused")}[i%3])
+				})
+				if (err == nil) != (i%3 == 0) {
+					t.Errorf("write %d: got %v", i, err)
 				}
-				return errors.Join(err, []error{nil, errors.New("refused")}[i%3])
 			})
-			if (err == nil) != (i%3 == 0) {
-				t.Errorf("write %d: got %v", i, err)
-			}
-		})
-	}
-	writing.Wait()
-	check(t, db.Close())
-	if stored := listNotes(t, openForTest(t, path), "ours", Query{OldestFirst: true}); len(stored) != 100 || !slices.Equal(stored, committed) {
-		t.Errorf("stored %v\nbut told of %v", stored, committed)
-	}
+		}
+		writing.Wait()
+		check(t, db.Close())
+		if stored := listNotes(t, openWith(t, options), "ours", Query{OldestFirst: true}); len(stored) != 100 || !slices.Equal(stored, committed) {
+			t.Errorf("stored %v\nbut told of %v", stored, committed)
+		}
+	})
 }
 
 func TestALaterFormatIsRefused(t *testing.T) {
-	path := t.TempDir() + "/db"
-	check(t, openForTest(t, path).Write(t.Context(), "", func(tx *Tx) error {
-		_, err := tx.exec("INSERT INTO migrations (number) VALUES (9999)")
-		return err
-	}))
-	if _, err := OpenSQLite(path); err == nil || !strings.Contains(err.Error(), "upgrade paddockd") {
-		t.Errorf("got %v", err)
-	}
+	onBoth(t, func(t *testing.T, options Options) {
+		check(t, openWith(t, options).Write(t.Context(), "", func(tx *Tx) error {
+			_, err := tx.exec("INSERT INTO migrations (number) VALUES (9999)")
+			return err
+		}))
+		if _, err := Open(t.Context(), options); err == nil || !strings.Contains(err.Error(), "upgrade paddockd") {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestAnEarlierFormatOpensWholeAndACopyHasWhatIsNew(t *testing.T) {
 	dir := t.TempDir()
-	old := openForTest(t, dir+"/db")
-	check(t, old.Write(t.Context(), "w", func(tx *Tx) error {
-		// This leaves the format 4.
-		_, err := tx.tx.Exec(`DROP TABLE charges; DROP TABLE approvals; DROP TABLE tallies; DROP TABLE sign_ins; DROP INDEX sessions_asking;
-			DELETE FROM migrations WHERE number > 4`)
-		return errors.Join(err, notes.Put(tx, &note{ID: "n"}), tx.PutSession(&Session{SessionCore: wire.SessionCore{ID: "s", Status: wire.Idle}}))
-	}))
+	old, err := sql.Open("sqlite", dir+"/db")
+	check(t, err)
+	check(t, migrate(old, false, 4))
+	_, err = old.Exec(`INSERT INTO objects VALUES (1, 'w', 'note', 'n', '', 1, 0, '{"ID": "n"}');
+		INSERT INTO sessions VALUES (1, 'w', 's', 'a', 1, 'idle', 0, 1, 1, '{"id": "s"}')`)
+	check(t, errors.Join(err, old.Close()))
 	db := openForTest(t, dir+"/db")
 	check(t, db.Write(t.Context(), "w", func(tx *Tx) error {
 		return errors.Join(tx.AddCharge("s", Charge{At: time.Unix(1, 0), Cost: 7}), tx.AddTally("s", Tally{Kind: "host", Result: "reached"}),

@@ -25,10 +25,9 @@ func (t *Tx) RaiseTally(session string, by Tally) (bool, error) {
 
 // AddTally stores a new one.
 func (t *Tx) AddTally(session string, first Tally) error {
-	_, err := t.exec(`INSERT INTO tallies (workspace, session_id, kind, digest, result, total, created_at, updated_at, body)
+	return t.put(`INSERT INTO tallies (workspace, session_id, kind, digest, result, total, created_at, updated_at, body)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
 		t.Workspace, session, first.Kind, first.Digest, first.Result, first.Count, first.FirstAt.UnixMicro(), first.LastAt.UnixMicro(), string(first.Body))
-	return err
 }
 
 // CountTallies counts a session's of one kind and result.

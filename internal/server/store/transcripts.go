@@ -18,28 +18,25 @@ func (t *Tx) Transcript(session string, after int64) ([]Entry, error) {
 
 // PutInTranscript adds a message or replaces it.
 func (t *Tx) PutInTranscript(session string, e Entry) error {
-	_, err := t.exec(`INSERT INTO transcripts (workspace, session_id, thread, seq, body) VALUES ($1, $2, '', $3, $4)
+	return t.put(`INSERT INTO transcripts (workspace, session_id, thread, seq, body) VALUES ($1, $2, '', $3, $4)
 		ON CONFLICT (workspace, session_id, thread, seq) DO UPDATE SET body = excluded.body`, t.Workspace, session, e.Seq, string(e.Body))
-	return err
 }
 
 // CutTranscript removes the messages up to and including one.
 func (t *Tx) CutTranscript(session string, last int64) error {
-	_, err := t.exec("DELETE FROM transcripts WHERE workspace = $1 AND session_id = $2 AND thread = '' AND seq <= $3", t.Workspace, session, last)
-	return err
+	return t.put("DELETE FROM transcripts WHERE workspace = $1 AND session_id = $2 AND thread = '' AND seq <= $3", t.Workspace, session, last)
 }
 
 // Enqueue keeps a message until Dequeue. Its Seq is that of its event.
 func (t *Tx) Enqueue(session string, e Entry) error {
-	_, err := t.exec("INSERT INTO queued_messages (workspace, session_id, seq, body) VALUES ($1, $2, $3, $4)", t.Workspace, session, e.Seq, string(e.Body))
-	return err
+	return t.put("INSERT INTO queued_messages (workspace, session_id, seq, body) VALUES ($1, $2, $3, $4)", t.Workspace, session, e.Seq, string(e.Body))
 }
 
 // Dequeue removes all of a session's queued messages, and returns them in order.
 func (t *Tx) Dequeue(session string) ([]Entry, error) {
 	entries, err := t.entries("SELECT seq, body FROM queued_messages WHERE workspace = $1 AND session_id = $2 ORDER BY seq", t.Workspace, session)
 	if err == nil {
-		_, err = t.exec("DELETE FROM queued_messages WHERE workspace = $1 AND session_id = $2", t.Workspace, session)
+		err = t.put("DELETE FROM queued_messages WHERE workspace = $1 AND session_id = $2", t.Workspace, session)
 	}
 	return entries, err
 }

@@ -35,11 +35,10 @@ func (t *Tx) PutWork(w *Work) error {
 	if err != nil {
 		return err
 	}
-	_, err = t.exec(`INSERT INTO work (workspace, id, environment_id, session_id, state, created_at, held_at, key_id, token_hash, body)
+	return t.put(`INSERT INTO work (workspace, id, environment_id, session_id, state, created_at, held_at, key_id, token_hash, body)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (workspace, id) DO UPDATE SET
 		state = excluded.state, held_at = excluded.held_at, key_id = excluded.key_id, token_hash = excluded.token_hash, body = excluded.body`,
 		t.Workspace, w.ID, w.EnvironmentID, w.Data.ID, w.State, w.CreatedAt.UnixMicro(), max(0, w.HeldAt.UnixMicro()), w.KeyID, w.TokenHash, string(body))
-	return err
 }
 
 func (t *Tx) works(rest string, args ...any) (all []*Work, err error) {
@@ -141,12 +140,11 @@ func (t *Tx) HasPolled(environment, worker string, then time.Time) (has bool, er
 
 // NotePoll also forgets the workspace's polls from before then.
 func (t *Tx) NotePoll(environment, worker string, then time.Time) error {
-	if _, err := t.exec("DELETE FROM work_pollers WHERE workspace = $1 AND polled_at < $2", t.Workspace, then.UnixMicro()); err != nil {
+	if err := t.put("DELETE FROM work_pollers WHERE workspace = $1 AND polled_at < $2", t.Workspace, then.UnixMicro()); err != nil {
 		return err
 	}
-	_, err := t.exec(`INSERT INTO work_pollers (workspace, environment_id, worker_id, polled_at) VALUES ($1, $2, $3, $4)
+	return t.put(`INSERT INTO work_pollers (workspace, environment_id, worker_id, polled_at) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (workspace, environment_id, worker_id) DO UPDATE SET polled_at = excluded.polled_at`, t.Workspace, environment, worker, wire.Now().UnixMicro())
-	return err
 }
 
 // SelfHostedEnvironment returns an environment, or a wire.NotFound, or a wire.Invalid if it is of another type.

@@ -21,7 +21,7 @@ func (t *Tx) NewWorkspace(name string) (*Tx, error) {
 	} else if added == 0 {
 		return nil, wire.Conflict("name: there is a workspace %s already; choose another name", name)
 	}
-	return &Tx{Workspace: name, ctx: t.ctx, tx: t.tx}, nil
+	return &Tx{Workspace: name, db: t.db, ctx: t.ctx, tx: t.tx}, nil
 }
 
 // WorkspaceNames returns a page of all workspaces, the newest first, and the After of the next page or 0.
