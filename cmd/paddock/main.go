@@ -14,6 +14,7 @@ import (
 	"github.com/paddock/paddock/cmd/paddock/spare"
 	"github.com/paddock/paddock/internal/backend/native"
 	"github.com/paddock/paddock/internal/guest"
+	"github.com/paddock/paddock/internal/keeper"
 	"github.com/paddock/paddock/internal/supervisor"
 	"github.com/paddock/paddock/internal/vminit"
 	"github.com/paddock/paddock/internal/vmjail"
@@ -26,7 +27,7 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() {
 	var run func() error
-	for _, role := range []func([]string) func() error{guest.Role, toolRole, vminit.Main, vmjail.Main} {
+	for _, role := range []func([]string) func() error{guest.Role, toolRole, vminit.Main, vmjail.Main, keeper.Main} {
 		if run = role(os.Args); run != nil {
 			break
 		}

@@ -45,13 +45,19 @@ func process(writable []string, keep uint64, filter []Rule) (int, error) {
 	return abi, nil
 }
 
-// DropCapabilities gives up all but those whose bits are set in keep. It needs CAP_SETPCAP.
+// DropCapabilities gives up all but those whose bits are set in keep. It needs CAP_SETPCAP,
+// unless the bounding set lacks the others already.
 func DropCapabilities(keep uint64) error {
 	for capability := uintptr(0); ; capability++ {
 		if keep&(1<<capability) != 0 {
 			continue
 		}
 		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
+		if errors.Is(err, unix.EPERM) {
+			if held, readErr := unix.PrctlRetInt(unix.PR_CAPBSET_READ, capability, 0, 0, 0); readErr != nil || held == 0 {
+				err = readErr
+			}
+		}
 		if errors.Is(err, unix.EINVAL) && capability > 0 {
 			break // past the last one that this kernel knows
 		}

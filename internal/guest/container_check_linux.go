@@ -23,17 +23,27 @@ import (
 const engineAdvice = "check the engine's own configuration, or use another engine or back end"
 
 func checkNetwork() error {
+	if name, err := interfaceUp(); err != nil {
+		return fmt.Errorf("%w\n%s", err, engineAdvice)
+	} else if name != "" {
+		return fmt.Errorf("the engine has given the container the network interface %s\n%s", name, engineAdvice)
+	}
+	return nil
+}
+
+// interfaceUp names one that leads out, if there is any.
+func interfaceUp() (string, error) {
 	interfaces, err := net.Interfaces()
 	if err != nil {
-		return fmt.Errorf("list the network interfaces: %w\n%s", err, engineAdvice)
+		return "", fmt.Errorf("list the network interfaces: %w", err)
 	}
 	for _, i := range interfaces {
 		// Some drivers put a device that is down in every namespace.
 		if i.Flags&net.FlagLoopback == 0 && i.Flags&net.FlagUp != 0 {
-			return fmt.Errorf("the engine has given the container the network interface %s\n%s", text.Escape(i.Name), engineAdvice)
+			return text.Escape(i.Name), nil
 		}
 	}
-	return nil
+	return "", nil
 }
 
 func wrongMount(path string, fault error) error {

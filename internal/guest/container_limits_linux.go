@@ -13,6 +13,16 @@ import (
 // checkLimits reads the container's own cgroup, of either version. An engine that
 // cannot apply a limit only warns.
 func checkLimits(want *link.Expect, root string) error {
+	if key := missingLimit(want, root); key != "" {
+		return fmt.Errorf("the engine has not applied %s\n"+
+			"a rootless engine needs cgroup v2 with that controller delegated, and memory needs swap accounting if there is swap\n"+
+			"remove the limit, or use another engine or back end", key)
+	}
+	return nil
+}
+
+// missingLimit returns the key of one that does not hold, or "".
+func missingLimit(want *link.Expect, root string) string {
 	for _, limit := range []struct {
 		key   string
 		asked uint64
@@ -23,12 +33,10 @@ func checkLimits(want *link.Expect, root string) error {
 		{"limits.pids", want.Tasks, tasksHold},
 	} {
 		if limit.asked > 0 && !limit.holds(root, limit.asked) {
-			return fmt.Errorf("the engine has not applied %s\n"+
-				"a rootless engine needs cgroup v2 with that controller delegated, and memory needs swap accounting if there is swap\n"+
-				"remove the limit, or use another engine or back end", limit.key)
+			return limit.key
 		}
 	}
-	return nil
+	return ""
 }
 
 // setting returns the content of a file that commands cannot change.

@@ -126,7 +126,11 @@ func furnishTmpfs(want *link.Expect) error {
 			}
 		}
 	}
-	for _, l := range want.Links {
+	return makeLinks(want.Links)
+}
+
+func makeLinks(links []link.Symlink) error {
+	for _, l := range links {
 		err := os.MkdirAll(filepath.Dir(l.Path), 0o755)
 		if err == nil {
 			err = os.Symlink(l.Target, l.Path)

@@ -27,6 +27,8 @@ type Place struct {
 	Prepare func(conn link.Conn, awaitNetwork func() error) error
 	// Confine gives up every privilege, as confine.Process does. That is the default.
 	Confine func(writable []string) (landlockABI int, err error)
+	// Network sets the network up, as capture.Open does. That is the default.
+	Network func() (*capture.Network, error)
 }
 
 // guest is PID 1. When it returns, the kernel kills everything else inside, so
@@ -55,6 +57,9 @@ func Serve(conn link.Conn, place Place) error {
 	if place.Confine == nil {
 		place.Confine = confine.Process
 	}
+	if place.Network == nil {
+		place.Network = capture.Open
+	}
 	g := &guest{conn: conn, place: place}
 	if err := g.start(); err != nil {
 		return err
@@ -78,7 +83,7 @@ func Serve(conn link.Conn, place Place) error {
 func (g *guest) start() error {
 	// The network and the mounts wait on different kernel locks, so they overlap.
 	network := sync.OnceValue(func() (err error) {
-		g.network, err = capture.Open()
+		g.network, err = g.place.Network()
 		return err
 	})
 	go network() //nolint:errcheck // the later calls get the result

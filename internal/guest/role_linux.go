@@ -26,6 +26,8 @@ func Role(args []string) func() error {
 		role = linked(runInit)
 	case RoleContainer:
 		role = runContainer
+	case RolePod:
+		role = runPod
 	case RoleLeader:
 		role = linked(runLeader)
 	case RoleRestorer:

@@ -165,6 +165,7 @@ var kinds = [...]func() Message{
 	empty[Hello], empty[Boot], empty[Clock], empty[Limit], empty[Count], empty[Counts], empty[ExitedAtLimit], empty[FindUnlinked], empty[Unlinked],
 	empty[Launch],
 	empty[Expect],
+	empty[CloseNetwork], empty[Probe], empty[Probed],
 }
 
 func empty[T any, P interface {
