@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -24,6 +25,10 @@ func newBackup() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if c.Database.URL != "" {
+				return errors.New("this installation is on PostgreSQL, and a backup holds only a data directory\n" +
+					"dump the database with pg_dump, then copy the storage, and keep a copy of vault.key_file")
+			}
 			if err := dir.Check(); err != nil {
 				return err
 			}
@@ -40,7 +45,8 @@ func newBackup() *cobra.Command {
 			return nil
 		},
 	}
-	where.addFlags(cmd)
+	where.addStoreFlags(cmd)
+	_ = cmd.Flags().MarkHidden("database") // it is there only to be refused with a reason
 	cmd.Flags().BoolVar(&options.NoMasterKey, "no-master-key", false, "leave out the data directory's master key")
 	return cmd
 }

@@ -26,14 +26,14 @@ func newKeys() *cobra.Command {
 
 // withStore opens the database beside a server that may be running.
 func (p *place) withStore(prepare func(datadir.Dir) error, use func(*store.DB) error) error {
-	_, dir, err := p.load()
+	c, dir, err := p.load()
+	if err == nil && c.Database.URL == "" {
+		err = prepare(dir)
+	}
 	if err != nil {
 		return err
 	}
-	if err := prepare(dir); err != nil {
-		return err
-	}
-	db, err := store.OpenSQLite(dir.Join(datadir.Database))
+	db, err := store.Open(p.cmd.Context(), c.Store(dir))
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func newKeysCreate() *cobra.Command {
 			})
 		},
 	}
-	where.addFlags(cmd)
+	where.addStoreFlags(cmd)
 	cmd.Flags().StringVar(&workspace, "workspace", keys.DefaultWorkspace, "the workspace's `NAME`; a new one is made")
 	cmd.Flags().StringVar(&params.Role, "role", wire.RoleMember, "the `ROLE`: operator, admin, member or read-only")
 	cmd.Flags().StringVar(&params.EnvironmentID, "environment", "", "make a worker's key, which can only serve the self_hosted environment with this `ID`")
@@ -114,7 +114,7 @@ func newKeysList() *cobra.Command {
 			})
 		},
 	}
-	where.addFlags(cmd)
+	where.addStoreFlags(cmd)
 	cmd.Flags().StringVar(&only, "workspace", "", "only the keys of this `NAME`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
@@ -155,6 +155,6 @@ func newKeysRevoke() *cobra.Command {
 			})
 		},
 	}
-	where.addFlags(cmd)
+	where.addStoreFlags(cmd)
 	return cmd
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -25,6 +26,10 @@ func newRestore() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if c.Database.URL != "" {
+				return errors.New("this installation is on PostgreSQL, and a restore fills only a data directory\n" +
+					"restore a dump with pg_restore; or restore this archive with no database named, and then run paddockd migrate")
+			}
 			archive, err := os.Open(args[0])
 			if err != nil {
 				return fmt.Errorf("cannot read the archive: %w", err)
@@ -46,7 +51,8 @@ func newRestore() *cobra.Command {
 			return nil
 		},
 	}
-	where.addFlags(cmd)
+	where.addStoreFlags(cmd)
+	_ = cmd.Flags().MarkHidden("database") // it is there only to be refused with a reason
 	cmd.Flags().BoolVar(&replace, "replace", false, "move aside the data that is there")
 	return cmd
 }

@@ -55,7 +55,7 @@ first time, an admin's key. Standard error gets the log, as lines of JSON.`,
 			return errors.Join(err, s.Close())
 		},
 	}
-	where.addFlags(cmd)
+	where.addStoreFlags(cmd)
 	cmd.Flags().StringVar(&listen, "listen", "", "the `ADDR` and port (default 127.0.0.1:7420)")
 	cmd.Flags().BoolVar(&noFirstKey, "no-first-key", false, "make no first key, as when standard output goes to a log")
 	return cmd

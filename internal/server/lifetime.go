@@ -69,6 +69,9 @@ func Open(c *config.Config, dir datadir.Dir, version string, log *slog.Logger) (
 }
 
 func (s *Server) open() error {
+	if err := s.config.CheckShared(); err != nil {
+		return err
+	}
 	if err := s.dir.Make(); err != nil {
 		return err
 	}
@@ -87,7 +90,7 @@ func (s *Server) open() error {
 			return err
 		}
 	}
-	if s.db, err = store.OpenSQLite(s.dir.Join(datadir.Database)); err != nil {
+	if s.db, err = store.Open(context.Background(), s.config.Store(s.dir)); err != nil {
 		return err
 	}
 	s.onClose(s.db.Close)

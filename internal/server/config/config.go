@@ -17,6 +17,7 @@ type Config struct {
 	Listen string `toml:"listen"`
 	// Data is the data directory.
 	Data      Path      `toml:"data"`
+	Database  Database  `toml:"database"`
 	TLS       TLS       `toml:"tls"`
 	Console   Console   `toml:"console"`
 	Log       Log       `toml:"log"`

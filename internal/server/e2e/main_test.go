@@ -16,6 +16,7 @@ import (
 	"github.com/anthropics/anthropic-sdk-go"
 
 	"github.com/paddock/paddock/internal/server/servertest"
+	"github.com/paddock/paddock/internal/server/store/storetest"
 )
 
 var (
@@ -60,15 +61,29 @@ type rig struct {
 	mcpURL string
 }
 
-// prepare returns a server that has not started. At the test's end it must stop cleanly, if it runs.
+// prepare returns a server that has not started. With PADDOCK_TEST_DATABASE=postgres it is on PostgreSQL and S3.
 func prepare(t *testing.T, options servertest.Options) *rig {
+	t.Helper()
+	if options.Installation == nil && storetest.OnPostgres() {
+		options = shared(t, options)
+	}
+	return prepareAsIs(t, options)
+}
+
+// prepareAsIs is for a test of what only a server on SQLite does.
+func prepareAsIs(t *testing.T, options servertest.Options) *rig {
 	t.Helper()
 	if runtime.GOOS != "linux" {
 		t.Skip("paddockd runs only on Linux")
 	}
 	dir, err := os.MkdirTemp(scratch, "")
 	must(t, err)
-	r := &rig{Server: servertest.New(binaries, dir, options), t: t}
+	return adopt(t, servertest.New(binaries, dir, options))
+}
+
+// adopt has a server stop cleanly at the test's end, if it runs.
+func adopt(t *testing.T, server *servertest.Server) *rig {
+	r := &rig{Server: server, t: t}
 	t.Cleanup(func() {
 		if err := r.Stop(); err != nil {
 			t.Errorf("paddockd has not stopped cleanly: %v", err)
@@ -80,7 +95,7 @@ func prepare(t *testing.T, options servertest.Options) *rig {
 		if t.Failed() {
 			t.Logf("the end of paddockd's log:\n%s", log[max(0, len(log)-12000):])
 		}
-		removeAll(dir)
+		removeAll(r.Dir)
 	})
 	return r
 }

@@ -25,6 +25,8 @@ type Options struct {
 	Env []string
 	// Files are written beside the configuration, which may name them by relative paths. Their mode is 0600.
 	Files map[string]string
+	// Installation, if set, makes it a replica on PostgreSQL. Config must then have no [database], [storage] or [vault].
+	Installation *Installation
 }
 
 // Server is a paddockd with a home and a data directory of its own.
@@ -52,6 +54,9 @@ func (s *Server) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.Paddockd, args...)
 	cmd.Dir = s.Home
 	cmd.Env = append([]string{"HOME=" + s.Home, "PATH=/usr/local/bin:/usr/bin:/bin", "PADDOCK_BIN=" + s.Paddock}, s.Env...)
+	if s.Installation != nil {
+		cmd.Env = append(cmd.Env, s.Installation.Env...)
+	}
 	return cmd
 }
 
@@ -83,8 +88,13 @@ func (s *Server) where() (flags []string, err error) {
 		write(name, text)
 	}
 	flags = []string{"--data", s.Data}
-	if s.Config != "" {
-		write("paddockd.toml", s.Config)
+	config := s.Config
+	if s.Installation != nil {
+		config += s.Installation.config()
+		write(masterKeyFile, s.Installation.MasterKey)
+	}
+	if config != "" {
+		write("paddockd.toml", config)
 		flags = append(flags, "--config", filepath.Join(s.Dir, "paddockd.toml"))
 	}
 	return flags, err

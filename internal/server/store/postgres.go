@@ -93,7 +93,8 @@ func openPostgres(ctx context.Context, options Options) (*DB, error) {
 	writing := with(config, "idle_in_transaction_session_timeout", milliseconds(p.patience))
 	p.writers, p.aside = newWriters(writing, p.limit, postgresWriters), newWriters(writing, p.limit, postgresAside)
 	db.reader = newPool(with(config, "default_transaction_read_only", "on"), p.limit, postgresReaders)
-	db.writer, db.postgres = p.writers.pool, p
+	// A statement outside any write must not wait behind those that queue for a lock.
+	db.writer, db.postgres = p.aside.pool, p
 	return db, nil
 }
 
@@ -144,5 +145,5 @@ func (p *postgres) close() error {
 	p.mu.Unlock()
 	p.db.writing.Wait()
 	p.signals.close()
-	return p.aside.pool.Close()
+	return p.writers.pool.Close()
 }

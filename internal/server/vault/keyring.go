@@ -100,7 +100,7 @@ type usedKey struct {
 var usedKeys = store.Kind[usedKey]{Name: "master key", Index: func(k *usedKey) store.Index { return store.Index{ID: k.ID, Created: k.Since} }}
 
 // LoadKeyring reads the operator's file, if chosen names one, and then own, which it makes for a new database
-// that has no other. It fails if the database has been used with a key that neither holds.
+// that has no other. A shared database has only chosen. It fails if the database has been used with a key that neither holds.
 func LoadKeyring(ctx context.Context, db *store.DB, chosen, own string) (*Keyring, error) {
 	k := new(Keyring)
 	if chosen != "" {
@@ -108,7 +108,12 @@ func LoadKeyring(ctx context.Context, db *store.DB, chosen, own string) (*Keyrin
 			return nil, err
 		}
 	}
-	if err := k.read(own); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if db.Shared() {
+		// A key that only this replica has would seal what no other can open.
+		if own = ""; len(k.keys) == 0 {
+			return nil, fmt.Errorf("%s holds only keys that are lost\nadd a new one with: head -c 32 /dev/urandom | base64", chosen)
+		}
+	} else if err := k.read(own); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return k, db.Write(ctx, "", func(tx *store.Tx) error {
@@ -119,7 +124,7 @@ func LoadKeyring(ctx context.Context, db *store.DB, chosen, own string) (*Keyrin
 		for _, key := range used {
 			if !slices.Contains(k.lost, key.ID) && !slices.ContainsFunc(k.keys, func(held masterKey) bool { return hex.EncodeToString(held.id()) == key.ID }) {
 				return fmt.Errorf("the database's credentials need the master key with the ID %s, which is not in %s\n"+
-					"add that key as a line there; if it is gone for good, add the line \"lost %[1]s\"", key.ID, strings.TrimPrefix(chosen+" or "+own, " or "))
+					"add that key as a line there; if it is gone for good, add the line \"lost %[1]s\"", key.ID, strings.TrimSuffix(strings.TrimPrefix(chosen+" or "+own, " or "), " or "))
 			}
 		}
 		if len(k.keys) == 0 {
