@@ -61,6 +61,8 @@ type Record struct {
 	Parents []string `json:"parents,omitempty"`
 	// Container is set if the last start was on that back end.
 	Container *Container `json:"container,omitempty"`
+	// Mirrored is set if the last start had only a copy of the workspace.
+	Mirrored bool `json:"mirrored,omitempty"`
 	// Tmux is set for a run whose command is in a tmux session.
 	Tmux *Tmux `json:"tmux,omitempty"`
 }

@@ -49,19 +49,23 @@ func (s *Sandbox) watchDisk(start time.Time) {
 			request.Except = append(request.Except, m.Path)
 		}
 	}
-	if serving, ok := s.instance.(backend.Serving); ok {
+	unlinked := func() uint64 {
+		bytes, _ := s.client.FindUnlinked(request) // a guest that has gone holds none
+		return min(bytes, math.MaxInt64)
+	}
+	run := func() (uint64, error) { return watch.Run(s.closed) }
+	if s.Mirror() != nil {
+		run = func() (uint64, error) { return s.watchCopies(watch, unlinked) }
+	} else if serving, ok := s.instance.(backend.Serving); ok {
 		watch.Unlinked = func() (uint64, error) { return serving.FindUnlinked(request) }
 	} else {
-		watch.Unlinked, watch.Again = disk.Ask(func() uint64 {
-			bytes, _ := s.client.FindUnlinked(request) // a guest that has gone holds none
-			return min(bytes, math.MaxInt64)
-		}, s.closed)
+		watch.Unlinked, watch.Again = disk.Ask(unlinked, s.closed)
 	}
 	watch.StartedOver = func(used uint64) {
 		s.notify(fmt.Sprintf("the sandbox's private files already take %s, which is over %s\n"+
 			"delete some from inside, or raise it with %s; the sandbox ends if they grow", policy.Size(used), rule, s.raise("disk")))
 	}
-	used, err := watch.Run(s.closed)
+	used, err := run()
 	switch {
 	case err != nil:
 		err = fmt.Errorf("%s cannot be kept, since %w: %w\nremove the limit to start it and repair that", rule, err, ErrDiskLimit)

@@ -169,6 +169,7 @@ func (s *Sandbox) Close() {
 		close(s.closed)
 		if s.instance != nil {
 			s.instance.Stop()
+			s.noteLoss()
 		}
 		if s.client != nil {
 			<-s.client.Done()

@@ -58,6 +58,9 @@ func (l *lineage) takeNotes() []string {
 
 // newLineage checks a request.
 func (s *Supervisor) newLineage(p api.ChildParams) (l *lineage, err error) {
+	if s.Mirror() != nil {
+		return nil, errors.New("a sandbox on the kubernetes back end cannot have children, since Pods share no files\nuse another back end")
+	}
 	l = &lineage{parent: s, name: p.Name, mode: cmp.Or(p.Workspace, api.WorkspaceShared)}
 	l.view = view.Child{Parent: s.View(), Read: p.Read, Programs: p.Programs}
 	if l.mode != api.WorkspaceShared && l.mode != api.WorkspaceGit {

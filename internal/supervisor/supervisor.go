@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/gateway"
 	"github.com/paddock/paddock/internal/image"
 	"github.com/paddock/paddock/internal/layers"
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/sandbox"
 	"github.com/paddock/paddock/internal/text"
@@ -176,6 +177,7 @@ func (s *Supervisor) start(request Request, earlier registry.Record) (err error)
 		return err
 	}
 	s.record.Container = containerOf(s.host, s.loaded)
+	s.record.Mirrored = isolation.Name() == policy.BackendKubernetes
 	s.live.flags, s.live.inForce = s.record.Settings, s.record.Live
 	if err := s.save(request); err != nil {
 		return err
@@ -224,7 +226,7 @@ func (s *Supervisor) launch(isolation backend.Backend, config sandbox.Config, re
 		return err
 	}
 	s.activity.touch()
-	s.control, err = control.Serve(s.claim.Dir, s.withTools(s.methods()))
+	s.control, err = control.Serve(s.claim.Dir, s.withMirror(s.withTools(s.methods())))
 	return err
 }
 

@@ -32,6 +32,12 @@ func Workspace(host Host, entry registry.Entry, to string) (*workspace.Workspace
 	}
 	config := bareWorkspace(host, entry, record)
 	config.Pause = func() (func(), error) { return remote.Pause(entry) }
+	if record.Mirrored {
+		config.Pause = func() (func(), error) { return pauseMirrored(host, entry) }
+		if err := moveWorkspace(entry, pullWorkspace); err != nil {
+			return nil, err
+		}
+	}
 	if config.Gone = orphaned(entry, record); config.Gone {
 		record.PolicyFiles = slices.DeleteFunc(record.PolicyFiles, gone)
 	} else if config.Hidden, err = hiddenBy(host, record); err != nil {

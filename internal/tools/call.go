@@ -125,6 +125,11 @@ func (c *Call) run(tool string, args json.RawMessage) {
 	result := c.dispatch(tool, args)
 	result.ID = c.record.ID
 	describeDenials(&result)
+	if result.OutputFile != "" {
+		if err := c.showOutput(); err != nil && c.ctx.Err() == nil {
+			note(&result, "%s is not there yet: %v", result.OutputFile, err)
+		}
+	}
 	var size int64
 	if tool != "jobs" {
 		size, _ = c.Progress()
@@ -154,6 +159,7 @@ func (c *Call) dispatch(tool string, args json.RawMessage) spec.Result {
 	if cause := c.awaitEarlier(); cause != nil {
 		return givenUp(cause)
 	}
+	_ = c.showOutput() // a job may have printed more, which only a call that reads it would miss
 	switch tool {
 	case "bash":
 		return with(args, c.bash)

@@ -37,6 +37,8 @@ type Set struct {
 	shell   *session
 	repl    *session
 	order   order
+	// shown is the store's Writes as of the last push to a mirrored sandbox.
+	shown atomic.Uint64
 
 	// ctx ends when the set is closed.
 	ctx context.Context

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/plan"
 )
@@ -32,6 +33,7 @@ func tailName(id int64) string { return strconv.FormatInt(id, 10) + ".tail.txt" 
 type Store struct {
 	dir                string
 	perFile, allowance int64
+	writes             atomic.Uint64
 
 	mu   sync.Mutex
 	used int64
@@ -62,6 +64,9 @@ func Open(dir string) (*Store, error) {
 	slices.SortFunc(s.closed, func(a, b stored) int { return cmp.Compare(id(a), id(b)) })
 	return s, err
 }
+
+// Writes counts the changes to its files.
+func (s *Store) Writes() uint64 { return s.writes.Load() }
 
 // reserve makes room for size more bytes, unless open files take it all.
 func (s *Store) reserve(size int64) bool {
@@ -98,6 +103,7 @@ func (f *file) write(p []byte) {
 	if f.full {
 		return
 	}
+	defer f.store.writes.Add(1)
 	part := wholeRunes(p[:min(int64(len(p)), f.store.perFile-f.size)])
 	if !f.store.reserve(int64(len(part))) {
 		f.full = true
