@@ -29,7 +29,7 @@ var (
 // A sandbox that has died is started again.
 func (b *Box) Call(ctx context.Context, tool string, input json.RawMessage) wire.ToolResult {
 	r, err := b.ready(ctx, true)
-	if err != nil {
+	if err = cmp.Or(err, b.fence.Err()); err != nil {
 		return failure("%v", b.worded(err))
 	}
 	b.mu.Lock()

@@ -76,6 +76,13 @@ func (f *Fence) Check(tx *store.Tx) error {
 	return ErrLost
 }
 
+// Forfeit gives up the lease, for a holder that no longer knows what it has stored. Its sessions then go on from the store.
+func (f *Fence) Forfeit(cause error) {
+	if f != nil {
+		f.term.end(cause)
+	}
+}
+
 // Take makes this replica a session's holder, whoever was. It returns nil if it has no lease.
 func (r *Replica) Take(tx *store.Tx, session string) (*Fence, error) {
 	t := r.term.Load()

@@ -128,6 +128,17 @@ func (r *Replica) Leave() {
 	}
 }
 
+// Reap declares the replicas gone whose leases have run out, which frees their sessions.
+func (r *Replica) Reap(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, r.lease/2)
+	defer cancel()
+	reaped, err := r.db.ReapReplicas(ctx)
+	if reaped > 0 {
+		r.log.Warn("other replicas' leases have run out", "replicas", reaped)
+	}
+	return err
+}
+
 // ID is what others know this replica by. It changes after a loss, and is "" while there is no lease.
 func (r *Replica) ID() string {
 	if r == nil {

@@ -26,7 +26,7 @@ func (r *Replica) Use(session store.Ref, fence *Fence) {
 		u = &use{}
 		r.uses[session] = u
 	}
-	if u.count++; fence != nil {
+	if u.count++; fence != nil && fence.Err() == nil {
 		u.fence = fence
 	}
 }
@@ -53,11 +53,16 @@ func (r *Replica) InUse(session store.Ref) bool {
 	return r.uses[session] != nil
 }
 
-// Used returns the sessions that have one.
-func (r *Replica) Used() []store.Ref {
+// Held counts the sessions that are in use under a fence.
+func (r *Replica) Held() (n int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Collect(maps.Keys(r.uses))
+	for _, u := range r.uses {
+		if u.fence != nil {
+			n++
+		}
+	}
+	return n
 }
 
 func (r *Replica) bound(session store.Ref) *Fence {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/model"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
@@ -37,7 +38,7 @@ type driver struct {
 	r      *Runner
 	ref    store.Ref
 	ticket ticket
-	// ctx ends when the session is deleted.
+	// ctx ends when the session is deleted, or its lease is lost.
 	ctx    context.Context
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -58,12 +59,18 @@ type driver struct {
 	// stepCtx is made, and cancelStep called, only after commits, which come one at a time.
 	stepCtx    context.Context
 	cancelStep context.CancelCauseFunc
+	// interrupts is the session's count when the step began.
+	interrupts int64
 }
 
 func (r *Runner) newDriver(ref store.Ref) *driver {
 	d := &driver{r: r, ref: ref, done: make(chan struct{}), stirred: make(chan struct{}, 1), cancelStep: func(error) {}, kit: r.kits.take(ref)}
-	d.ticket = r.slots.join(ref.Workspace, r.Config.Workspace(ref.Workspace).Concurrency)
-	d.ctx, d.cancel = context.WithCancel(r.cut)
+	if r.alone() {
+		d.ticket = r.slots.join(ref.Workspace, r.Config.Workspace(ref.Workspace).Concurrency)
+	} else {
+		d.ticket = ticket{ref.Workspace, make(chan struct{})} // for claimSlot
+	}
+	d.ctx, d.cancel = context.WithCancel(d.kit.shared.ctx)
 	return d
 }
 
@@ -74,7 +81,7 @@ func (d *driver) run(outcome record) {
 	for {
 		next, err := d.commit(outcome)
 		if err != nil {
-			d.leave() // the server is stopping, and the next one will take the session from what is stored
+			d.leave() // the server is stopping or has lost its lease, and the next one will take the session from what is stored
 		}
 		if err != nil || next == nil {
 			return
@@ -85,9 +92,10 @@ func (d *driver) run(outcome record) {
 
 // commit stores the end of a step and the start of the next, or that there is none.
 func (d *driver) commit(outcome record) (next *step, err error) {
-	err = d.r.persist(d.ref, func(tx *store.Tx) error {
+	err = d.r.persist(d.ref, d.kit.shared.fence, func(tx *store.Tx) error {
+		var interrupts int64
 		next = nil
-		tx.AfterCommit(func() { d.begin(next) })
+		tx.AfterCommit(func() { d.begin(next, interrupts) })
 		if d.cost > 0 {
 			if err := tx.Spend(wire.Now(), int64(d.cost)); err != nil {
 				return err
@@ -106,27 +114,40 @@ func (d *driver) commit(outcome record) (next *step, err error) {
 		if s.busy() && d.r.stopping.Err() == nil {
 			next = d.next(s)
 		}
+		interrupts = s.Interrupts
 		return s.save()
 	})
 	d.cost = 0
 	return next, err
 }
 
-// persist tries a write until it succeeds or the server stops, so that nothing goes on unrecorded.
-func (r *Runner) persist(ref store.Ref, write func(*store.Tx) error) error {
+// persist tries a holder's write until it succeeds, the server stops or the lease is lost, so that nothing goes on unrecorded.
+func (r *Runner) persist(ref store.Ref, fence *cluster.Fence, write func(*store.Tx) error) error {
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 10*time.Second) {
-		err := r.DB.Write(context.Background(), ref.Workspace, write)
-		if err == nil || r.stopping.Err() != nil {
+		err := r.DB.Write(fence.Context(), ref.Workspace, func(tx *store.Tx) error {
+			if err := fence.Check(tx); err != nil {
+				return err
+			}
+			return write(tx)
+		})
+		if errors.Is(err, store.ErrInDoubt) { // a second try might store it twice
+			fence.Forfeit(err)
+		}
+		if err == nil || r.stopping.Err() != nil || fence.Err() != nil || errors.Is(err, cluster.ErrLost) {
 			return err
 		}
 		r.Log.Error("a session waits because its step cannot be stored", "workspace", ref.Workspace, "session", ref.ID, "error", err)
-		sleep(r.stopping, pause)
+		select {
+		case <-time.After(pause):
+		case <-r.stopping.Done():
+		case <-fence.Context().Done():
+		}
 	}
 }
 
 // amend stores a change between a session's commits. cost joins the workspace's spending, even if the session is gone.
-func (r *Runner) amend(ref store.Ref, cost model.Cost, change record) {
-	_ = r.persist(ref, func(tx *store.Tx) error { // it fails only when the server stops
+func (r *Runner) amend(ref store.Ref, fence *cluster.Fence, cost model.Cost, change record) {
+	_ = r.persist(ref, fence, func(tx *store.Tx) error { // if it fails, the session is no longer this server's
 		if cost > 0 {
 			if err := tx.Spend(wire.Now(), int64(cost)); err != nil {
 				return err
@@ -144,8 +165,8 @@ func (r *Runner) amend(ref store.Ref, cost model.Cost, change record) {
 }
 
 // warn stores a failure in the middle of a step.
-func (r *Runner) warn(ref store.Ref, failure wire.Failure) {
-	r.amend(ref, 0, func(s *session) { s.warn(failure) })
+func (k *kit) warn(failure wire.Failure) {
+	k.r.amend(k.ref, k.shared.fence, 0, func(s *session) { s.warn(failure) })
 }
 
 func (d *driver) next(s *session) *step {
@@ -155,7 +176,7 @@ func (d *driver) next(s *session) *step {
 		} else if ending {
 			continue
 		}
-		if !d.ticket.held() {
+		if !d.ticket.held() && !s.claimSlot() {
 			return d.awaitSlot()
 		}
 		if pause := time.Until(s.Setbacks.RetryAt); pause > 0 {
@@ -222,7 +243,11 @@ func (d *driver) finish(s *session) *step {
 }
 
 // begin follows a commit.
-func (d *driver) begin(next *step) {
+func (d *driver) begin(next *step, interrupts int64) {
+	if interrupts != d.interrupts { // the commit may have overtaken another replica's call
+		d.cancelStep(errInterrupted)
+		d.interrupts = interrupts
+	}
 	if d.stepCtx != nil && errors.Is(context.Cause(d.stepCtx), errInterrupted) && d.kit.unsettled {
 		d.kit.abort() // or the turn's end would wait for a clone
 	}
@@ -235,7 +260,9 @@ func (d *driver) begin(next *step) {
 
 func (d *driver) leave() {
 	if d.parent == nil {
-		d.r.slots.leave(d.ticket)
+		if d.r.alone() {
+			d.r.slots.leave(d.ticket)
+		}
 		d.r.kits.park(d.kit)
 	}
 	d.r.mu.Lock()
@@ -257,6 +284,9 @@ func (d *driver) take(next *step) (outcome record) {
 			}
 		}
 	}()
+	if d.kit.shared.fence.Err() != nil {
+		return nil
+	}
 	ctx, cancel := context.WithCancel(d.stepCtx)
 	defer cancel()
 	if !next.lasting {

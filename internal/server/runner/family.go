@@ -18,6 +18,8 @@ type brood struct {
 	// Live are those that may still run, and Made counts all.
 	Live []*member `json:"live,omitempty"`
 	Made int       `json:"made,omitempty"`
+	// Ended have been archived through another replica, and the holder has yet to end their processes.
+	Ended []string `json:"ended,omitempty"`
 	// Primary is the status that was last told of the primary thread. None is told before there is a child.
 	Primary string `json:"primary,omitempty"`
 	// Waited is the part of the session's active time in which the primary thread was idle, up to when that was IdleAt.
@@ -120,7 +122,7 @@ func (s *session) save() error {
 	}
 	if root.Brood.Primary == wire.Idle && root.busy() && (root.hasWork() || !root.threadsBusy()) {
 		r, ref := s.r, root.ref()
-		s.tx.AfterCommit(func() { r.stir(ref) })
+		s.atHolder(func() { r.stir(ref) })
 	}
 	return root.saveRow()
 }

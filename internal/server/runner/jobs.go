@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/internal/server/box"
+	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -49,13 +50,17 @@ func (d *driver) trackJobs(s *session, started *box.Job) {
 	}
 	job := &store.Job{Owner: s.ID, Name: started.Name, Quiet: !s.Owed} // it is not owed if an interrupt has come meanwhile
 	s.ok(store.Jobs.Put(s.tx, job))
+	root := s.root().ref()
 	s.tx.AfterCommit(func() {
 		shared.jobs.Store(job.ID(), started)
+		d.r.Replica.Use(root, nil)
 		d.r.working.Go(func() {
+			defer d.r.done(root)
 			select {
 			case <-started.Done:
-				d.r.tellJob(d.ref, job.Name, started.Outcome())
+				d.r.tellJob(d.ref, shared.fence, job.Name, started.Outcome())
 			case <-d.r.stopping.Done(): // the next start tells of it
+			case <-shared.fence.Context().Done(): // or the next holder
 			}
 			shared.jobs.Delete(job.ID())
 		})
@@ -63,8 +68,8 @@ func (d *driver) trackJobs(s *session, started *box.Job) {
 }
 
 // tellJob stores the end of a job, unless that has been done.
-func (r *Runner) tellJob(owner store.Ref, name, outcome string) {
-	r.amend(owner, 0, func(s *session) {
+func (r *Runner) tellJob(owner store.Ref, fence *cluster.Fence, name, outcome string) {
+	r.amend(owner, fence, 0, func(s *session) {
 		for _, job := range s.jobs() {
 			if job.Name == name {
 				s.endJob(job, outcome)
@@ -108,11 +113,14 @@ func (r *Runner) lostJobs(ctx context.Context) (map[*store.Job]store.Ref, error)
 // endProcesses kills the jobs and the shell of a thread that has been archived.
 func (s *session) endProcesses() {
 	r, root, thread, jobs := s.r, s.root().ref(), s.ID, s.jobs()
-	s.tx.AfterCommit(func() {
+	here := s.atHolder(func() {
 		if shared := r.sharedBoxOf(root); shared != nil {
 			go shared.endThread(thread, jobs)
 		}
 	})
+	if b := &s.root().Brood; !here {
+		b.Ended = append(b.Ended, thread)
+	}
 }
 
 // sharedBoxOf returns nil if the session has no kit.

@@ -17,6 +17,8 @@ type kit struct {
 	r      *Runner
 	ref    store.Ref
 	closed chan struct{}
+	// gone closes that.
+	gone func()
 	// shared has the sandbox and the connections, which a thread's kit has only borrowed.
 	shared   *sharedBox
 	borrowed bool
@@ -66,7 +68,7 @@ func (k *kit) start(spec box.Spec) {
 	if k.unsettled {
 		return
 	}
-	ctx, abort := context.WithCancel(k.r.cut)
+	ctx, abort := context.WithCancel(k.shared.ctx)
 	started := make(chan struct{})
 	k.unsettled, k.told, k.started, k.abort = true, false, started, abort
 	go func() {
@@ -84,7 +86,7 @@ func (k *kit) sync(ctx context.Context) error {
 		return nil // the next call syncs again
 	}
 	for _, problem := range problems {
-		k.r.warn(k.ref, wire.Failure{Type: problem.Type, Message: problem.Message, RepositoryURL: problem.RepositoryURL})
+		k.warn(wire.Failure{Type: problem.Type, Message: problem.Message, RepositoryURL: problem.RepositoryURL})
 	}
 	return err
 }

@@ -36,10 +36,29 @@ func (all *kits) hold(ref store.Ref) *kit {
 		k.expiry.Stop()
 		delete(all.parked, ref)
 	} else {
-		k = &kit{r: all.r, ref: ref, closed: make(chan struct{}), shared: &sharedBox{remotes: remotes{byOwner: map[string]*links{}}}}
+		k = all.make(ref)
 	}
-	k.holders.ctx, k.holders.drop = context.WithCancel(all.r.cut)
+	k.holders.ctx, k.holders.drop = context.WithCancel(k.shared.ctx)
 	all.held[ref] = k
+	return k
+}
+
+// make returns a kit that keeps its session on this replica until it has closed, and that closes if the lease is lost.
+func (all *kits) make(ref store.Ref) *kit {
+	r := all.r
+	sh := &sharedBox{remotes: remotes{byOwner: map[string]*links{}}, fence: r.Replica.Fence(ref)}
+	k := &kit{r: r, ref: ref, closed: make(chan struct{}), shared: sh}
+	var cancel context.CancelFunc
+	sh.ctx, cancel = context.WithCancel(r.cut)
+	r.Replica.Use(ref, nil)
+	forget := context.AfterFunc(sh.fence.Context(), func() {
+		cancel()
+		all.closeParked(ref)
+		// Not only once its driver has let go, which may be waiting for the database.
+		k.closeBox()
+		k.closeRemotes()
+	})
+	k.gone = func() { forget(); cancel(); r.done(ref); close(k.closed) }
 	return k
 }
 
@@ -95,7 +114,7 @@ func (all *kits) release(k *kit) {
 		all.evict(k)
 		return
 	case k.started == nil && !k.shared.opened.Load() && all.r.stopping.Err() == nil && k.shared.remotes.none():
-		close(k.closed)
+		k.gone()
 		return
 	}
 	var expiry *time.Timer
@@ -130,7 +149,7 @@ func (all *kits) evict(k *kit) {
 		if all.closing[k.ref] == k {
 			delete(all.closing, k.ref)
 		}
-		close(k.closed)
+		k.gone()
 	}()
 }
 
@@ -152,6 +171,26 @@ func (all *kits) drop(ref store.Ref) (wait func()) {
 			}
 		}
 	}
+}
+
+func (all *kits) closeParked(ref store.Ref) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if k := all.parked[ref]; k != nil {
+		all.evict(k)
+	}
+}
+
+// stop begins the server's. A replica closes its idle sandboxes at once, so that others can have their sessions.
+func (all *kits) stop() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.r.stopping.Err() == nil && !all.r.alone() {
+		for _, k := range all.parked {
+			all.evict(k)
+		}
+	}
+	all.r.stop()
 }
 
 func (all *kits) closeAll() {

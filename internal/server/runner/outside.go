@@ -301,7 +301,7 @@ func (d *driver) endHarnessTurn(s *session) (next *step, ending bool) {
 // stirHarness has the driver pass on what the client has sent.
 func (s *session) stirHarness() {
 	if r, ref := s.r, s.ref(); s.Outside.Turn != nil {
-		s.tx.AfterCommit(func() { r.stir(ref) })
+		s.atHolder(func() { r.stir(ref) })
 	}
 }
 

@@ -101,7 +101,9 @@ func (o *outsider) startSpan(live *liveTurn) (span string) {
 		span = s.emit(wire.Event{Type: wire.RequestStart, Entry: new(agent.Entry(s.Chain.Entry))}).ID
 		t.Spans, t.Begun, t.Unheard = append(t.Spans, span), true, false
 	})
-	if o.flush(); span != "" {
+	if o.flush(); o.fence.Err() != nil {
+		return ""
+	} else if span != "" {
 		o.requests++
 		o.called, o.previewed = false, ""
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/bridge"
+	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/model"
 	"github.com/paddock/paddock/internal/server/relay"
 	"github.com/paddock/paddock/internal/server/store"
@@ -32,9 +33,10 @@ const (
 // outsider is a running harness. It is part of a kit, so it outlasts a driver: it waits for a confirmation while
 // the session is idle. One goroutine stores all that it and its relay report, in the order in which that came.
 type outsider struct {
-	r   *Runner
-	ref store.Ref
-	id  string
+	r     *Runner
+	ref   store.Ref
+	id    string
+	fence *cluster.Fence
 	// It was started for these.
 	agent   wire.SessionAgent
 	spec    box.Spec
@@ -89,7 +91,7 @@ func (e ending) Error() string { return e.cause }
 
 func (h *outside) startOutsider(ctx context.Context, options bridge.Options, resume string) (_ *outsider, err error) {
 	o := &outsider{
-		r: h.d.r, ref: h.d.ref, id: wire.NewID("proc"), agent: h.agent, spec: h.spec, options: options, review: h.d.review,
+		r: h.d.r, ref: h.d.ref, fence: h.d.kit.shared.fence, id: wire.NewID("proc"), agent: h.agent, spec: h.spec, options: options, review: h.d.review,
 		done: make(chan struct{}), chores: make(chan func()), released: make(chan struct{}),
 	}
 	if o.host, err = h.d.kit.box.Host(ctx); err != nil {
@@ -290,7 +292,7 @@ func (o *outsider) flush() {
 	if len(o.pending) == 0 {
 		return
 	}
-	_ = o.r.persist(o.ref, func(tx *store.Tx) error { // it fails only when the server stops
+	_ = o.r.persist(o.ref, o.fence, func(tx *store.Tx) error { // if it fails, the session is no longer this server's
 		if o.cost > 0 {
 			if err := tx.Spend(wire.Now(), int64(o.cost)); err != nil {
 				return err

@@ -104,6 +104,9 @@ func (b *builtin) callRemote(ctx context.Context, e wire.Event) (wire.ToolResult
 	if b.agent.IsStdio(e.MCPServerName) {
 		b.d.kit.readyStdio(ctx, client, b.spec)
 	}
+	if err := b.d.kit.shared.fence.Err(); err != nil { // a sandbox may have taken long to start
+		return failed(err.Error()), nil
+	}
 	answer, failure := client.Call(ctx, e.MCPServerName, e.Name, e.Input)
 	if failure != nil {
 		b.reportRemote(ctx, *failure)
@@ -113,6 +116,6 @@ func (b *builtin) callRemote(ctx context.Context, e wire.Event) (wire.ToolResult
 
 func (b *builtin) reportRemote(ctx context.Context, failure mcpclient.Failure) {
 	if ctx.Err() == nil {
-		b.d.r.warn(b.d.ref, wire.Failure{Type: failure.Type, Message: failure.Message, MCPServerName: failure.Server})
+		b.d.kit.warn(wire.Failure{Type: failure.Type, Message: failure.Message, MCPServerName: failure.Server})
 	}
 }

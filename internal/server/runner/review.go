@@ -124,7 +124,7 @@ func (s *session) latestEvents(types ...string) (events []wire.Event, more bool)
 
 // account charges a review even if its call is then dropped, and counts the denials in a row.
 func (d *driver) account(verdict review.Verdict) {
-	d.r.amend(d.ref, verdict.Cost, func(s *session) {
+	d.r.amend(d.ref, d.kit.shared.fence, verdict.Cost, func(s *session) {
 		s.charge(verdict.Model, model.Reply{Usage: verdict.Usage, Cost: verdict.Cost})
 		if root := s.root(); verdict.Decision == review.Deny { // so that a new thread gets no new count
 			root.Denials++

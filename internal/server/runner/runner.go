@@ -42,6 +42,9 @@ type Runner struct {
 	slots slots
 	kits  kits
 	web   web.Tools
+	// Moves and rounds are for a replica.
+	Moves  Moves
+	rounds rounds
 
 	// When stopping ends no step starts, and when cut ends, none goes on.
 	stopping, cut context.Context
@@ -60,11 +63,29 @@ func New(parts Parts) *Runner {
 	r.kits = kits{r: r, held: map[store.Ref]*kit{}, parked: map[store.Ref]*kit{}, closing: map[store.Ref]*kit{}}
 	r.cut, r.cutOff = context.WithCancel(context.Background())
 	r.stopping, r.stop = context.WithCancel(r.cut)
+	r.rounds.ctx, r.rounds.end = context.WithCancel(context.Background())
+	r.rounds.again = map[store.Ref]bool{}
 	return r
 }
 
-// Start resumes the sessions that were busy when the server last ran. Call it before any request.
+// Start resumes the sessions that a server has left busy. Call it before any request.
 func (r *Runner) Start(ctx context.Context) error {
+	start := r.startRounds
+	if r.alone() {
+		start = r.resumeAll
+	}
+	if err := start(ctx); err != nil {
+		return err
+	}
+	r.working.Go(r.expireLeases)
+	if r.Config.Retention.Sessions > 0 {
+		r.working.Go(r.expireSessions)
+	}
+	return nil
+}
+
+// resumeAll is for a server that is alone, to which all that the store shows as running has been lost.
+func (r *Runner) resumeAll(ctx context.Context) error {
 	lost, err := r.lostJobs(ctx)
 	if err != nil {
 		return err
@@ -74,14 +95,10 @@ func (r *Runner) Start(ctx context.Context) error {
 		return err
 	}
 	for _, ref := range busy {
-		r.drive(ref, resume)
+		r.drive(ref, nil, resume)
 	}
 	for job, owner := range lost {
-		r.tellJob(owner, job.Name, endedByRestart)
-	}
-	r.working.Go(r.expireLeases)
-	if r.Config.Retention.Sessions > 0 {
-		r.working.Go(r.expireSessions)
+		r.tellJob(owner, nil, job.Name, endedByRestart)
 	}
 	return nil
 }
@@ -94,14 +111,16 @@ func resume(s *session) {
 	s.resumeThreads()
 }
 
-// Stop lets running tools end until ctx does, and starts nothing more. Busy sessions stay so for the next Start.
+// Stop lets running tools end until ctx does, and starts nothing more. Busy sessions stay so for the next Start, or go
+// to the other replicas, each as soon as its own tool has ended.
 func (r *Runner) Stop(ctx context.Context) {
 	r.mu.Lock()
-	r.stop()
+	r.kits.stop()
 	r.mu.Unlock()
 	defer context.AfterFunc(ctx, r.cutOff)()
 	r.working.Wait()
 	r.kits.closeAll()
+	r.endRounds()
 	r.cutOff()
 }
 
@@ -122,14 +141,21 @@ func (r *Runner) Warm() int { return r.kits.count() }
 
 // drive gives a busy session its driver. Like a driver's leaving, it follows a commit,
 // so a session has a driver just when the store says that it is busy.
-func (r *Runner) drive(ref store.Ref, first record) {
+func (r *Runner) drive(ref store.Ref, fence *cluster.Fence, first record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.stopping.Err() == nil && r.drivers[ref] == nil {
-		d := r.newDriver(ref)
-		r.drivers[ref] = d
-		r.working.Go(func() { d.run(first) })
+	if r.stopping.Err() != nil || fence.Err() != nil || r.drivers[ref] != nil {
+		return
 	}
+	r.Replica.Use(ref, fence)
+	d := r.newDriver(ref)
+	r.drivers[ref] = d
+	r.working.Go(func() {
+		defer r.done(ref)
+		if d.run(first); !r.alone() && r.stopping.Err() != nil {
+			r.kits.closeParked(ref)
+		}
+	})
 }
 
 func (r *Runner) driver(ref store.Ref) *driver {

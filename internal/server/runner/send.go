@@ -119,7 +119,10 @@ func (s *session) interrupt() {
 		s.Request.Interrupted = true
 	}
 	r, ref := s.r, s.ref()
-	s.tx.AfterCommit(func() { r.interrupt(ref) })
+	if !r.alone() {
+		s.Interrupts++
+	}
+	s.atHolder(func() { r.interrupt(ref) })
 }
 
 func (s *session) confirm(in Input) {

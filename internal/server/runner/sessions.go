@@ -250,8 +250,8 @@ func (r *Runner) Archive(tx *store.Tx, id string) (wire.Session, error) {
 		s.archiveThreads()
 		s.setStatus(wire.Terminated, wire.StatusTerminated)
 		s.ArchivedAt = new(s.UpdatedAt)
+		s.atHolder(func() { r.kits.drop(s.ref()) })
 		s.ok(s.save())
-		tx.AfterCommit(func() { r.kits.drop(s.ref()) })
 	}
 	return s.show(s.agent())
 }
@@ -262,6 +262,9 @@ func (r *Runner) Delete(tx *store.Tx, id string) error {
 		return err
 	}
 	if err := tx.DeleteSession(id); err != nil {
+		return err
+	}
+	if err := r.forgetHold(tx, id); err != nil {
 		return err
 	}
 	ref := store.Ref{Workspace: tx.Workspace, ID: id}
@@ -277,6 +280,7 @@ func (r *Runner) Delete(tx *store.Tx, id string) error {
 // Purge waits for a deleted session's processes to end, and removes its files.
 func (r *Runner) Purge(ref store.Ref) {
 	if d := r.driver(ref); d != nil {
+		d.cancel() // if another replica has deleted it
 		<-d.done
 	}
 	r.kits.drop(ref)()

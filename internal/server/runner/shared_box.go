@@ -1,16 +1,22 @@
 package runner
 
 import (
+	"context"
 	"reflect"
 	"sync"
 	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/server/box"
+	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
 // sharedBox is the one sandbox of a session and its threads. The session's kit owns it.
 type sharedBox struct {
+	// fence is checked by all that is stored for them, and ctx ends when that is lost, or the server cuts them off.
+	fence *cluster.Fence
+	ctx   context.Context
+
 	// opened is set once there has been one, and checked once its spec has been compared since the session was idle.
 	opened, checked atomic.Bool
 
@@ -40,7 +46,7 @@ func (k *kit) openBox(spec box.Spec) (_ *box.Box, err error) {
 	if sh.box == nil {
 		sh.opened.Store(true)
 		sh.spec = spec
-		sh.box, err = k.r.Boxes.Open(k.r.cut, spec)
+		sh.box, err = k.r.Boxes.Open(sh.ctx, spec)
 	}
 	return sh.box, err
 }

@@ -29,6 +29,8 @@ type progress struct {
 	Request *request `json:"request,omitempty"`
 	// Uncollected is set when a tool may have left outputs.
 	Uncollected bool `json:"uncollected,omitempty"`
+	// Interrupts counts them among replicas, so that the holder learns of one that another has stored.
+	Interrupts int64 `json:"interrupts,omitempty"`
 	// Losses counts the workers in a row that have gone without giving a result.
 	Losses int `json:"losses,omitempty"`
 
@@ -76,6 +78,8 @@ type session struct {
 	// stored is how many events it had when it was opened.
 	stored int64
 	kin    *relatives
+	// wasBusy is as of its place in the line.
+	wasBusy bool
 }
 
 func (r *Runner) open(tx *store.Tx, id string) (*session, error) {
@@ -89,7 +93,7 @@ func (r *Runner) open(tx *store.Tx, id string) (*session, error) {
 func (r *Runner) sessionOf(tx *store.Tx, row *store.Session) (*session, error) {
 	s := &session{Session: row, r: r, tx: tx}
 	err := json.Unmarshal(row.Progress, &s.progress)
-	s.stored = s.Events
+	s.stored, s.wasBusy = s.Events, s.busy()
 	return s, err
 }
 
@@ -112,6 +116,7 @@ func (s *session) encode(value any) json.RawMessage {
 // saveRow stores the state that goes with the new events, which are streamed once all is on disk.
 func (s *session) saveRow() error {
 	s.keepWorker()
+	s.keepPlace()
 	s.tick()
 	if s.Progress = s.encode(&s.progress); s.err != nil {
 		return s.err
@@ -219,8 +224,7 @@ func (s *session) rouse() {
 		return
 	}
 	s.setStatus(wire.Running, wire.StatusRunning)
-	r, ref := s.r, s.ref()
-	s.tx.AfterCommit(func() { r.drive(ref, nil) })
+	s.findDriver()
 }
 
 // rest reports the session idle.

@@ -20,7 +20,7 @@ func (s *session) rouseThread() {
 // driveThread gives a thread a driver, which shares its session's slot and sandbox, and ends with it.
 func (s *session) driveThread(first record) {
 	r, ref, root := s.r, s.ref(), s.root().ref()
-	s.tx.AfterCommit(func() {
+	s.atHolder(func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		parent := r.drivers[root]

@@ -52,33 +52,28 @@ func (t *Tx) TakeHold(replica, session string) (token int64, err error) {
 
 // ReleaseHold leaves a session with no holder. If it is due, any replica will take it.
 func (t *Tx) ReleaseHold(session string, due bool) error {
-	_, err := t.exec("UPDATE holds SET holder = NULL, due = $3 WHERE workspace = $1 AND session_id = $2", t.Workspace, session, due)
-	return err
+	return t.put("UPDATE holds SET holder = NULL, due = $3 WHERE workspace = $1 AND session_id = $2", t.Workspace, session, due)
 }
 
 // DeleteHold forgets a session that has been deleted.
 func (t *Tx) DeleteHold(session string) error {
-	_, err := t.exec("DELETE FROM holds WHERE workspace = $1 AND session_id = $2", t.Workspace, session)
-	return err
+	return t.put("DELETE FROM holds WHERE workspace = $1 AND session_id = $2", t.Workspace, session)
 }
 
 // SetDue says whether a replica has yet to look at a session.
 func (t *Tx) SetDue(session string, due bool) error {
-	_, err := t.exec(putHold+"NULL, 0, NULL, $3) ON CONFLICT (workspace, session_id) DO UPDATE SET due = excluded.due", t.Workspace, session, due)
-	return err
+	return t.put(putHold+"NULL, 0, NULL, $3) ON CONFLICT (workspace, session_id) DO UPDATE SET due = excluded.due", t.Workspace, session, due)
 }
 
 // JoinLine puts a session behind the workspace's other busy ones, unless it has a place.
 func (t *Tx) JoinLine(session string) error {
-	_, err := t.exec(putHold+`NULL, 0, (SELECT COALESCE(MAX(place), 0) + 1 FROM holds WHERE workspace = $1 AND place IS NOT NULL), FALSE)
+	return t.put(putHold+`NULL, 0, (SELECT COALESCE(MAX(place), 0) + 1 FROM holds WHERE workspace = $1 AND place IS NOT NULL), FALSE)
 		ON CONFLICT (workspace, session_id) DO UPDATE SET place = COALESCE(holds.place, excluded.place)`, t.Workspace, session)
-	return err
 }
 
 // LeaveLine gives up a session's place.
 func (t *Tx) LeaveLine(session string) error {
-	_, err := t.exec("UPDATE holds SET place = NULL WHERE workspace = $1 AND session_id = $2", t.Workspace, session)
-	return err
+	return t.put("UPDATE holds SET place = NULL WHERE workspace = $1 AND session_id = $2", t.Workspace, session)
 }
 
 // Ahead counts the busy sessions that came before this one, up to most.
@@ -89,14 +84,24 @@ func (t *Tx) Ahead(session string, most int) (n int, err error) {
 }
 
 // Line returns the busy sessions that follow the first skip, up to most.
-func (t *Tx) Line(skip, most int) (sessions []string, err error) {
+func (t *Tx) Line(skip, most int) ([]string, error) {
+	return t.ids("SELECT session_id FROM holds WHERE workspace = $1 AND place IS NOT NULL ORDER BY place LIMIT $2 OFFSET $3", t.Workspace, most, skip)
+}
+
+// JobOwnersIn returns a session's ID if it has Jobs, and those of its threads that have.
+func (t *Tx) JobOwnersIn(session string) ([]string, error) {
+	return t.ids(`SELECT DISTINCT parent FROM objects WHERE workspace = $1 AND kind = $3
+		AND parent = ANY ($2::TEXT || ARRAY(SELECT id FROM objects WHERE workspace = $1 AND kind = $4 AND parent = $2))`, t.Workspace, session, Jobs.Name, Threads.Name)
+}
+
+func (t *Tx) ids(query string, args ...any) (ids []string, err error) {
 	err = t.each(func(rows *sql.Rows) error {
 		var id string
 		err := rows.Scan(&id)
-		sessions = append(sessions, id)
+		ids = append(ids, id)
 		return err
-	}, "SELECT session_id FROM holds WHERE workspace = $1 AND place IS NOT NULL ORDER BY place LIMIT $2 OFFSET $3", t.Workspace, most, skip)
-	return sessions, err
+	}, query, args...)
+	return ids, err
 }
 
 // HeldBy returns what a replica holds in every workspace.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 )
 
@@ -42,8 +41,9 @@ func (db *DB) ReapReplicas(ctx context.Context) (int64, error) {
 	return reaped, err
 }
 
+// aside uses connections that no workspace's write can take.
 func (db *DB) aside(ctx context.Context, query string, args ...any) (changed int64, err error) {
-	result, err := db.writer.ExecContext(ctx, query, args...)
+	result, err := db.postgres.aside.pool.ExecContext(ctx, query, args...)
 	if err != nil {
 		return 0, err
 	}
@@ -51,12 +51,4 @@ func (db *DB) aside(ctx context.Context, query string, args ...any) (changed int
 }
 
 // Replicas returns the IDs of those that have not gone.
-func (t *Tx) Replicas() (ids []string, err error) {
-	err = t.each(func(rows *sql.Rows) error {
-		var id string
-		err := rows.Scan(&id)
-		ids = append(ids, id)
-		return err
-	}, "SELECT id FROM replicas WHERE NOT gone")
-	return ids, err
-}
+func (t *Tx) Replicas() ([]string, error) { return t.ids("SELECT id FROM replicas WHERE NOT gone") }
