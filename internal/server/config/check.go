@@ -36,6 +36,9 @@ func (c *Config) check() error {
 	if err := c.Database.check(); err != nil {
 		return err
 	}
+	if err := c.Storage.check(); err != nil {
+		return err
+	}
 	if err := c.Console.check(); err != nil {
 		return err
 	}

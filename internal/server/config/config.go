@@ -20,6 +20,7 @@ type Config struct {
 	Database  Database  `toml:"database"`
 	TLS       TLS       `toml:"tls"`
 	Console   Console   `toml:"console"`
+	Storage   Storage   `toml:"storage"`
 	Log       Log       `toml:"log"`
 	Sandbox   Sandbox   `toml:"sandbox"`
 	Retention Retention `toml:"retention"`
@@ -100,6 +101,7 @@ func Default() *Config {
 		Log:      Log{Level: "info"},
 		Sandbox:  Sandbox{Backend: "native"},
 		Limits:   Limits{Requests: 1024, Stall: Duration(30 * time.Second), Shutdown: Duration(20 * time.Second)},
+		Storage:  defaultStorage,
 		Sessions: defaultSessions,
 		Runtimes: defaultRuntimes,
 		Defaults: Workspace{StorageMiB: 10 << 10, Concurrency: 256},

@@ -5,9 +5,9 @@ import "reflect"
 // Paths lists the file itself and every path in it. No session may see any of them.
 func (c *Config) Paths() []string {
 	return appendPaths(nil, reflect.ValueOf(struct {
-		File Path
+		File, Objects Path
 		Config
-	}{Path(c.file), *c}))
+	}{Path(c.file), Path(c.Storage.Objects().Directory()), *c}))
 }
 
 func appendPaths(paths []string, value reflect.Value) []string {
