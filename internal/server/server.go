@@ -37,6 +37,9 @@ func (s *Server) wire(ctx context.Context) error {
 	keeper := &vault.Keeper{Keyring: keyring, DB: s.db}
 	s.onClose(func() error { keeper.Close(); return nil })
 
+	if err := s.joinReplicas(ctx); err != nil {
+		return err
+	}
 	boxes, err := s.wireSandboxes(ctx, keeper)
 	if err != nil {
 		return err

@@ -26,5 +26,6 @@ func (s *Server) wireSessions(ctx context.Context, parts runner.Parts) error {
 	}
 	gauge("paddockd_sessions_busy", "Sessions that run a turn, or wait to.", sessions.Busy)
 	gauge("paddockd_sessions_warm", "Idle sessions that still have a sandbox or MCP connections.", sessions.Warm)
+	s.measureReplica(&sessions.Moves)
 	return sessions.Start(ctx)
 }

@@ -33,6 +33,9 @@ func (c *Config) check() error {
 	if err := c.Kubernetes.check(c.Sandbox.Backend); err != nil {
 		return err
 	}
+	if err := c.Cluster.check(); err != nil {
+		return err
+	}
 	if err := c.Database.check(); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ type Config struct {
 	// Data is the data directory.
 	Data      Path      `toml:"data"`
 	Database  Database  `toml:"database"`
+	Cluster   Cluster   `toml:"cluster"`
 	TLS       TLS       `toml:"tls"`
 	Console   Console   `toml:"console"`
 	Storage   Storage   `toml:"storage"`
@@ -102,6 +103,7 @@ func Default() *Config {
 		Sandbox:  Sandbox{Backend: "native"},
 		Limits:   Limits{Requests: 1024, Stall: Duration(30 * time.Second), Shutdown: Duration(20 * time.Second)},
 		Storage:  defaultStorage,
+		Cluster:  defaultCluster,
 		Sessions: defaultSessions,
 		Runtimes: defaultRuntimes,
 		Defaults: Workspace{StorageMiB: 10 << 10, Concurrency: 256},

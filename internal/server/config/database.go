@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/store"
@@ -28,7 +29,7 @@ func (d Database) check() error {
 
 // Store names the database.
 func (c *Config) Store(dir datadir.Dir) store.Options {
-	return store.Options{URL: c.Database.URL, Path: dir.Join(datadir.Database)}
+	return store.Options{URL: c.Database.URL, Path: dir.Join(datadir.Database), Lease: time.Duration(c.Cluster.Lease)}
 }
 
 // CheckShared refuses a server on PostgreSQL that would keep for itself what the other replicas need.
