@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -88,6 +89,10 @@ func (b *builder) replaceEtc() error {
 	hosts := "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 	if name, err := os.Hostname(); err == nil && name != "" && name != "localhost" && !strings.ContainsAny(name, " \t\n#") {
 		hosts += "127.0.0.1 " + name + "\n"
+	}
+	if b.uid == 0 && b.Policy.Isolation.Backend.Value == policy.BackendKubernetes {
+		b.account.name, b.account.group = "agent", "agent"
+		b.account.uid, b.account.gid = policy.PodUser()
 	}
 	passwd, group := b.account.files(b.Home)
 	b.provideEtc("/etc/resolv.conf", []byte("nameserver 127.0.0.1\n"))
