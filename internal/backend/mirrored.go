@@ -8,6 +8,9 @@ import (
 // ErrChangesLost reports a sandbox whose files could not be fetched before it went.
 var ErrChangesLost = errors.New("what the sandbox had changed since its files were last fetched is lost")
 
+// ErrUnreachable reports that nothing more can be pushed or pulled.
+var ErrUnreachable = errors.New("the connection to the sandbox's files has ended")
+
 // Mirrored is an Instance that shares no files with the host: each Bind is a copy of its Source.
 // The Source stays the lasting one. Start has pushed them all, and Stop pulls the writable ones.
 type Mirrored interface {

@@ -81,7 +81,11 @@ func (c *Client) exchange(r request, body func(io.Writer) error, answer func(*bu
 	if err == nil && answer != nil {
 		answerErr = answer(reader)
 	}
-	return cmp.Or(err, in.finish(), answerErr) // in this order, since each causes the next
+	theirs := in.finish()
+	if errors.Is(theirs, backend.ErrUnreachable) {
+		return theirs
+	}
+	return cmp.Or(err, theirs, answerErr) // in this order, since each causes the next
 }
 
 // Fill makes the first copy of each place. It is called once, before any command runs.

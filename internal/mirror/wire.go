@@ -9,7 +9,9 @@ import (
 	"io"
 	"sync"
 
+	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/tree"
 )
 
 // The host side sends a message, and the keeper answers it with one. A message is any number of
@@ -17,6 +19,8 @@ import (
 // step. Notices travel between the frames. A frame is its kind (1 byte), its size (4) and its bytes.
 const (
 	frameData, frameEnd, frameNotice = 'd', 'e', 'n'
+	// frameTooLarge is an end whose error is tree.ErrTooLarge.
+	frameTooLarge = 'l'
 
 	mostFrame = 64 << 10
 )
@@ -81,7 +85,7 @@ type wire struct {
 func newWire(rw io.ReadWriteCloser) *wire {
 	w := &wire{rw: rw, frames: make(chan frame), ended: make(chan struct{}), notices: make(chan notice, 64), closed: make(chan struct{})}
 	go func() {
-		w.err = fmt.Errorf("the connection to the sandbox's files has ended: %w", w.read())
+		w.err = fmt.Errorf("%w: %v", backend.ErrUnreachable, w.read()) //nolint:errorlint // an io.EOF must not pass for a message's end
 		w.close()
 		close(w.frames)
 		close(w.ended)
@@ -103,7 +107,7 @@ func (w *wire) read() error {
 			return err
 		}
 		size := binary.BigEndian.Uint32(header[1:])
-		if kind := header[0]; size > mostFrame || kind != frameData && kind != frameEnd && kind != frameNotice {
+		if kind := header[0]; size > mostFrame || kind != frameData && kind != frameEnd && kind != frameTooLarge && kind != frameNotice {
 			return errors.New("a frame is malformed")
 		}
 		f := frame{header[0], make([]byte, size)}
@@ -163,7 +167,11 @@ func (o *outgoing) end(failure error) {
 	if len(o.pending) > 0 {
 		_ = o.w.send(frameData, o.pending) // the reader sees a broken connection
 	}
-	_ = o.w.send(frameEnd, []byte(reason))
+	kind := byte(frameEnd)
+	if errors.Is(failure, tree.ErrTooLarge) {
+		kind = frameTooLarge
+	}
+	_ = o.w.send(kind, []byte(reason))
 }
 
 // incoming is a message. It ends with io.EOF, or with the other side's failure.
@@ -185,6 +193,8 @@ func (in *incoming) Read(p []byte) (int, error) {
 			in.err = in.w.err
 		case f.kind == frameData:
 			in.rest = f.data
+		case f.kind == frameTooLarge:
+			in.err = tree.ErrTooLarge
 		case len(f.data) == 0:
 			in.err = io.EOF
 		default:

@@ -67,6 +67,8 @@ func (l *looker) onDisk(handle func(*Request, *box.Sight, string) (any, error)) 
 			return nil, err
 		} else if sight.State == wire.WorkspaceSelfHosted {
 			return nil, wire.Conflict("the session's environment is self_hosted, so its files are on its worker; look at them there")
+		} else if err := sight.Fetch(r.Context()); err != nil {
+			return nil, err
 		}
 		return handle(r, sight, at)
 	})

@@ -44,6 +44,8 @@ type Box struct {
 	uncloned []*resource
 	// news is for the model, with the next result.
 	news string
+	// tellClient and tellModel are set from a loss of changes until each has been told.
+	tellClient, tellModel bool
 }
 
 func (b *Box) ref() store.Ref { return store.Ref{Workspace: b.spec.Workspace, ID: b.spec.Session} }
@@ -96,9 +98,10 @@ func (b *Box) ready(ctx context.Context, needed bool) (_ *running, err error) {
 	if b.ctx.Err() != nil {
 		return nil, errClosed
 	}
-	if b.live != nil && b.live.hasEnded() {
-		b.log.Info("a session's sandbox has ended", "cause", b.live.sandbox.Err())
-		b.drop("it had ended")
+	if b.dropIfEnded(); b.live == nil {
+		b.noteLoss()
+	} else {
+		b.live.ahead.running(0)
 	}
 	if !b.stale.Swap(false) && b.live != nil {
 		return b.live, nil
@@ -117,7 +120,7 @@ func (b *Box) ready(ctx context.Context, needed bool) (_ *running, err error) {
 		return nil, err
 	}
 	if b.live != nil && reflect.DeepEqual(mounts, b.live.mounts) {
-		return b.live, b.live.setVariables(h.variables)
+		return b.live, errors.Join(b.live.setVariables(h.variables), b.live.pushUploads(ctx))
 	}
 	b.drop("the session's resources have changed")
 	if !needed && len(b.uncloned) > 0 {
@@ -136,8 +139,12 @@ func (b *Box) ready(ctx context.Context, needed bool) (_ *running, err error) {
 func (b *Box) drop(why string) {
 	if b.live != nil {
 		b.live.stop()
-		b.live = nil
 		b.news = "[the sandbox was started anew, because " + why + ": its processes, its shell and /tmp are gone, and its other files are kept]"
+		if b.live.lost() != nil {
+			b.news = goneForModel
+			b.noteLoss()
+		}
+		b.live = nil
 	}
 }
 
@@ -182,7 +189,11 @@ func (b *Box) Sync(ctx context.Context) (problems []Problem, err error) {
 		}
 		b.stale.Store(true)
 	}
-	_, err = b.ready(ctx, true)
+	if _, err = b.ready(ctx, true); ctx.Err() == nil {
+		if loss := b.takeLoss(); loss != "" {
+			problems = append(problems, Problem{Type: "unknown_error", Message: loss})
+		}
+	}
 	return problems, b.worded(err)
 }
 

@@ -61,6 +61,7 @@ type running struct {
 	shell   shell
 
 	threadShells threadShells
+	ahead        ahead
 	// borrowed is set if the sandbox is a Local.
 	borrowed bool
 }
@@ -138,7 +139,10 @@ func (m *Manager) start(ctx context.Context, l launch) (*running, error) {
 	if r.sandbox, err = sandbox.Start(isolation, config); err != nil {
 		return nil, err
 	}
-	if r.tools, err = tools.Open(r.sandbox, records, func(int) {}); err != nil {
+	if r.sandbox.Mirror() != nil {
+		r.ahead.mark = filepath.Join(records, unfetchedFile)
+	}
+	if r.tools, err = tools.Open(r.sandbox, records, r.ahead.busy); err != nil {
 		r.sandbox.Close()
 		return nil, err
 	}
@@ -159,6 +163,7 @@ func (r *running) stop() {
 	if !r.borrowed {
 		r.tools.Ending()
 		r.sandbox.Close()
+		r.ahead.stopped(r.lost() == nil)
 		r.tools.Close()
 	}
 	r.threadShells.close("")

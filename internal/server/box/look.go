@@ -30,6 +30,8 @@ type Sight struct {
 	// records is "" if it has never run here, and tools is nil unless it is live.
 	records string
 	tools   *tools.Set
+	// box is nil unless one is open.
+	box *Box
 }
 
 // See returns a 404 if there is no such session.
@@ -58,7 +60,7 @@ func (m *Manager) See(ctx context.Context, workspace, session string) (*Sight, e
 	if b := m.find(workspace, session); b != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if b.live != nil && !b.live.hasEnded() {
+		if sight.box = b; b.live != nil && !b.live.hasEnded() {
 			sight.State, sight.tools = wire.WorkspaceLive, b.live.tools
 		}
 	}

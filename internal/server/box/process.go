@@ -72,8 +72,10 @@ func (b *Box) Start(ctx context.Context, c Command) (*Process, error) {
 		return nil, b.worded(err)
 	}
 	p.runner = r.sandbox.Command()
+	r.ahead.running(+1)
 	exec := &link.Exec{Args: c.Args, Env: c.Env, Dir: c.Dir, Streams: [3]link.Stream{link.Attached, link.Attached, link.Attached}}
 	if err := p.runner.Start(exec, commandsInput, commandsOutput, stderr.Writer); err != nil {
+		r.ahead.running(-1)
 		stderr.Abandon()
 		p.closePipes()
 		if r.hasEnded() {
@@ -88,6 +90,7 @@ func (b *Box) Start(ctx context.Context, c Command) (*Process, error) {
 	stderr.Start()
 	go func() {
 		exited, err := p.runner.Wait()
+		r.ahead.running(-1)
 		_ = stderr.Finish(r.sandbox.Link().Discard) // a tail takes everything
 		p.err = endOf(exited, err)
 		close(p.done)

@@ -32,7 +32,7 @@ var (
 	commitSHA     = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
 )
 
-// Problem is a repository that could not be cloned, for a session.error event. The session goes on without it.
+// Problem is a repository that could not be cloned, or a loss of changes, for a session.error event. The session goes on.
 type Problem struct {
 	// Type is such as repository_not_found_error.
 	Type, Message, RepositoryURL string
@@ -117,6 +117,9 @@ func (b *Box) clone(ctx context.Context, r *resource) (*Problem, error) {
 		return nil, ctx.Err()
 	} else if problem != nil {
 		return problem, nil
+	} else if err := cloner.lost(); err != nil {
+		b.log.Warn("a clone could not be fetched from its sandbox", "resource", r.ID, "error", err)
+		return &Problem{"repository_clone_error", "the repository was not cloned: its files could not be fetched from the sandbox", r.URL}, nil
 	}
 	if err := b.keepBaseline(ctx, r, filepath.Join(l.dir, workspaceDir)); err != nil {
 		return nil, err

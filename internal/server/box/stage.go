@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/server/skills"
+	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -132,5 +133,6 @@ func copyFile(source, path string) error {
 func (m *Manager) unlinkUpload(workspace string, r *resource) {
 	if dir, err := m.sessionDir(workspace, r.Session); err == nil {
 		_ = os.Remove(filepath.Join(dir, uploadsDir, inUploads(r.MountPath))) // it may never have been linked
+		m.withdrawUpload(store.Ref{Workspace: workspace, ID: r.Session})
 	}
 }

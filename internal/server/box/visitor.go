@@ -54,8 +54,12 @@ func (v *Visitor) Tell(note string) { v.news = append(v.news, wire.Text("["+note
 func (v *Visitor) Call(ctx context.Context, tool string, input json.RawMessage) wire.ToolResult {
 	if v.live != nil && v.live.hasEnded() {
 		v.launch.log.Info("a session's sandbox has ended", "cause", v.live.sandbox.Err())
-		v.Close()
-		v.Tell("the sandbox was started anew, because it had ended: its processes, its shell and /tmp are gone, and its other files are kept")
+		ended := v.live
+		if v.Close(); ended.lost() != nil {
+			v.Tell("the sandbox was lost, and is started anew: its processes, its shell and /tmp are gone, and so is every change to its other files since it was last started")
+		} else {
+			v.Tell("the sandbox was started anew, because it had ended: its processes, its shell and /tmp are gone, and its other files are kept")
+		}
 	}
 	if v.live == nil {
 		var err error

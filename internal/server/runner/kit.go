@@ -122,7 +122,10 @@ func (k *kit) finish(starting, collecting context.Context, collect bool) (err er
 	if k.unsettled && !k.told {
 		err = k.err
 	}
-	if k.unsettled = false; collect && k.box != nil {
+	if k.unsettled = false; k.box != nil {
+		err = errors.Join(err, k.box.Fetch(collecting))
+	}
+	if collect && k.box != nil {
 		if failure := k.box.Collect(collecting); failure != nil {
 			err = errors.Join(err, fmt.Errorf("not all outputs were collected: %w", failure))
 		}
