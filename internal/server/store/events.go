@@ -66,7 +66,13 @@ func (t *Tx) Events(q EventQuery) (events []Event, more bool, err error) {
 	if !q.Until.IsZero() {
 		c.and("processed_at <=", q.Until.UnixMicro())
 	}
-	query := "SELECT seq, id, type, body FROM events" + c.page(Query{After: q.After, OldestFirst: q.OldestFirst}) + " LIMIT " + strconv.Itoa(q.Limit+1)
+	body := "body"
+	if t.db.Shared() {
+		// PostgreSQL sends every row, wanted or not, so it leaves out the bodies that come after a full page.
+		order := map[bool]string{true: "seq", false: "seq DESC"}[q.OldestFirst]
+		body = "CASE WHEN SUM(octet_length(body)) OVER (ORDER BY " + order + " ROWS UNBOUNDED PRECEDING) - octet_length(body) <= " + strconv.Itoa(q.MostBytes) + " THEN body END"
+	}
+	query := "SELECT seq, id, type, " + body + " FROM events" + c.page(Query{After: q.After, OldestFirst: q.OldestFirst}) + " LIMIT " + strconv.Itoa(q.Limit+1)
 	size := 0
 	err = t.each(func(rows *sql.Rows) error {
 		if len(events) == q.Limit || size > q.MostBytes {
@@ -74,6 +80,9 @@ func (t *Tx) Events(q EventQuery) (events []Event, more bool, err error) {
 		}
 		var e Event
 		err := rows.Scan(&e.Seq, &e.ID, &e.Type, (*[]byte)(&e.Body))
+		if err == nil && e.Body == nil && len(events) > 0 {
+			return errPageFull
+		}
 		events, size = append(events, e), size+len(e.Body)
 		return err
 	}, query, c.args...)

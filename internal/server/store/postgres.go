@@ -26,10 +26,14 @@ const (
 // postgres is what a DB has if it is Shared.
 type postgres struct {
 	db *DB
+	// config has no limit on the time of a statement.
+	config *pgx.ConnConfig
 	// schema tells installations in one database apart.
 	schema string
 	// patience is how long a write may stall while others wait, and limit how long PostgreSQL may take to answer.
 	patience, limit time.Duration
+	// doubt is how long it asks about a commit that had no answer.
+	doubt time.Duration
 
 	writers, aside *writers
 	signals        *signals
@@ -81,12 +85,13 @@ func openPostgres(ctx context.Context, options Options) (*DB, error) {
 	lease := cmp.Or(options.Lease, 15*time.Second)
 	db := &DB{closing: make(chan struct{})}
 	p := &postgres{db: db, patience: max(lease/3, time.Second), limit: max(2*lease, 30*time.Second), lanes: map[string][]*write{}}
+	p.doubt = p.limit
 	// The server gives up on a replica that has vanished, or takes nothing.
 	config = with(config, "tcp_user_timeout", milliseconds(p.limit), "tcp_keepalives_idle", "30", "idle_in_transaction_session_timeout", milliseconds(p.limit))
 	if err := p.setUp(ctx, config); err != nil {
 		return nil, fmt.Errorf("cannot use the database %s on %s: %w", config.Database, config.Host, err)
 	}
-	config = with(config, "statement_timeout", milliseconds(p.limit))
+	p.config, config = with(config, "statement_timeout", "0"), with(config, "statement_timeout", milliseconds(p.limit))
 	if p.signals, err = startSignals(ctx, p, config); err != nil {
 		return nil, fmt.Errorf("cannot listen to the database %s on %s: %w", config.Database, config.Host, err)
 	}

@@ -215,7 +215,7 @@ func runBatch(t *Tx, next func() *write) (batch []*write, err error) {
 
 // findOut returns nil if the writer's last transaction was committed, although it has ended with the error lost.
 func (p *postgres) findOut(ctx context.Context, pool *sql.DB, key int64, by *writer, lost error) error {
-	ctx, cancel := context.WithTimeout(ctx, p.limit)
+	ctx, cancel := context.WithTimeout(ctx, p.doubt)
 	defer cancel()
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		// With the lock, that transaction is over, one way or the other.
