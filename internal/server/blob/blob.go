@@ -2,6 +2,8 @@
 //
 // A blob never changes, and exists while the store has its record. Whenever a crash could leave
 // the two at odds, the blob also has a name in the pending directory, and the next start settles it.
+//
+// Replicas keep the bytes as objects, whose ledger sees to that, and the directory is then a cache.
 package blob
 
 import (
@@ -13,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/paddock/paddock/internal/server/objects"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -25,6 +28,8 @@ type record struct {
 	ID   string `json:"id"`
 	Size int64  `json:"size"`
 	Uses int    `json:"uses"`
+	// Digest is the SHA-256 of one that was made as an object.
+	Digest string `json:"sha256,omitempty"`
 }
 
 // usage is the sum of a workspace's blobs.
@@ -44,6 +49,9 @@ type Store struct {
 	dir   string
 	db    *store.DB
 	quota func(workspace string) int64
+	// objects and cache are nil for a server that is alone.
+	objects *objects.Ledger
+	cache   *cache
 
 	mu sync.Mutex
 	// arriving counts each workspace's bytes that are on disk and not yet in its usage.
@@ -83,7 +91,7 @@ func (s *Store) pending(workspace, id string) string {
 	return filepath.Join(s.pendingDir(), id+"."+workspace)
 }
 
-// Path is where a blob lies. The caller only reads it.
+// Path is where a blob lies, or on a replica its copy while there is one. The caller only reads it.
 func (s *Store) Path(workspace, id string) string { return filepath.Join(s.dir, workspace, id) }
 
 // settle leaves to the next start what it cannot remove.
@@ -115,9 +123,16 @@ func (s *Store) Release(tx *store.Tx, id string) error {
 	if r.Uses--; r.Uses > 0 {
 		return records.Put(tx, r)
 	}
-	// It may fail on a full disk, which is when deleting has to work.
-	_ = os.Link(s.Path(tx.Workspace, id), s.pending(tx.Workspace, id))
-	tx.AfterCommit(func() { s.settle(tx.Workspace, id, false) })
+	if s.objects != nil {
+		tx.Signal(deletedTopic, id, nil)
+		if err := s.objects.Discard(tx, itemOf(tx.Workspace, id)); err != nil {
+			return err
+		}
+	} else {
+		// It may fail on a full disk, which is when deleting has to work.
+		_ = os.Link(s.Path(tx.Workspace, id), s.pending(tx.Workspace, id))
+		tx.AfterCommit(func() { s.settle(tx.Workspace, id, false) })
+	}
 	_, err = charge(tx, -max(r.Size, leastCharge))
 	return errors.Join(err, records.Delete(tx, id))
 }

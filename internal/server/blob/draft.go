@@ -3,6 +3,7 @@ package blob
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"hash"
 	"io/fs"
@@ -18,6 +19,7 @@ type Draft struct {
 	ID   string
 	Size int64
 
+	ctx       context.Context
 	store     *Store
 	workspace string
 	file      *os.File
@@ -25,11 +27,14 @@ type Draft struct {
 	// room is what the quota had left at the start.
 	most, room int64
 	kept       bool
+	// On a replica, announced is set once the ledger knows of it, and refusal if that would not keep it.
+	announced bool
+	refusal   error
 }
 
 // Draft starts a blob of at most so many bytes.
 func (s *Store) Draft(ctx context.Context, workspace string, most int64) (*Draft, error) {
-	d := &Draft{ID: wire.NewID("blob"), store: s, workspace: workspace, sum: sha256.New(), most: most}
+	d := &Draft{ID: wire.NewID("blob"), ctx: ctx, store: s, workspace: workspace, sum: sha256.New(), most: most}
 	err := s.db.Read(ctx, workspace, func(tx *store.Tx) error {
 		bytes, err := Used(tx)
 		d.room = s.quota(workspace) - bytes
@@ -73,8 +78,11 @@ func (d *Draft) ReadAt(p []byte, offset int64) (int, error) { return d.file.Read
 // Digest is the SHA-256 of what has been written.
 func (d *Draft) Digest() []byte { return d.sum.Sum(nil) }
 
-// Sync returns once the bytes and their name are on disk.
+// Sync returns once the bytes and their name are on disk, or in the storage.
 func (d *Draft) Sync() error {
+	if d.store.objects != nil {
+		return d.upload()
+	}
 	path := d.store.Path(d.workspace, d.ID)
 	dir := filepath.Dir(path)
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -94,13 +102,24 @@ func (d *Draft) Keep(tx *store.Tx) error {
 	} else if total > d.store.quota(d.workspace) {
 		return d.overQuota()
 	}
+	r := &record{ID: d.ID, Size: d.Size, Uses: 1}
+	if d.store.objects != nil {
+		if d.refusal = d.store.objects.Keep(tx, itemOf(d.workspace, d.ID)); d.refusal != nil {
+			return d.refusal
+		}
+		r.Digest = hex.EncodeToString(d.Digest())
+	}
 	tx.AfterCommit(func() { d.kept = true })
-	return records.Put(tx, &record{ID: d.ID, Size: d.Size, Uses: 1})
+	return records.Put(tx, r)
 }
 
 // Close discards the draft, unless a transaction has kept it.
 func (d *Draft) Close() {
 	_ = d.file.Close() // Sync has told of any failure
-	d.store.settle(d.workspace, d.ID, d.kept)
+	if d.store.objects != nil {
+		d.leaveShared()
+	} else {
+		d.store.settle(d.workspace, d.ID, d.kept)
+	}
 	d.store.arrive(d.workspace, -d.Size)
 }

@@ -90,7 +90,7 @@ func (s *Store) OpenFile(ctx context.Context, workspace, id string) (wire.File, 
 	if err != nil {
 		return wire.File{}, nil, err
 	}
-	content, err := os.Open(s.Path(workspace, file.Blob))
+	content, err := s.Content(ctx, workspace, file.Blob)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = wire.NotFound(Files.Name, id) // it has just been deleted
 	}
@@ -125,6 +125,9 @@ func (s *Store) ExpireOften(ctx context.Context, log *slog.Logger) {
 
 // Expire deletes the files of every workspace that have expired by then.
 func (s *Store) Expire(ctx context.Context, then time.Time) error {
+	if s.cache != nil {
+		s.cache.expire(then)
+	}
 	workspaces, err := s.db.Workspaces(ctx)
 	for _, workspace := range workspaces {
 		err = errors.Join(err, s.db.Write(ctx, workspace, func(tx *store.Tx) error {
