@@ -31,10 +31,14 @@ func (s *Server) wireSandboxes(ctx context.Context, secrets box.Secrets) (*box.M
 	}
 	recorder, desk := activity.NewRecorder(s.db, s.log), activity.NewDesk(s.db, s.log, time.Duration(s.config.Sessions.ApprovalTimeout))
 	s.onClose(func() error { recorder.Close(); return nil })
+	inPod, err := s.wireKubernetes(ctx)
+	if err != nil {
+		return nil, err
+	}
 	boxes, err := box.New(ctx, box.Config{
 		Dir: string(s.dir), Backend: s.config.Sandbox.Backend, Image: s.config.Sandbox.Image, Ceilings: ceilings,
 		Private: s.config.Paths(), Port: address.Port(), Environ: os.Environ(), DB: s.db, Blobs: blobs, Secrets: secrets, Log: s.log, Local: s.local,
-		Recorder: recorder, Desk: desk, Replica: s.replica,
+		Recorder: recorder, Desk: desk, InPod: inPod, Replica: s.replica,
 	})
 	if err != nil {
 		return nil, err

@@ -105,8 +105,14 @@ func (m *Manager) loadCeiling(ctx context.Context, file string) (c *ceiling, err
 		return nil, err
 	}
 	orDefault(&least.Limits.Disk, defaultDisk)
+	inPod := m.config.Backend == policy.BackendKubernetes
+	if inPod { // where it always holds, so that no failure is a reason to do without
+		orDefault(&least.Limits.Memory, defaultMemory)
+	}
 	c = &ceiling{policy: policy.Merge(least)}
-	orDefault(&c.policy.Limits.Pids, defaultPids)
+	if !inPod { // where only the kubelet can set it
+		orDefault(&c.policy.Limits.Pids, defaultPids)
+	}
 	if m.config.Backend != policy.BackendVM { // whose memory has an end anyway
 		orDefault(&c.policy.Limits.Memory, defaultMemory)
 	}

@@ -100,6 +100,13 @@ func (l launch) plan() ([]plan.Mount, error) {
 	return mounts, nil
 }
 
+func (m *Manager) isolate(config backend.Config) (backend.Backend, error) {
+	if m.config.InPod != nil {
+		return m.config.InPod(config), nil
+	}
+	return choose.Backend(config, nil)
+}
+
 // start's error is for the operator.
 func (m *Manager) start(ctx context.Context, l launch) (*running, error) {
 	if m.config.Local != nil {
@@ -117,10 +124,10 @@ func (m *Manager) start(ctx context.Context, l launch) (*running, error) {
 	p.Network = r.network
 	p.Secrets, values, _ = r.secrets.revise(l.variables, l.log)
 	notify := func(message string) { l.log.Info("a sandbox has a notice", "notice", message) }
-	isolation, err := choose.Backend(backend.Config{
+	isolation, err := m.isolate(backend.Config{
 		Guest: m.config.Guest, Policy: p, Name: l.name, Dir: records, Dirs: m.dirs, Workspace: filepath.Join(l.dir, workspaceDir),
 		Environ: m.config.Environ, Notify: notify, Progress: notify, Starting: ctx,
-	}, nil)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -32,8 +32,10 @@ type Config struct {
 	Dir string
 	// Guest is the paddock binary. If it is empty, it is looked for.
 	Guest string
-	// Backend is native, container or vm. Image is for the ceilings that name none.
+	// Backend is native, container, vm or kubernetes. Image is for the ceilings that name none.
 	Backend, Image string
+	// InPod makes the kubernetes back end, if that is the one.
+	InPod func(backend.Config) backend.Backend
 	// Ceilings maps a workspace to its policy file, or to "" for none. The entry "" is for every other workspace.
 	Ceilings map[string]string
 	// Worker says that this is a worker, whose sessions are Visitors.
