@@ -20,6 +20,8 @@ const (
 
 	// flagEnd says that nothing follows this frame's data. flagEnded says that such a frame has arrived.
 	flagEnd, flagEnded = 1, 2
+	// flagDeaf says that nothing has arrived for a while. A connection may fail in one direction only.
+	flagDeaf = 4
 
 	// beats is the number of heartbeats in a lease.
 	beats = 6
@@ -35,6 +37,8 @@ type connection struct {
 	// The stream's mu guards these. sent, toldReceived and toldRead are as in the last frame.
 	sent, toldReceived, toldRead uint64
 	due, toldEnd                 bool
+	// unheard is set while the other end says flagDeaf.
+	unheard bool
 }
 
 // adopt is called with mu held.
@@ -120,6 +124,9 @@ func (s *Stream) nextFrame(c *connection, frame []byte) []byte {
 	if s.ended {
 		flags |= flagEnded
 	}
+	if time.Since(s.heard) >= s.silence() {
+		flags |= flagDeaf
+	}
 	frame = binary.BigEndian.AppendUint32(append(frame, flags), uint32(len(data)))
 	for _, n := range []uint64{offset, c.toldReceived, c.toldRead} {
 		frame = binary.BigEndian.AppendUint64(frame, n)
@@ -153,7 +160,7 @@ func (s *Stream) take(frame []byte) bool {
 	flags, size, data := frame[0], binary.BigEndian.Uint32(frame[1:]), frame[headerSize:]
 	offset, delivered, taken := binary.BigEndian.Uint64(frame[5:]), binary.BigEndian.Uint64(frame[13:]), binary.BigEndian.Uint64(frame[21:])
 	end := offset + uint64(size)
-	if flags > flagEnd|flagEnded || size > mostData || offset > s.received() || end > s.read+window ||
+	if flags > flagEnd|flagEnded|flagDeaf || size > mostData || offset > s.received() || end > s.read+window ||
 		delivered < s.delivered || delivered > s.written() || taken < s.taken || taken > delivered ||
 		flags&flagEnded != 0 && !s.closed || flags&flagEnd != 0 && end < s.received() || s.ended && end > s.received() {
 		return false
@@ -163,6 +170,13 @@ func (s *Stream) take(frame []byte) bool {
 	}
 	s.out.Next(int(delivered - s.delivered))
 	s.delivered, s.taken, s.heard = delivered, taken, time.Now()
+	if unheard := flags&flagDeaf != 0; unheard != s.current.unheard {
+		s.current.unheard = unheard
+		select {
+		case s.doubts <- struct{}{}:
+		default:
+		}
+	}
 	s.ended = s.ended || flags&flagEnd != 0
 	if flags&flagEnded != 0 {
 		s.finish(nil)

@@ -71,12 +71,14 @@ func (s *Stream) keepConnected(dial Dialer, first chan<- struct{}) {
 			next.Reset(pause)
 			pause = min(2*pause, s.lease/(2*beats))
 		case <-next.C:
-			if s.untilSilent() <= 0 {
+			wait := s.untilSilent()
+			if wait <= 0 {
 				go s.try(dial, attempts)
-				next.Reset(s.lease / 3)
-			} else {
-				next.Reset(s.untilSilent())
+				wait = s.silence()
 			}
+			next.Reset(wait)
+		case <-s.doubts:
+			next.Reset(pause)
 		case a := <-attempts:
 			c, err := s.join(a)
 			if c != nil {
@@ -92,14 +94,13 @@ func (s *Stream) keepConnected(dial Dialer, first chan<- struct{}) {
 	}
 }
 
-// untilSilent is how much longer the connection may say nothing, before another is made.
 func (s *Stream) untilSilent() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.current == nil {
+	if s.current == nil || s.current.unheard {
 		return 0
 	}
-	return s.lease/3 - time.Since(s.heard)
+	return s.silence() - time.Since(s.heard)
 }
 
 // cancelling ends a dial's context with its connection.
@@ -171,7 +172,7 @@ func (s *Stream) join(a attempt) (*connection, error) {
 }
 
 func (s *Stream) sayHello(rw io.ReadWriteCloser) error {
-	defer time.AfterFunc(s.lease/3, func() { _ = rw.Close() }).Stop()
+	defer time.AfterFunc(s.silence(), func() { _ = rw.Close() }).Stop()
 	s.generation++ // only this goroutine uses it at this end
 	if _, err := rw.Write(binary.BigEndian.AppendUint64(s.id[:], s.generation)); err != nil {
 		return err

@@ -33,6 +33,8 @@ type Stream struct {
 	lease   time.Duration
 	done    chan struct{}
 	writing sync.Mutex
+	// doubts has the dialling end look at its connection again.
+	doubts chan struct{}
 
 	mu sync.Mutex
 	// changed is signalled for whatever Read, Write or a connection's writer may wait for.
@@ -62,13 +64,16 @@ type Stream struct {
 
 // newStream gives the first connection patience in place of the lease.
 func newStream(lease, patience time.Duration) *Stream {
-	s := &Stream{lease: lease, done: make(chan struct{})}
+	s := &Stream{lease: lease, done: make(chan struct{}), doubts: make(chan struct{}, 1)}
 	s.changed.L = &s.mu
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.watch = time.AfterFunc(patience, s.lapse)
 	return s
 }
+
+// silence is how long a connection may say nothing, before another is made.
+func (s *Stream) silence() time.Duration { return s.lease / 3 }
 
 func (s *Stream) lapse() {
 	s.mu.Lock()
