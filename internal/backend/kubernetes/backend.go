@@ -122,8 +122,10 @@ func (*instance) Restore([]plan.Cover) error { return nil }
 
 func (i *instance) Explain(err error) error {
 	i.Stop()
-	if _, refused := errors.AsType[*link.Failed](err); refused || i.cause == nil {
+	if _, refused := errors.AsType[*link.Failed](err); refused {
 		return fmt.Errorf("%w\ncheck the image and kubernetes.runtime_class", err)
+	} else if i.cause == nil {
+		return err
 	}
 	return fmt.Errorf("%w: %w", err, i.cause)
 }

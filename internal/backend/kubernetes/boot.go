@@ -165,7 +165,7 @@ func (b *booted) inquire(unreachable error) error {
 		return fmt.Errorf("the link to the Pod %s could not be restored in %s: %w\ncheck the network between this server, the API server and the node %s",
 			now.Name, lease, unreachable, now.Spec.NodeName)
 	} else if !told {
-		return nil
+		return fmt.Errorf("the guest of the Pod %s has ended, and its node has not said why\nsee %s", now.Name, now.describe())
 	}
 	return now.whyEnded()
 }

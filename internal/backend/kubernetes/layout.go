@@ -33,7 +33,7 @@ const (
 
 // volumesDir is where the init container and the keeper find each volume but the first, by its name.
 const (
-	volumesDir = "/paddock/"
+	volumesDir = "/run/volumes/"
 	keeperDir  = volumesDir + keeperVolume
 )
 

@@ -13,6 +13,9 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
+// statusKilled is that of a container whose first process has had SIGKILL.
+const statusKilled = 128 + 9
+
 func (s state) containers() []corev1.ContainerStatus {
 	return slices.Concat(s.Status.InitContainerStatuses, s.Status.ContainerStatuses)
 }
@@ -120,7 +123,8 @@ func (s state) whyEnded() error {
 	}
 	failed := s.failed()
 	for _, c := range failed {
-		if c.State.Terminated.Reason != "OOMKilled" {
+		// Not by the reason: a runtime may miss the kill, or remember one of a mere command.
+		if c.State.Terminated.ExitCode != statusKilled {
 			continue
 		} else if c.Name == sandboxContainer {
 			return fmt.Errorf("%w: the kernel has ended the Pod %s\nraise limits.memory", backend.ErrOutOfMemory, s.Name)
