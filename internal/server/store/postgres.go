@@ -95,6 +95,8 @@ func openPostgres(ctx context.Context, options Options) (*DB, error) {
 	if p.signals, err = startSignals(ctx, p, config); err != nil {
 		return nil, fmt.Errorf("cannot listen to the database %s on %s: %w", config.Database, config.Host, err)
 	}
+	// A plan is kept, and one that reads all of a small table would go on doing so while it grows.
+	config = with(config, "enable_seqscan", "off")
 	writing := with(config, "idle_in_transaction_session_timeout", milliseconds(p.patience))
 	p.writers, p.aside = newWriters(writing, p.limit, postgresWriters), newWriters(writing, p.limit, postgresAside)
 	db.reader = newPool(with(config, "default_transaction_read_only", "on"), p.limit, postgresReaders)
