@@ -27,7 +27,7 @@ func OpenLocal(c config.Config, scratch datadir.Dir, sandbox *box.Local, version
 	// These are about a lasting server and its tenants.
 	usual := config.Default()
 	c.Workspaces, c.Vault, c.Retention, c.Limits = nil, usual.Vault, usual.Retention, usual.Limits
-	c.Defaults.SpendingCapUSD, c.Database = nil, usual.Database
+	c.Defaults.SpendingCapUSD, c.Database, c.Storage = nil, usual.Database, usual.Storage
 	// Its client is this process, which may be stopped or wait for a pager, and which has nothing to finish at the end.
 	c.Limits.Stall, c.Limits.Shutdown = config.Duration(365*24*time.Hour), 0
 	p := &pipes{waiting: make(chan net.Conn), closed: make(chan struct{})}

@@ -2,23 +2,20 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"os"
 	"time"
 
 	"github.com/paddock/paddock/internal/server/activity"
 	"github.com/paddock/paddock/internal/server/api"
-	"github.com/paddock/paddock/internal/server/blob"
 	"github.com/paddock/paddock/internal/server/box"
-	"github.com/paddock/paddock/internal/server/datadir"
 )
 
 // wireSandboxes makes the sandboxes' manager, with the files, skills and resources that they are given.
 func (s *Server) wireSandboxes(ctx context.Context, secrets box.Secrets) (*box.Manager, error) {
-	blobs, err := blob.Open(ctx, s.dir.Join(datadir.Blobs), s.db, func(workspace string) int64 { return s.config.Workspace(workspace).StorageMiB << 20 })
+	blobs, keeper, err := s.wireStorage(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("cannot keep files in the data directory: %w", err)
+		return nil, err
 	}
 	go blobs.ExpireOften(ctx, s.log)
 	address, err := netip.ParseAddrPort(s.listener.Addr().String())
@@ -37,7 +34,7 @@ func (s *Server) wireSandboxes(ctx context.Context, secrets box.Secrets) (*box.M
 	}
 	boxes, err := box.New(ctx, box.Config{
 		Dir: string(s.dir), Backend: s.config.Sandbox.Backend, Image: s.config.Sandbox.Image, Ceilings: ceilings,
-		Private: s.config.Paths(), Port: address.Port(), Environ: os.Environ(), DB: s.db, Blobs: blobs, Secrets: secrets, Log: s.log, Local: s.local,
+		Private: s.config.Paths(), Port: address.Port(), Environ: os.Environ(), DB: s.db, Blobs: blobs, Saves: keeper, Secrets: secrets, Log: s.log, Local: s.local,
 		Recorder: recorder, Desk: desk, InPod: inPod, Replica: s.replica,
 	})
 	if err != nil {

@@ -4,9 +4,10 @@ import (
 	"archive/zip"
 	"bufio"
 	"cmp"
+	"errors"
 	"io"
+	"io/fs"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"unicode"
@@ -48,7 +49,10 @@ func Skills(blobs *blob.Store) []Route {
 		}},
 		{Method: http.MethodGet, Path: version + "/content", Summary: "Download a version", Out: Media("application/zip"), Handle: func(r *Request) (any, error) {
 			return withSkillVersion(r, func(v *skills.Version) (any, error) {
-				archive, err := os.Open(blobs.Path(r.Workspace, v.Blob))
+				archive, err := blobs.Content(r.Context(), r.Workspace, v.Blob)
+				if errors.Is(err, fs.ErrNotExist) {
+					return nil, wire.NotFound(skills.Versions.Name, v.ID) // it has just been deleted
+				}
 				return attachment(archive, v.Name+".zip", "application/zip"), err
 			})
 		}},
@@ -61,14 +65,13 @@ func Skills(blobs *blob.Store) []Route {
 	}
 }
 
+// withSkillVersion calls use outside the transaction, since that may wait for the storage.
 func withSkillVersion(r *Request, use func(*skills.Version) (any, error)) (any, error) {
-	return r.Read(func(tx *store.Tx) (any, error) {
-		version, err := skills.Find(tx, r.Path("skill_id"), r.Path("version"))
-		if err != nil {
-			return nil, err
-		}
-		return use(version)
-	})
+	version, err := r.Read(func(tx *store.Tx) (any, error) { return skills.Find(tx, r.Path("skill_id"), r.Path("version")) })
+	if err != nil {
+		return nil, err
+	}
+	return use(version.(*skills.Version))
 }
 
 func listSkills(r *Request) (any, error) {

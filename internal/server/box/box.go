@@ -34,6 +34,9 @@ type Box struct {
 	// which has the sealed token that each repository has failed with.
 	cloning sync.Mutex
 	failed  map[string]string
+	// It also guards these: whether the directory is checked out of the saves, and why it was not saved at the end.
+	checkedOut bool
+	unsaved    error
 
 	collecting sync.Mutex
 
@@ -115,7 +118,7 @@ func (b *Box) ready(ctx context.Context, needed bool) (_ *running, err error) {
 	if err != nil {
 		return nil, err
 	}
-	mounts, err := b.stage(h)
+	mounts, err := b.stage(ctx, h)
 	if err != nil {
 		return nil, err
 	}
@@ -203,7 +206,8 @@ func (b *Box) Close() {
 	b.cloning.Lock()
 	defer b.cloning.Unlock()
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.drop("it was closed")
+	b.mu.Unlock()
+	b.checkIn()
 	b.m.unlist(b)
 }

@@ -53,6 +53,9 @@ func (m *Manager) See(ctx context.Context, workspace, session string) (*Sight, e
 		return &Sight{State: wire.WorkspaceSelfHosted}, nil
 	}
 	dir, err := m.sessionDir(workspace, session)
+	if err == nil {
+		err = m.view(ctx, store.Ref{Workspace: workspace, ID: session}, dir, h)
+	}
 	if err != nil || !exists(filepath.Join(dir, workspaceDir)) {
 		return &Sight{State: wire.WorkspaceUnstarted}, err
 	}

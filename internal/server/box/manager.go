@@ -20,6 +20,7 @@ import (
 	"github.com/paddock/paddock/internal/server/blob"
 	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/datadir"
+	"github.com/paddock/paddock/internal/server/saves"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 	"github.com/paddock/paddock/internal/state"
@@ -56,6 +57,8 @@ type Config struct {
 	Desk     *activity.Desk
 	// Replica is nil for a server that is alone.
 	Replica *cluster.Replica
+	// Saves is set for a replica, and has the sessions' directories.
+	Saves *saves.Keeper
 	// Local, if set, is the sandbox of the one session that there will be.
 	Local *Local
 }
@@ -111,7 +114,7 @@ func New(ctx context.Context, config Config) (m *Manager, err error) {
 		config: config, ceilings: map[string]*ceiling{}, open: map[store.Ref]*Box{},
 		dirs: state.Dirs{Config: runtime + "/config", State: runtime + "/state", Cache: runtime + "/cache"},
 	}
-	for _, dir := range []string{m.dirs.State + "/v1", m.dirs.Cache, m.leavingDir(), filepath.Join(config.Dir, datadir.Sessions)} {
+	for _, dir := range []string{m.dirs.State + "/v1", m.dirs.Cache, m.leavingDir(), m.sessionsDir()} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
 		}
@@ -129,6 +132,9 @@ func New(ctx context.Context, config Config) (m *Manager, err error) {
 		}
 		m.ceilings[workspace] = byFile[file]
 	}
+	if config.Saves != nil {
+		return m, nil
+	}
 	return m, m.finishRemovals(ctx)
 }
 
@@ -143,7 +149,7 @@ func (m *Manager) sessionDir(workspace, session string) (string, error) {
 	if store.CheckWorkspace(workspace) != nil || session == "" || strings.ContainsAny(session, "/.") {
 		return "", wire.NotFound("session", session)
 	}
-	return filepath.Join(m.config.Dir, datadir.Sessions, workspace, session), nil
+	return filepath.Join(m.sessionsDir(), workspace, session), nil
 }
 
 // Open starts a session's sandbox, with the files that it had, and ends any earlier one of that session's.
@@ -167,7 +173,10 @@ func (m *Manager) Open(ctx context.Context, spec Spec) (*Box, error) {
 			return nil, errClosed
 		}
 	}
-	if _, err := b.ready(ctx, false); err != nil {
+	if err = b.checkOut(ctx); err == nil {
+		_, err = b.ready(ctx, false)
+	}
+	if err != nil {
 		b.Close()
 		return nil, b.worded(err)
 	}
@@ -247,8 +256,12 @@ func (m *Manager) Forget(tx *store.Tx, session string) error {
 	if _, err := m.sessionDir(tx.Workspace, session); err != nil {
 		return err
 	}
-	// It may fail on a full disk, which is when deleting has to work.
-	_ = os.WriteFile(filepath.Join(m.leavingDir(), session+"."+tx.Workspace), nil, 0o600)
+	if m.config.Saves == nil {
+		// It may fail on a full disk, which is when deleting has to work.
+		_ = os.WriteFile(filepath.Join(m.leavingDir(), session+"."+tx.Workspace), nil, 0o600)
+	} else if err := m.config.Saves.Forget(tx, session); err != nil {
+		return err
+	}
 	return errors.Join(m.forgetResources(tx, session), m.forgetSkills(tx, session), m.forgetOutputs(tx, session))
 }
 
@@ -261,7 +274,9 @@ func (m *Manager) Remove(workspace, session string) error {
 	if b := m.find(workspace, session); b != nil {
 		b.Close()
 	}
-	if err := volume.RemoveTree(dir); err != nil {
+	if m.config.Saves != nil {
+		return m.config.Saves.Remove(store.Ref{Workspace: workspace, ID: session})
+	} else if err := volume.RemoveTree(dir); err != nil {
 		return fmt.Errorf("cannot remove a session's files: %w", err)
 	}
 	return os.RemoveAll(filepath.Join(m.leavingDir(), session+"."+workspace))

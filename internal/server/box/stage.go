@@ -1,6 +1,7 @@
 package box
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -17,13 +18,16 @@ import (
 
 // stage puts a session's files and skills in its directory, where its sandbox cannot write, and
 // returns the mounts that they and its repositories need. It is called with mu held.
-func (b *Box) stage(h holdings) (mounts []plan.Mount, err error) {
+func (b *Box) stage(ctx context.Context, h holdings) (mounts []plan.Mount, err error) {
 	b.uncloned = nil
+	b.pruneGiven(h)
 	uploads := map[string]string{}
 	for _, r := range h.resources {
 		if r.Type == wire.FileResource {
 			source := filepath.Join(b.dir, uploadsDir, inUploads(r.MountPath))
-			uploads[source] = b.m.config.Blobs.Path(b.spec.Workspace, r.Blob)
+			if uploads[source], err = b.given(ctx, r.Blob); err != nil {
+				return nil, err
+			}
 			if !hostpath.Within(r.MountPath, uploadsPath) {
 				// The blob itself, so that another file at the same path is another mount.
 				original, err := filepath.EvalSymlinks(uploads[source])
@@ -43,8 +47,10 @@ func (b *Box) stage(h holdings) (mounts []plan.Mount, err error) {
 	}
 	for _, skill := range h.skills {
 		source, at := filepath.Join(b.dir, skillsDir, skill.Name), skillsPath+"/"+skill.Name
-		if err := unpackOnce(b.m.config.Blobs.Path(b.spec.Workspace, skill.Blob), source); err != nil {
-			return nil, err
+		if !exists(source) { // or a replica would fetch it for nothing
+			if err := b.m.config.Blobs.With(ctx, b.spec.Workspace, skill.Blob, func(archive string) error { return unpackOnce(archive, source) }); err != nil {
+				return nil, err
+			}
 		}
 		mounts = append(mounts, plan.Mount{Kind: plan.Bind, Path: at, Source: source, NoExec: true})
 		if info, err := os.Lstat(filepath.Join(source, skills.Scripts)); err == nil && info.IsDir() {

@@ -25,6 +25,9 @@ const (
 	Restoring = "restoring"
 	// Runtime has what the back ends keep, which a backup does without.
 	Runtime = "runtime"
+	// A replica has these in place of Blobs and Sessions, which it leaves alone.
+	CachedBlobs    = "cache/blobs"
+	CachedSessions = "cache/sessions"
 )
 
 // ErrInUse is returned by Lock.

@@ -53,6 +53,8 @@ type driver struct {
 	kit     *kit
 	// entry is the one that harness was made for.
 	entry int
+	// arrived is set once it has looked for lost changes.
+	arrived bool
 	// cost is yet to be added to the workspace's spending, even if the session is gone.
 	cost model.Cost
 
@@ -170,6 +172,7 @@ func (k *kit) warn(failure wire.Failure) {
 }
 
 func (d *driver) next(s *session) *step {
+	d.arrive(s)
 	for s.err == nil && s.hasWork() {
 		if next, ending := d.endHarnessTurn(s); next != nil {
 			return next
@@ -191,13 +194,14 @@ func (d *driver) next(s *session) *step {
 			d.entry = s.Chain.Entry
 			d.harness = newHarness(d, s)
 		} else if next := d.harness.next(s); next != nil {
+			d.markUnsaved(s)
 			return next
 		}
 	}
 	if wait := d.awaitThreads(s); wait != nil {
 		return wait
 	}
-	if s.Uncollected || d.kit.unsettled {
+	if s.Uncollected || d.kit.unsettled || d.saveIsDue() {
 		return d.finish(s)
 	}
 	s.rest()
@@ -221,7 +225,7 @@ func (d *driver) awaitSlot() *step {
 	}}
 }
 
-// finish waits for a sandbox that is still starting, so that its problems are told within the turn, and collects the outputs.
+// finish waits for a sandbox that is still starting, so that its problems are told within the turn, collects the outputs, and saves the files.
 func (d *driver) finish(s *session) *step {
 	collect := s.Uncollected
 	spec, unusable := s.sandboxSpec(s.agent())
@@ -229,14 +233,19 @@ func (d *driver) finish(s *session) *step {
 		if collect && unusable == nil {
 			d.kit.start(spec)
 		}
+		jobs := d.kit.shared.hasJobs()
 		// Outputs are collected after an interrupt too.
 		err := d.kit.finish(ctx, d.ctx, collect)
+		unsaved := d.saveFiles(jobs)
 		if d.ctx.Err() != nil {
 			return nil
 		}
 		return func(s *session) {
 			if s.Uncollected = false; err != nil {
 				s.warn(wire.Failure{Type: unknownError, Message: err.Error()})
+			}
+			if unsaved != nil {
+				s.warn(wire.Failure{Type: notSaved, Message: unsaved.Error()})
 			}
 		}
 	}}

@@ -40,7 +40,7 @@ func (k *kit) openBox(spec box.Spec) (_ *box.Box, err error) {
 		return nil, wire.Unavailable("the session's sandbox has been closed")
 	}
 	if inUse := sh.checked.Swap(true) && k.borrowed; sh.box != nil && !inUse && !reflect.DeepEqual(spec, sh.spec) {
-		sh.box.Close()
+		k.closeAndTell(sh.box)
 		sh.box = nil
 	}
 	if sh.box == nil {
@@ -59,6 +59,6 @@ func (k *kit) closeBox() {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	if sh.closed = true; sh.box != nil {
-		sh.box.Close()
+		k.closeAndTell(sh.box)
 	}
 }

@@ -81,9 +81,6 @@ func Open(config Config) (*Keeper, error) {
 	return k, err
 }
 
-// Dir is where the copies are.
-func (k *Keeper) Dir() string { return k.config.Dir }
-
 // entry needs the lock.
 func (k *Keeper) entry(ref store.Ref) *local {
 	if k.copies[ref] == nil {

@@ -156,11 +156,20 @@ func (r *record) wantsWhole() bool {
 // Export saves the directory of a session that has run on a server which was alone, and which has stopped. It deletes
 // nothing from the storage, since an earlier export may be in use by now. The error may be a *LeftOut.
 func Export(ctx context.Context, db *store.DB, to objects.Store, ref store.Ref, dir string, skip func(path string) bool) error {
+	err := db.Read(ctx, ref.Workspace, func(tx *store.Tx) error {
+		_, err := tx.Session(ref.ID)
+		return err
+	})
+	if isGone(err) {
+		return nil // its directory had yet to be removed
+	} else if err != nil {
+		return err
+	}
 	w, left := newPartWriter(ctx, to, ref, func(objects.Item) error { return nil }), &LeftOut{}
 	if _, err := w.write(dir, nil, tree.Options{Skip: skip, LeftOut: left.note}); err != nil {
 		return err
 	}
-	err := db.Write(ctx, ref.Workspace, func(tx *store.Tx) error {
+	err = db.Write(ctx, ref.Workspace, func(tx *store.Tx) error {
 		return records.Put(tx, &record{Session: ref.ID, Chain: []save{w.save}, SavedAt: wire.Now()})
 	})
 	if err == nil && left.Count > 0 {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/paddock/paddock/internal/server/objects/objectstest"
 	"github.com/paddock/paddock/internal/server/store/pgtest"
 )
 
@@ -25,7 +26,7 @@ type Installation struct {
 // NewInstallation returns an empty one that lasts as long as the test, or skips the test for a part that is missing.
 func NewInstallation(t testing.TB) *Installation {
 	t.Helper()
-	return &Installation{Database: pgtest.URL(t), MasterKey: NewMasterKey()}
+	return &Installation{Database: pgtest.URL(t), Storage: objectstest.S3(t).TOML(), MasterKey: NewMasterKey()}
 }
 
 // NewMasterKey returns a line of a vault.key_file.

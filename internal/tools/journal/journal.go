@@ -13,9 +13,11 @@ import (
 	"github.com/paddock/paddock/internal/tools/spec"
 )
 
+// FileName is the journal's, in its directory.
+const FileName = "calls.jsonl"
+
 const (
-	fileName = "calls.jsonl"
-	version  = 1
+	version = 1
 	// At maxSize the file is cut to its last keptSize bytes, what is still open, and
 	// the last keptJobs jobs.
 	maxSize  = 4 << 20
@@ -57,7 +59,7 @@ type Journal struct {
 
 // Open continues the journal in dir. What an earlier start left open is interrupted.
 func Open(dir string) (*Journal, error) {
-	j := &Journal{path: filepath.Join(dir, fileName)}
+	j := &Journal{path: filepath.Join(dir, FileName)}
 	lines, err := readLines(j.path)
 	if err != nil {
 		return nil, err

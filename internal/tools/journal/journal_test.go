@@ -51,7 +51,7 @@ func TestStaysBoundedAndInOrder(t *testing.T) {
 
 func TestTornLinesAndLaterFormats(t *testing.T) {
 	dir := t.TempDir()
-	path := filepath.Join(dir, fileName)
+	path := filepath.Join(dir, FileName)
 	must(t, os.WriteFile(path, []byte(`{"version":1,"id":7,"state":"running"}`+"\n"+`{"version":1,"id":7,"sta`), 0o600))
 	j, err := Open(dir)
 	must(t, err)

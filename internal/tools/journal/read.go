@@ -28,7 +28,7 @@ func (r Record) key() key { return key{r.ID, r.Job} }
 // Read returns the calls and the jobs in dir, oldest first. Unless the sandbox
 // runs, whatever is open was interrupted.
 func Read(dir string, running bool) (calls, jobs []Record, err error) {
-	lines, err := readLines(filepath.Join(dir, fileName))
+	lines, err := readLines(filepath.Join(dir, FileName))
 	calls, jobs = []Record{}, []Record{}
 	for _, record := range fold(lines) {
 		if record.State == Running && !running {

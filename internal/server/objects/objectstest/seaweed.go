@@ -83,12 +83,12 @@ func Each(t *testing.T, test func(*testing.T, Storage)) {
 	}
 }
 
-// TOML is its table in paddockd's configuration.
+// TOML is the text of its table in paddockd's configuration, without the heading.
 func (s Storage) TOML() string {
 	if s.Directory() != "" {
-		return fmt.Sprintf("[storage]\nurl = %q\n", s.URL)
+		return fmt.Sprintf("url = %q\n", s.URL)
 	}
-	return fmt.Sprintf("[storage]\nurl = %q\nendpoint = %q\nregion = %q\ncredentials_file = %q\n", s.URL, s.Endpoint, s.Region, s.CredentialsFile)
+	return fmt.Sprintf("url = %q\nendpoint = %q\nregion = %q\ncredentials_file = %q\n", s.URL, s.Endpoint, s.Region, s.CredentialsFile)
 }
 
 // Open returns its Store, which is closed with the test.
