@@ -13,7 +13,10 @@
 // when the host side has been silent for a lease, and the guest ends with it.
 package keeper
 
-import "time"
+import (
+	"path"
+	"time"
+)
 
 // The first argument with which the binary takes on each role.
 const (
@@ -42,6 +45,10 @@ func InstallArgs(binary string, dirs, files []string) []string {
 	}
 	return append(args, files...)
 }
+
+// Sealed is a file that is installed beside binary, in a directory that nobody may enter. The kubelet
+// mounts a writable file of the node's in every container, whose size nothing bounds, and it can go here.
+func Sealed(binary string) string { return path.Join(path.Dir(binary), ".sealed", "file") }
 
 // Args are the keeper's arguments. private is its own directory, with a short path. patience is
 // how long it waits for the host side's first exec.

@@ -46,7 +46,12 @@ func install(binary string, paths []string) error {
 			return fmt.Errorf("make a mount point: %w", err)
 		}
 	}
-	return nil
+	sealed := Sealed(binary)
+	_ = os.Chmod(filepath.Dir(sealed), 0o755) // it is there only the second time
+	if err := create(sealed, strings.NewReader(""), 0o644); err != nil {
+		return fmt.Errorf("make a mount point: %w", err)
+	}
+	return os.Chmod(filepath.Dir(sealed), 0)
 }
 
 func create(path string, content io.Reader, mode os.FileMode) error {

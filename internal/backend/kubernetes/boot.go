@@ -120,7 +120,13 @@ func (a attachment) Read(data []byte) (int, error) {
 
 // stopWithPod acts at the first sign of the Pod's end, while a drain still leaves time to fetch its files.
 func (b *booted) stopWithPod() {
-	if _, ended := b.pod.await(b.pod.ctx, state.ended); ended {
+	ctx, cancel := context.WithCancel(b.pod.ctx)
+	defer cancel()
+	go func() {
+		<-b.Done()
+		cancel()
+	}()
+	if _, ended := b.pod.await(ctx, state.ended); ended || b.unlinked() {
 		b.Stop()
 	}
 }
@@ -151,6 +157,9 @@ func (b *booted) Stop() {
 			b.cause = before.whyEnded()
 		case unlinked || before.ended():
 			b.cause = b.inquire(unreachable)
+		}
+		if b.cause != nil {
+			b.pod.cluster.config.Log.Warn("a Pod has ended", "pod", b.pod.name, "cause", b.cause)
 		}
 	})
 }

@@ -42,7 +42,7 @@ func (c *Cluster) sandboxPod(l *layout, p *policy.Policy) *corev1.Pod {
 	}
 	pod := c.basePod(RoleSandbox, l, backstop)
 	sandbox := &pod.Spec.Containers[1]
-	sandbox.Image = p.Isolation.RootImage()
+	sandbox.Image, sandbox.TerminationMessagePath = p.Isolation.RootImage(), keeper.Sealed(plan.Binary)
 	switch p.Isolation.Container.Pull.Value {
 	case "always":
 		sandbox.ImagePullPolicy = corev1.PullAlways

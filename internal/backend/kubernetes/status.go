@@ -155,5 +155,5 @@ func brief(message string) string {
 // orderly is true if the cluster has done nothing to the Pod, and the kernel has killed nothing in it.
 func (s state) orderly() bool {
 	return !s.gone && s.DeletionTimestamp == nil && s.Status.Reason == "" && s.condition(corev1.DisruptionTarget, corev1.ConditionTrue) == "" &&
-		!slices.ContainsFunc(s.failed(), func(c corev1.ContainerStatus) bool { return c.State.Terminated.ExitCode > 1 })
+		!slices.ContainsFunc(s.failed(), func(c corev1.ContainerStatus) bool { return c.State.Terminated.ExitCode == statusKilled })
 }
