@@ -19,7 +19,7 @@ TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=40m $(
 # The packages that need none of the server's libraries, which take minutes to compile for each set of flags.
 LIGHT = $$($(GO) list -f '{{.ImportPath}} {{.Deps}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '!/paddock\/internal\/server|anthropic-sdk-go|openai-go/ { print $$1 }')
 
-.PHONY: build paddock paddockd guests cross install install-paddock install-paddockd test test-backends test-old-kernel race race-server lint lint-pi console lint-console fuzz bench clean
+.PHONY: build paddock paddockd guests cross install install-paddock install-paddockd test test-postgres test-backends test-old-kernel race race-server lint lint-pi console lint-console fuzz bench clean
 
 build: paddock paddockd
 
@@ -46,6 +46,10 @@ install-paddock install-paddockd: install-%: %
 test:
 	@$(TEST) $(PACKAGES)
 	@echo 'make test-backends runs the conformance suite on containers and VMs'
+
+# The server's tests again, with PostgreSQL and S3 in place of the data directory.
+test-postgres:
+	@PADDOCK_TEST_DATABASE=postgres $(TEST) ./internal/server/e2e
 
 test-backends:
 	@PADDOCK_TEST_BACKEND='$(BACKENDS)' $(TEST) ./internal/conformance

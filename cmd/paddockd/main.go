@@ -25,6 +25,7 @@ func newRoot() *cobra.Command {
 		newAuth(),
 		newBackup(),
 		newRestore(),
+		newMigrate(),
 		newReadDocument(),
 	)
 	root.Example = `  paddockd serve

@@ -45,7 +45,9 @@ func (r *rig) fileContent(id string) string {
 
 func (r *rig) wantBlobs(count int) {
 	r.t.Helper()
-	if blobs, _ := filepath.Glob(r.Data + "/blobs/*/*"); len(blobs) != count {
+	if r.Installation != nil {
+		soon(r.t, fmt.Sprint("the storage has ", count, " blobs"), func() bool { return len(r.Installation.Objects.Sizes(r.t, "files/")) == count })
+	} else if blobs, _ := filepath.Glob(r.Data + "/blobs/*/*"); len(blobs) != count {
 		r.t.Errorf("got %v, want %d blobs", blobs, count)
 	}
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-// wantNoCopy checks the log and every file of the data directory.
+// wantNoCopy checks the log, the database and every file of the data directory.
 func (r *rig) wantNoCopy(secrets ...string) {
 	r.t.Helper()
-	texts := map[string]string{"the log": r.Log()}
+	texts := map[string]string{"the log": r.Log(), "the database": r.stored()}
 	must(r.t, filepath.WalkDir(r.Data, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			data, _ := os.ReadFile(path)
@@ -44,7 +44,9 @@ func (r *rig) wantRefusal(text string, args ...string) {
 func TestKeysFromTheCommandLine(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, servertest.Options{})
-	r.wantRefusal("holds no data", "keys", "list")
+	if r.Installation == nil {
+		r.wantRefusal("holds no data", "keys", "list")
+	}
 	r.wantRefusal("role: must be", "keys", "create", "--role", "root")
 	r.wantRefusal("cannot name a workspace", "keys", "create", "--workspace", "../up")
 	early := r.key("default", "member")

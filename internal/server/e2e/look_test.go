@@ -216,7 +216,11 @@ func TestLookingAtASession(t *testing.T) {
 // backdate gives a session a past, since a test cannot wait for hours.
 func (r *rig) backdate(session string, start time.Time, gap time.Duration, charges []store.Charge) {
 	r.t.Helper()
-	db, err := store.OpenSQLite(filepath.Join(r.Data, datadir.Database))
+	options := store.Options{Path: filepath.Join(r.Data, datadir.Database)}
+	if r.Installation != nil {
+		options.URL = r.Installation.Database
+	}
+	db, err := store.Open(r.t.Context(), options)
 	must(r.t, err)
 	defer db.Close()
 	must(r.t, db.Write(r.t.Context(), "default", func(tx *store.Tx) (err error) {

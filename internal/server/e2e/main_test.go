@@ -64,17 +64,11 @@ type rig struct {
 // prepare returns a server that has not started. With PADDOCK_TEST_DATABASE=postgres it is on PostgreSQL and S3.
 func prepare(t *testing.T, options servertest.Options) *rig {
 	t.Helper()
-	if options.Installation == nil && storetest.OnPostgres() {
-		options = shared(t, options)
-	}
-	return prepareAsIs(t, options)
-}
-
-// prepareAsIs is for a test of what only a server on SQLite does.
-func prepareAsIs(t *testing.T, options servertest.Options) *rig {
-	t.Helper()
 	if runtime.GOOS != "linux" {
 		t.Skip("paddockd runs only on Linux")
+	}
+	if _, kept := keptOnSQLite.Load(t); !kept && options.Installation == nil && storetest.OnPostgres() {
+		options = shared(t, options)
 	}
 	dir, err := os.MkdirTemp(scratch, "")
 	must(t, err)

@@ -83,14 +83,9 @@ func TestConnectingByOAuth(t *testing.T) {
 		if seen := site.Seen(); !strings.HasPrefix(seen, "register authorization_code refresh_token") {
 			t.Errorf("the provider has seen %s", seen)
 		}
-		files, _ := filepath.Glob(filepath.Join(s.Data, "*.db*"))
-		kept := s.Log() + begun.Body + made.Body
-		for _, file := range files {
-			data, _ := os.ReadFile(file)
-			kept += string(data)
-		}
+		kept := s.Log() + begun.Body + made.Body + s.stored()
 		if strings.Contains(kept, oauthtest.Mark) || !strings.Contains(kept, "own_client") {
-			t.Errorf("a token can be read, or %v are not the database", files)
+			t.Error("a token can be read, or the database has not been searched")
 		}
 	})
 

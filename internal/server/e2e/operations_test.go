@@ -76,7 +76,7 @@ func TestAStopLetsACallEndAndThenEndsTheStreams(t *testing.T) {
 	r.start()
 	w := r.newWorld(r.Key, "default")
 	lines, _ := r.runInWorld(w, "touch began; until test -e go; do sleep 0.05; done; echo settled-$((6*7))", "agent.tool_use")
-	workspace := filepath.Join(r.Data, "sessions", "default", w["{session_id}"], "workspace")
+	workspace := filepath.Join(r.sessionDir(w["{session_id}"]), "workspace")
 	await := func(holds func() bool) {
 		t.Helper()
 		for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
@@ -99,6 +99,7 @@ func TestAStopLetsACallEndAndThenEndsTheStreams(t *testing.T) {
 
 func TestABackupOfAServedDirectoryServesElsewhere(t *testing.T) {
 	t.Parallel()
+	keepOnSQLite(t)
 	r := serveWorlds(t)
 	w := r.newWorld(r.Key, "default")
 	r.runInWorld(w, "echo kept-$((6*7)) >note; ln -s note link; echo home-$((6*7)) >~/note", "session.status_idle")
@@ -137,6 +138,7 @@ func TestABackupOfAServedDirectoryServesElsewhere(t *testing.T) {
 
 func TestAnUnfinishedRestoreIsNotServed(t *testing.T) {
 	t.Parallel()
+	keepOnSQLite(t)
 	r := prepare(t, servertest.Options{})
 	key, archive := r.key("default", "member"), filepath.Join(r.Dir, "backup.tar.gz")
 	_, err := r.Run("backup", archive)

@@ -1,14 +1,10 @@
 package e2e
 
 import (
-	"database/sql"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/paddock/paddock/internal/scripted"
-	"github.com/paddock/paddock/internal/server/datadir"
-	_ "modernc.org/sqlite" // the driver
 )
 
 func TestSessionsOutliveTheServer(t *testing.T) {
@@ -85,20 +81,17 @@ func TestAnIdleSessionGivesUpItsSandbox(t *testing.T) {
 	}
 }
 
-func (s *stage) database() *sql.DB {
-	db, err := sql.Open("sqlite", "file:"+filepath.Join(s.Data, datadir.Database)+"?_pragma=busy_timeout(60000)")
-	must(s.t, err)
-	s.t.Cleanup(func() { must(s.t, db.Close()) })
-	return db
-}
-
 func TestNothingRunsUnrecorded(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, "")
 	d, db := s.talk(withBuiltins), s.database()
 	script := d.play(scripted.Wait("reply"), scripted.Bash("echo once >> count"))
 	soon(t, "the model is asked", func() bool { return s.model.Waiting("reply") == 1 })
-	_, err := db.Exec("CREATE TRIGGER full BEFORE UPDATE ON sessions BEGIN SELECT RAISE(ABORT, 'the disk is full'); END")
+	fill, free := "CREATE TRIGGER full BEFORE UPDATE ON sessions BEGIN SELECT RAISE(ABORT, 'the disk is full'); END", "DROP TRIGGER full"
+	if s.Installation != nil {
+		fill, free = "ALTER TABLE sessions ADD CONSTRAINT room CHECK (FALSE) NOT VALID", "ALTER TABLE sessions DROP CONSTRAINT room"
+	}
+	_, err := db.Exec(fill)
 	must(t, err)
 	s.model.Open("reply")
 	_, err = d.try(userText("refused"))
@@ -107,7 +100,7 @@ func TestNothingRunsUnrecorded(t *testing.T) {
 	if history := d.history(); d.file("count") != "" || len(history) != 3 {
 		t.Errorf("the tool has run, or there are %d events", len(history))
 	}
-	_, err = db.Exec("DROP TRIGGER full")
+	_, err = db.Exec(free)
 	must(t, err)
 	d.idle("end_turn").wantOrder(t, "message status_running model_request_start tool_use model_request_end tool_result model_request_start message model_request_end usage status_idle")
 	wantTexts(t, saidBy("user", s.shown(script)), script)

@@ -33,6 +33,7 @@ func repositoryFile(t *testing.T, name string) string {
 
 func TestItServesWithNoConfiguration(t *testing.T) {
 	t.Parallel()
+	keepOnSQLite(t)
 	r := prepare(t, servertest.Options{})
 	cmd := r.Command("serve", "--listen", "127.0.0.1:0")
 	out, err := cmd.StdoutPipe()

@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/paddock/paddock/internal/scripted"
+	"github.com/paddock/paddock/internal/server/servertest"
 )
 
 // credentialSite is an MCP server, a token endpoint and an API, over TLS on loopback.
@@ -197,10 +198,14 @@ func TestVaults(t *testing.T) {
 	// Events, transcripts and stored replies are all in the database, which the control shows to be searched.
 	s.wantNoCopy("good-static-token", "access-token", "refresh-token", "good-renewed-token", "variable-value")
 	must(t, s.Stop())
-	if data, _ := os.ReadFile(s.Data + "/paddockd.db"); !strings.Contains(string(data), "you are Bearer") {
+	if !strings.Contains(s.stored(), "you are Bearer") {
 		t.Error("the database does not hold the events in clear, so the search proves nothing")
 	}
-	must(t, os.Remove(s.Data+"/master.key"))
+	if s.Installation != nil {
+		s.Installation.MasterKey = servertest.NewMasterKey()
+	} else {
+		must(t, os.Remove(s.Data+"/master.key"))
+	}
 	if err := s.Start(); err == nil || !strings.Contains(err.Error()+s.Log(), "need the master key") {
 		t.Errorf("without its key: got %v", err)
 	}

@@ -98,6 +98,7 @@ func TestTheServiceChoosesNoPathOnAWorker(t *testing.T) {
 func TestAWorkerSaysWhyItCannotStart(t *testing.T) {
 	t.Parallel()
 	needSandboxes(t)
+	keepOnSQLite(t)
 	r := serve(t, servertest.Options{})
 	lends := filepath.Join(r.Dir, "lends.toml")
 	must(t, os.WriteFile(lends, []byte("[files]\nwrite = ['/srv']\n"), 0o600))

@@ -168,7 +168,7 @@ func workerKeepsToItsPolicy(t *testing.T, s *stage) {
 	if all := strings.Join(results, ""); visits.Load() != 1 || strings.Contains(all, "pdk_") || strings.Contains(all, "pdw_") || strings.Contains(all, "hidden note") || strings.Contains(all, "server's policy") {
 		t.Errorf("after %d visits, got %q", visits.Load(), results)
 	}
-	if _, err := os.Stat(filepath.Join(o.Data, "sessions", "default", d.id)); err == nil || w.counted(d) != "ran\n" {
+	if _, err := os.Stat(o.sessionDir(d.id)); err == nil || w.counted(d) != "ran\n" {
 		t.Error("the tools have not run on the worker alone")
 	}
 	if body := o.shown(script).Body; !strings.Contains(body, "- skills/tidy/SKILL.md") || regexp.MustCompile("web_fetch|/mnt/session|background|job").MatchString(body) {

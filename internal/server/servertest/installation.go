@@ -19,6 +19,8 @@ type Installation struct {
 	// Storage is the text of its [storage] table, without the heading, and Env has what goes with that.
 	Storage string
 	Env     []string
+	// Objects lets a test look into the storage that NewInstallation has chosen.
+	Objects objectstest.Storage
 	// MasterKey is the text of its vault.key_file.
 	MasterKey string
 }
@@ -26,7 +28,8 @@ type Installation struct {
 // NewInstallation returns an empty one that lasts as long as the test, or skips the test for a part that is missing.
 func NewInstallation(t testing.TB) *Installation {
 	t.Helper()
-	return &Installation{Database: pgtest.URL(t), Storage: objectstest.S3(t).TOML(), MasterKey: NewMasterKey()}
+	storage := objectstest.S3(t)
+	return &Installation{Database: pgtest.URL(t), Storage: storage.TOML(), Objects: storage, MasterKey: NewMasterKey()}
 }
 
 // NewMasterKey returns a line of a vault.key_file.
