@@ -38,6 +38,7 @@ func keep(private, leaseText, patienceText string) error {
 	if err = cmp.Or(err, listen(private, Link, link), listen(private, Files, files)); err != nil {
 		return fmt.Errorf("the keeper cannot listen: %w", err)
 	}
+	_ = door.SetDeadline(time.Now().Add(patience)) // a guest that never comes ends the link
 	ending, ended := make(chan struct{}), make(chan struct{})
 	endGuest := sync.OnceFunc(func() {
 		close(ending)

@@ -84,6 +84,8 @@ func sending(content io.Reader) func(io.Writer) error {
 }
 
 func (c *Client) pushDirectory(one *copied, filling bool) error {
+	unchanged := one.pushed && !one.Writable
+	one.pushed, one.pulled = false, false
 	root, err := os.OpenRoot(one.Source)
 	if err != nil {
 		return err
@@ -95,7 +97,7 @@ func (c *Client) pushDirectory(one *copied, filling bool) error {
 		}
 	}
 	var base *tree.Manifest
-	if one.pushed && !one.Writable {
+	if unchanged {
 		base = one.known
 	} else if !filling {
 		err = c.exchange(request{Op: opScan, Remote: one.Remote, Skip: one.skip}, nil, func(in *bufio.Reader) (err error) {
@@ -117,7 +119,7 @@ func (c *Client) pushDirectory(one *copied, filling bool) error {
 		}
 		return nil
 	}, nil)
-	one.pushed, one.pulled = err == nil, false
+	one.pushed = err == nil
 	return err
 }
 

@@ -46,8 +46,9 @@ func fileAt(id, path string) string {
 	return fmt.Sprintf(`{"type":"file","file_id":%q,"mount_path":%q}`, id, path)
 }
 
-func TestFilesAndSkillsAreReadOnly(t *testing.T) {
-	w := prepare(t).begin("")
+func TestFilesAndSkillsAreReadOnly(t *testing.T) { filesAndSkillsAreReadOnly(t, prepare(t).begin("")) }
+
+func filesAndSkillsAreReadOnly(t *testing.T, w *world) {
 	const script = "#!/bin/sh\necho it ran\n"
 	file, later := w.upload(script), w.upload("later")
 	spec, added := w.session(fileAt(file, ""), fileAt(file, "/workspace/in/data.sh"), fileAt(file, "/data.sh"))
@@ -96,8 +97,9 @@ func TestFilesAndSkillsAreReadOnly(t *testing.T) {
 	}
 }
 
-func TestRepositoriesAreClonedWithoutTheirTokens(t *testing.T) {
-	w := prepare(t)
+func TestRepositoriesAreClonedWithoutTheirTokens(t *testing.T) { repositoriesAreCloned(t, prepare(t)) }
+
+func repositoriesAreCloned(t *testing.T, w *world) {
 	const token, weakToken = "ghp_the-right-token", "ghp_the-weak-token"
 	setUp := exec.Command("sh", "-ec", `git init -q -b main remote/acme/app; cd remote/acme/app
 		save() { echo $1 >version; git add .; git -c user.name=a -c user.email=a@b commit -qm $1; }

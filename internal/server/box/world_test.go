@@ -19,6 +19,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/paddock/paddock/internal/backend/podlink/podtest"
 	"github.com/paddock/paddock/internal/server/blob"
 	"github.com/paddock/paddock/internal/server/skills"
 	"github.com/paddock/paddock/internal/server/store"
@@ -30,6 +31,7 @@ import (
 var scratch string
 
 func TestMain(m *testing.M) {
+	podtest.Main()
 	var err error
 	if scratch, err = os.MkdirTemp("", "box"); err != nil {
 		panic(err)

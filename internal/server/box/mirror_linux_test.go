@@ -1,0 +1,169 @@
+package box
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/backend/podlink/podtest"
+	"github.com/paddock/paddock/internal/server/store"
+)
+
+// inPods has every sandbox of a world run with the real keeper, guest and mirror.
+func inPods(t *testing.T) (*world, *podtest.Backend) {
+	t.Parallel()
+	w := prepare(t)
+	pods := podtest.New(t, w.config.Guest)
+	w.config.InPod = func(backend.Config) backend.Backend { return pods }
+	return w, pods
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for start := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			t.Fatalf("still waiting until %s", what)
+		}
+	}
+}
+
+func (a agent) onHost(name string) string {
+	data, _ := os.ReadFile(filepath.Join(a.dir, name))
+	return string(data)
+}
+
+// problems returns what the client is told at a Sync.
+func (a agent) problems() string {
+	problems, err := a.Sync(a.t.Context())
+	must(a.t, err)
+	return fmt.Sprint(problems)
+}
+
+func TestFilesAndSkillsAreReadOnlyInAPod(t *testing.T) {
+	w, _ := inPods(t)
+	filesAndSkillsAreReadOnly(t, w.begin(""))
+}
+
+func TestRepositoriesAreClonedInAPod(t *testing.T) {
+	w, _ := inPods(t)
+	repositoriesAreCloned(t, w)
+}
+
+func TestWhatAPodHasWrittenIsFetchedBeforeItIsRead(t *testing.T) {
+	w, pods := inPods(t)
+	w.begin("")
+	spec, added := w.session(fileAt(w.upload("given"), "given"))
+	a := w.open(spec)
+	a.want("echo one | tee file ~/file "+outputsPath+"/file", "!error")
+	if a.onHost("workspace/file") != "" {
+		t.Fatal("the Pod shares its files, so this tests nothing")
+	}
+	sight, err := w.See(t.Context(), "ours", spec.Session)
+	must(t, err)
+	must(t, sight.Fetch(t.Context()))
+	text, err := sight.Tree.Text("/workspace/file", 0)
+	wantText(t, "the files view", fmt.Sprint(text, err), "one\n")
+	must(t, a.Fetch(t.Context()))
+	wantText(t, "at a turn's end", a.onHost("home/file")+a.onHost("outputs/file"), "one\none\n")
+
+	spilled := regexp.MustCompile(`/run/paddock/output/\d+\.txt`).FindString(a.bash("seq 100000"))
+	a.want("wc -l "+spilled, "100000 ")
+
+	a.want("cat "+uploadsPath+"/given", "given")
+	w.change(func(tx *store.Tx) error { return w.DeleteResource(tx, spec.Session, added[0].ID) })
+	eventually(t, "the upload has left the Pod, with no tool call", func() bool {
+		for _, place := range pods.Latest().Places {
+			if place.Path == uploadsPath {
+				return !exists(place.Remote + "/given")
+			}
+		}
+		return false
+	})
+
+	// A close fetches too, and the next Pod starts from that.
+	a.want("echo two >file; chmod 000 file", "!error")
+	a.Close()
+	<-pods.Latest().Ended
+	a = w.open(spec)
+	a.want("stat -c %a file; chmod 600 file; cat file; wc -l "+spilled, "0\ntwo\n100000 ", "!lost")
+	wantText(t, "after a close", a.problems(), "[]")
+}
+
+func TestALostPodsChangesAreToldOfOnce(t *testing.T) {
+	w, pods := inPods(t)
+	w.begin("")
+	spec, _ := w.session()
+	a := w.open(spec)
+	lose := func() {
+		pods.Latest().Lose()
+		<-a.live.sandbox.Link().Done()
+	}
+	const missing = "may be missing"
+
+	a.want("echo fetched >file", "!error")
+	must(t, a.Fetch(t.Context()))
+	lose()
+	wantText(t, "with nothing to lose", a.problems(), "[]")
+	a.want("cat file; echo unfetched >file", "fetched", "was lost", "!"+missing)
+
+	lose()
+	wantText(t, "between two calls", a.problems(), missing)
+	a.want("cat file", "fetched", "!unfetched", missing)
+	a.want("true", "!lost")
+	wantText(t, "once told", a.problems(), "[]")
+
+	result := make(chan string)
+	go func() { result <- a.bash("touch started; sleep 1000") }()
+	eventually(t, "the call runs", func() bool {
+		return a.fetch(t.Context(), a.dir+"/workspace") == nil && exists(a.dir+"/workspace/started")
+	})
+	pods.Latest().Lose()
+	wantText(t, "during a call", <-result, "error", missing, "!"+w.dir)
+	wantText(t, "at that turn's end", fmt.Sprint(a.Fetch(t.Context()), a.Fetch(t.Context())), missing+" <nil>")
+
+	// A job may write after its turn, and the loss may show only when the box is closed.
+	job := a.Call(WithCaller(t.Context(), new(Caller)), "bash", json.RawMessage(`{"command":"sleep 1000","background":true}`))
+	wantText(t, "a job", job.Content[0].Text, "started")
+	must(t, a.Fetch(t.Context()))
+	pods.Latest().Lose()
+	a.Close()
+	a = w.open(spec)
+	wantText(t, "in the next box", a.problems()+a.bash("true"), lossForClient, lossForModel)
+
+	// As a server that was killed leaves it.
+	a.want("true", "!lost")
+	if !exists(a.record(unfetchedFile)) {
+		t.Fatal("a call has left no mark")
+	}
+	a.Close()
+	must(t, os.WriteFile(a.record(unfetchedFile), nil, 0o600))
+	a = w.open(spec)
+	wantText(t, "after a crash", a.problems()+a.bash("true"), lossForClient, lossForModel)
+}
+
+func TestAPodThatIsEvictedOrOverItsDiskLimitKeepsItsFiles(t *testing.T) {
+	w, pods := inPods(t)
+	w.begin("[limits]\ndisk = \"8M\"\n")
+	spec, _ := w.session()
+	a := w.open(spec)
+	a.want("echo kept >file", "!error")
+	pods.Latest().Evict()
+	<-a.live.sandbox.Link().Done()
+	a.want("cat file", "kept", "other files are kept")
+
+	// It ends by itself, so that a limit which does not hold fills no disk.
+	a.want("yes | head -c 16M >large; sleep 60", "error", "the sandbox ended", "!lost")
+	if !strings.Contains(a.problems(), "[]") || len(a.onHost("workspace/large")) < 8<<20 {
+		t.Errorf("%d bytes have been kept", len(a.onHost("workspace/large")))
+	}
+	w.mu.Lock()
+	wantText(t, "the log", w.logged.String(), "over the disk limit of 8")
+	w.mu.Unlock()
+	a.want("rm large; cat file", "kept", "!error")
+}
