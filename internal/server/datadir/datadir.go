@@ -28,6 +28,8 @@ const (
 	// A replica has these in place of Blobs and Sessions, which it leaves alone.
 	CachedBlobs    = "cache/blobs"
 	CachedSessions = "cache/sessions"
+	// Replica has the ID under which it has last joined the others.
+	Replica = "replica"
 )
 
 // ErrInUse is returned by Lock.
