@@ -11,7 +11,8 @@ import (
 	"github.com/paddock/paddock/internal/volume"
 )
 
-// A copy that is not needed stays for at least leastStay after its last use, since somebody may be reading it, and at most mostStay.
+// A copy that is not needed stays for at least leastStay after its last use, since somebody may be reading it or about to
+// commit its adoption, and at most mostStay.
 const (
 	leastStay = time.Minute
 	mostStay  = time.Hour
@@ -43,11 +44,11 @@ func (k *Keeper) Tidy(ctx context.Context, then time.Time) (err error) {
 	k.mu.Unlock()
 	room := k.config.CacheBytes
 	for i := 0; i < len(newestFirst) && err == nil; i++ {
-		err = k.tidy(ctx, newestFirst[i].ref, func(c *local, used time.Time) bool {
+		err = k.tidy(ctx, newestFirst[i].ref, func(c *local, used time.Time, givenUp bool) bool {
 			if c.size == 0 {
 				c.size = volume.Size(c.dir)
 			}
-			if then.Sub(used) > mostStay || then.Sub(used) > leastStay && c.size > room {
+			if idle := then.Sub(used); idle > mostStay || idle > leastStay && (givenUp || c.size > room) {
 				return true
 			}
 			room -= c.size
@@ -67,11 +68,11 @@ func (k *Keeper) tidySoon(ref store.Ref) {
 
 // Remove removes the copy of a session that has been deleted, unless a sandbox still has it.
 func (k *Keeper) Remove(ref store.Ref) error {
-	return k.tidy(context.Background(), ref, func(*local, time.Time) bool { return false })
+	return k.tidy(context.Background(), ref, func(*local, time.Time, bool) bool { return false })
 }
 
 // tidy asks unwanted only about a copy that has nothing which the storage lacks.
-func (k *Keeper) tidy(ctx context.Context, ref store.Ref, unwanted func(c *local, used time.Time) bool) error {
+func (k *Keeper) tidy(ctx context.Context, ref store.Ref, unwanted func(c *local, used time.Time, givenUp bool) bool) error {
 	return k.with(ctx, ref, func(c *local) error {
 		k.mu.Lock()
 		id, used, inUse := c.id, c.used, c.sandboxes > 0
@@ -86,8 +87,7 @@ func (k *Keeper) tidy(ctx context.Context, ref store.Ref, unwanted func(c *local
 			return err
 		case id != "" && r.Copy == id && r.Unsaved:
 			return nil
-		case r.Copy != id && c.label.Equals == "":
-		case !unwanted(c, used):
+		case !unwanted(c, used, r.Copy != id && c.label.Equals == ""):
 			return nil
 		}
 		k.mu.Lock()
