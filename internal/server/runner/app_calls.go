@@ -205,6 +205,9 @@ func (v *Visit) decide(tx *store.Tx, refusal string, call wire.AppCall) (wire.Ap
 		call.Status = wire.AppCallAsking
 	default:
 		call.Status = wire.AppCallStarted
+		if err := v.markUnsaved(tx, now.agent); err != nil {
+			return call, err
+		}
 	}
 	return call, v.put(tx, call)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/saves"
+	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -56,6 +57,17 @@ func (d *driver) markUnsaved(s *session) {
 	if keeper := d.r.Boxes.Saves(); keeper != nil && !s.SelfHosted && (s.Uncollected || !own) {
 		s.ok(keeper.Mark(s.tx, s.root().ID))
 	}
+}
+
+// markUnsaved comes with the start of an app's call, whose server may run in the sandbox.
+func (v *Visit) markUnsaved(tx *store.Tx, agent wire.SessionAgent) error {
+	keeper := v.r.Boxes.Saves()
+	if keeper == nil || !agent.IsStdio(v.app.MCPServerName) {
+		return nil
+	} else if err := v.kit.shared.fence.Check(tx); err != nil {
+		return err
+	}
+	return keeper.Mark(tx, v.app.SessionID)
 }
 
 // saveIsDue is for a session's own driver, which comes to rest after its threads.
