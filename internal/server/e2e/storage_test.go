@@ -283,6 +283,7 @@ func TestAReplicaStartsOnlyOnTheInstallationsStorage(t *testing.T) {
 		b.Installation, installation.Storage = &installation, storage
 		refuses(b, want)
 	}
-	refuses(prepareAsIs(t, servertest.Options{Config: "[storage]\n" + objectstest.Directory(t).TOML()}), "storage.url is for PostgreSQL")
+	keepOnSQLite(t)
+	refuses(prepare(t, servertest.Options{Config: "[storage]\n" + objectstest.Directory(t).TOML()}), "storage.url is for PostgreSQL")
 	a.understudy()
 }
