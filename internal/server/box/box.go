@@ -29,6 +29,8 @@ type Box struct {
 	end context.CancelFunc
 	// stale is set when the store may have changed since it was read.
 	stale atomic.Bool
+	// lost is set from a loss of changes until that has been told.
+	lost atomic.Bool
 
 	// cloning is held apart from mu, so that a long clone does not keep a credential in use. It guards failed,
 	// which has the sealed token that each repository has failed with.
@@ -47,8 +49,6 @@ type Box struct {
 	uncloned []*resource
 	// news is for the model, with the next result.
 	news string
-	// tellClient and tellModel are set from a loss of changes until each has been told.
-	tellClient, tellModel bool
 }
 
 func (b *Box) ref() store.Ref { return store.Ref{Workspace: b.spec.Workspace, ID: b.spec.Session} }
@@ -144,7 +144,7 @@ func (b *Box) drop(why string) {
 		b.live.stop()
 		b.news = "[the sandbox was started anew, because " + why + ": its processes, its shell and /tmp are gone, and its other files are kept]"
 		if b.live.lost() != nil {
-			b.news = goneForModel
+			b.news = lostNews
 			b.noteLoss()
 		}
 		b.live = nil
@@ -192,11 +192,7 @@ func (b *Box) Sync(ctx context.Context) (problems []Problem, err error) {
 		}
 		b.stale.Store(true)
 	}
-	if _, err = b.ready(ctx, true); ctx.Err() == nil {
-		if loss := b.takeLoss(); loss != "" {
-			problems = append(problems, Problem{Type: "unknown_error", Message: loss})
-		}
-	}
+	_, err = b.ready(ctx, true)
 	return problems, b.worded(err)
 }
 

@@ -40,7 +40,7 @@ func (b *Box) Call(ctx context.Context, tool string, input json.RawMessage) wire
 		input = json.RawMessage("{}")
 	}
 	result := r.dispatch(ctx, tool, input)
-	if news = b.newsAfter(r, news); news != "" {
+	if b.dropIfLost(r); news != "" {
 		result.Content = append(result.Content, wire.Text(news))
 	}
 	return result

@@ -1,7 +1,6 @@
 package box
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -19,19 +18,13 @@ import (
 const (
 	// unfetchedFile is there while the Pod may have changes that the host has not.
 	unfetchedFile = "unfetched"
-	// These are there from a loss until it has been told.
-	tellClientFile = "lost-for-client"
-	tellModelFile  = "lost-for-model"
+	// lostFile is there from a loss until that has been told.
+	lostFile = "lost"
 )
 
-const (
-	lossForClient = "the session's sandbox was lost before its files could be fetched, so changes since the end of the last turn may be missing"
-	lossForModel  = "[the sandbox was lost, and is started anew: its processes, its shell and /tmp are gone, and changes to its other files " +
-		"since the end of the last turn may be missing; look at them before you go on]"
-	// goneForModel is for a Pod in which no tool has run since its files were fetched.
-	goneForModel = "[the sandbox was lost, and is started anew: its processes, its shell and /tmp are gone. Its other files are as at the " +
-		"end of the last turn, without what a process that was left running has written since]"
-)
+// lostNews holds whether or not anything was changed, since a process that was left running may have written at any time.
+const lostNews = "[the sandbox was lost, and is started anew: its processes, its shell and /tmp are gone. " +
+	"Its other files are as they were when they were last fetched, which is normally the end of your last turn]"
 
 // ahead keeps unfetchedFile. It does nothing for a sandbox that shares its files.
 type ahead struct {
@@ -126,11 +119,11 @@ func (b *Box) record(name string) string { return filepath.Join(b.dir, recordsDi
 func (b *Box) noteLoss() {
 	if unfetched := b.record(unfetchedFile); exists(unfetched) {
 		b.log.Warn("a session's sandbox has gone with changes that were not fetched")
-		// If these fail, it is still told while this box lasts.
-		_, _ = os.WriteFile(b.record(tellClientFile), nil, 0o600), os.Rename(unfetched, b.record(tellModelFile))
-		b.tellClient, b.tellModel = true, true
+		_ = os.Rename(unfetched, b.record(lostFile)) // or else it is told again
+		b.lost.Store(true)
+	} else if exists(b.record(lostFile)) {
+		b.lost.Store(true)
 	}
-	b.tellClient, b.tellModel = b.tellClient || exists(b.record(tellClientFile)), b.tellModel || exists(b.record(tellModelFile))
 }
 
 // dropIfEnded is called with mu held.
@@ -141,50 +134,27 @@ func (b *Box) dropIfEnded() {
 	}
 }
 
-// News returns, once, what the model has to be told of a loss, or "". Call tells it too, with its result.
-func (b *Box) News() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !b.tellModel {
-		return ""
-	}
-	b.tellModel, b.news = false, ""
-	_ = os.Remove(b.record(tellModelFile)) // or else it is told again
-	return lossForModel
-}
-
-// newsAfter returns what goes with the result of a call, given what there was before it. The call that a loss
-// has cut short tells of it, since it may be the turn's last.
-func (b *Box) newsAfter(r *running, before string) string {
+// dropIfLost follows a call, so that a loss which has cut it short is known before the model goes on.
+func (b *Box) dropIfLost(r *running) {
 	if r.sandbox.Mirror() != nil && r.hasEnded() {
 		b.mu.Lock()
+		defer b.mu.Unlock()
 		b.dropIfEnded()
-		b.mu.Unlock()
 	}
-	return cmp.Or(b.News(), before)
 }
 
-// takeLoss returns, once, what the client has to be told, or "".
-func (b *Box) takeLoss() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !b.tellClient {
-		return ""
+// TellLoss calls tell, once for each time that a sandbox has gone with changes to the session's files.
+// Call it after Sync, Call and Fetch, which find that out.
+func (b *Box) TellLoss(tell func()) {
+	if b.lost.Swap(false) {
+		tell()
+		_ = os.Remove(b.record(lostFile)) // or else it is told again
 	}
-	b.tellClient = false
-	_ = os.Remove(b.record(tellClientFile)) // or else it is told again
-	return lossForClient
 }
 
 // Fetch brings the session's directory up to date with a sandbox that has only a copy. Call it at a turn's end,
-// before anything reads that directory. The error is safe to show to the tenant, and tells of a loss once.
-func (b *Box) Fetch(ctx context.Context) error {
-	err := b.fetch(ctx)
-	if loss := b.takeLoss(); loss != "" {
-		return errors.Join(err, wire.Unavailable("%s", loss))
-	}
-	return err
-}
+// before anything reads that directory. The error is safe to show to the tenant.
+func (b *Box) Fetch(ctx context.Context) error { return b.fetch(ctx) }
 
 // fetch pulls the sources, or all. If the sandbox has ended, the directory already has all that is left.
 func (b *Box) fetch(ctx context.Context, sources ...string) error {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -38,11 +37,13 @@ func (a agent) onHost(name string) string {
 	return string(data)
 }
 
-// problems returns what the client is told at a Sync.
-func (a agent) problems() string {
-	problems, err := a.Sync(a.t.Context())
-	must(a.t, err)
-	return fmt.Sprint(problems)
+// wantLoss checks whether there is a loss to tell of.
+func (a agent) wantLoss(when string, want bool) {
+	a.t.Helper()
+	told := false
+	if a.TellLoss(func() { told = true }); told != want {
+		a.t.Errorf("%s: a loss is told of: %v", when, told)
+	}
 }
 
 func TestFilesAndSkillsAreReadOnlyInAPod(t *testing.T) {
@@ -92,7 +93,7 @@ func TestWhatAPodHasWrittenIsFetchedBeforeItIsRead(t *testing.T) {
 	<-pods.Latest().Ended
 	a = w.open(spec)
 	a.want("stat -c %a file; chmod 600 file; cat file; wc -l "+spilled, "0\ntwo\n100000 ", "!lost")
-	wantText(t, "after a close", a.problems(), "[]")
+	a.wantLoss("after a close", false)
 }
 
 func TestALostPodsChangesAreToldOfOnce(t *testing.T) {
@@ -104,28 +105,30 @@ func TestALostPodsChangesAreToldOfOnce(t *testing.T) {
 		pods.Latest().Lose()
 		<-a.live.sandbox.Link().Done()
 	}
-	const missing = "may be missing"
 
 	a.want("echo fetched >file", "!error")
 	must(t, a.Fetch(t.Context()))
 	lose()
-	wantText(t, "with nothing to lose", a.problems(), "[]")
-	a.want("cat file; echo unfetched >file", "fetched", "was lost", "!"+missing)
+	a.want("cat file; echo unfetched >file", "fetched", lostNews)
+	a.wantLoss("with nothing to lose", false)
 
 	lose()
-	wantText(t, "between two calls", a.problems(), missing)
-	a.want("cat file", "fetched", "!unfetched", missing)
+	a.want("cat file", "fetched", "!unfetched", lostNews)
+	a.wantLoss("between two calls", true)
 	a.want("true", "!lost")
-	wantText(t, "once told", a.problems(), "[]")
+	a.wantLoss("once told", false)
 
+	pods.Latest().Lose()
+	must(t, a.Fetch(t.Context()))
+	a.wantLoss("at a turn's end", true)
+
+	a.want("true", lostNews)
 	result := make(chan string)
 	go func() { result <- a.bash("touch started; sleep 1000") }()
-	eventually(t, "the call runs", func() bool {
-		return a.fetch(t.Context(), a.dir+"/workspace") == nil && exists(a.dir+"/workspace/started")
-	})
+	eventually(t, "the call runs", func() bool { return a.Fetch(t.Context()) == nil && exists(a.dir+"/workspace/started") })
 	pods.Latest().Lose()
-	wantText(t, "during a call", <-result, "error", missing, "!"+w.dir)
-	wantText(t, "at that turn's end", fmt.Sprint(a.Fetch(t.Context()), a.Fetch(t.Context())), missing+" <nil>")
+	wantText(t, "during a call", <-result, "error", "interrupted", "!"+w.dir)
+	a.wantLoss("during a call", true)
 
 	// A job may write after its turn, and the loss may show only when the box is closed.
 	job := a.Call(WithCaller(t.Context(), new(Caller)), "bash", json.RawMessage(`{"command":"sleep 1000","background":true}`))
@@ -134,17 +137,15 @@ func TestALostPodsChangesAreToldOfOnce(t *testing.T) {
 	pods.Latest().Lose()
 	a.Close()
 	a = w.open(spec)
-	wantText(t, "in the next box", a.problems()+a.bash("true"), lossForClient, lossForModel)
+	a.wantLoss("in the next box", true)
 
 	// As a server that was killed leaves it.
-	a.want("true", "!lost")
-	if !exists(a.record(unfetchedFile)) {
+	if a.want("true", "!lost"); !exists(a.record(unfetchedFile)) {
 		t.Fatal("a call has left no mark")
 	}
 	a.Close()
 	must(t, os.WriteFile(a.record(unfetchedFile), nil, 0o600))
-	a = w.open(spec)
-	wantText(t, "after a crash", a.problems()+a.bash("true"), lossForClient, lossForModel)
+	w.open(spec).wantLoss("after a crash", true)
 }
 
 func TestAPodThatIsEvictedOrOverItsDiskLimitKeepsItsFiles(t *testing.T) {
@@ -159,7 +160,7 @@ func TestAPodThatIsEvictedOrOverItsDiskLimitKeepsItsFiles(t *testing.T) {
 
 	// It ends by itself, so that a limit which does not hold fills no disk.
 	a.want("yes | head -c 16M >large; sleep 60", "error", "the sandbox ended", "!lost")
-	if !strings.Contains(a.problems(), "[]") || len(a.onHost("workspace/large")) < 8<<20 {
+	if a.wantLoss("at the limit", false); len(a.onHost("workspace/large")) < 8<<20 {
 		t.Errorf("%d bytes have been kept", len(a.onHost("workspace/large")))
 	}
 	w.mu.Lock()

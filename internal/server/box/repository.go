@@ -32,7 +32,7 @@ var (
 	commitSHA     = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
 )
 
-// Problem is a repository that could not be cloned, or a loss of changes, for a session.error event. The session goes on.
+// Problem is a repository that could not be cloned, for a session.error event. The session goes on without it.
 type Problem struct {
 	// Type is such as repository_not_found_error.
 	Type, Message, RepositoryURL string

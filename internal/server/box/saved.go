@@ -31,7 +31,7 @@ func NotSaved(path string) bool {
 	top, rest, _ := strings.Cut(path, "/")
 	if top == recordsDir && rest != "" {
 		name, _, _ := strings.Cut(rest, "/")
-		return !slices.Contains([]string{journal.FileName, output.Dir(""), unfetchedFile, tellClientFile, tellModelFile}, name)
+		return !slices.Contains([]string{journal.FileName, output.Dir(""), unfetchedFile, lostFile}, name)
 	}
 	return !slices.Contains([]string{workspaceDir, homeDir, outputsDir, reposDir, baselinesDir, recordsDir}, top)
 }

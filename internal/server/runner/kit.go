@@ -82,6 +82,7 @@ func (k *kit) start(spec box.Spec) {
 
 func (k *kit) sync(ctx context.Context) error {
 	problems, err := k.box.Sync(ctx)
+	k.tellIfLost()
 	if ctx.Err() != nil {
 		return nil // the next call syncs again
 	}
@@ -113,6 +114,7 @@ func (k *kit) call(ctx context.Context, spec box.Spec, e wire.Event) (wire.ToolR
 		k.told = true
 		return wire.ToolResult{}, k.err
 	}
+	defer k.tellIfLost()
 	return k.box.Call(ctx, e.Name, e.Input), nil
 }
 
@@ -124,6 +126,7 @@ func (k *kit) finish(starting, collecting context.Context, collect bool) (err er
 	}
 	if k.unsettled = false; k.box != nil {
 		err = errors.Join(err, k.box.Fetch(collecting))
+		k.tellIfLost()
 	}
 	if collect && k.box != nil {
 		if failure := k.box.Collect(collecting); failure != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
-// The types of session.error that only replicas have. They extend the API.
+// The types of session.error that only replicas and Pods have. They extend the API.
 const (
 	changesLost = "workspace_changes_lost_error"
 	notSaved    = "workspace_not_saved_error"
@@ -33,13 +33,16 @@ func (s *session) tellLoss(loss saves.Loss) {
 	if !loss.SavedAt.IsZero() {
 		state = "as they were when they were last saved, at " + loss.SavedAt.UTC().Format(time.RFC3339)
 	}
-	failure := wire.Failure{
-		Type: changesLost, RetryStatus: wire.Tagged{Type: "retrying"},
-		Message: "the server that ran this session was lost, so its files are " + state + ", and later changes to them are lost",
-	}
+	message := "the server that ran this session was lost, so its files are " + state + ", and later changes to them are lost"
 	text := "[The server that ran this session was lost. Your files are " + state + ", which is normally the end of your last turn. " +
 		"What commands, edits and background jobs have changed in them since is lost, whatever their results above say. " +
 		"Their effects elsewhere remain. Look at the files before you go on.]"
+	s.tellChangesLost(message, text)
+}
+
+// tellChangesLost has a message for the client, and a text for the models.
+func (s *session) tellChangesLost(message, text string) {
+	failure := wire.Failure{Type: changesLost, RetryStatus: wire.Tagged{Type: "retrying"}, Message: message}
 	tell := func(t *session) {
 		if t.ArchivedAt == nil && (t.Child == nil || !t.Child.Shown) {
 			t.notify(wire.Event{Type: wire.SessionError, Error: &failure}, text, false)
