@@ -55,9 +55,10 @@ func TestTheCommandsOnPostgreSQL(t *testing.T) {
 
 func TestNoProgramGetsTheDatabasesURL(t *testing.T) {
 	t.Parallel()
-	r := prepare(t, servertest.Options{Env: []string{"PADDOCKD_DATABASE=postgres://user:hunter2@127.0.0.1:1/none", "CONTROL=seen"}})
-	must(t, r.Command("auth", "set", "anthropic", "!env >~/environment; echo a-key").Run())
-	out, err := r.Command("auth", "status").CombinedOutput()
+	r := prepare(t, servertest.Options{Config: "models.allow_commands = true", Env: []string{"PADDOCKD_DATABASE=postgres://user:hunter2@127.0.0.1:1/none", "CONTROL=seen"}})
+	_, err := r.Run("auth", "set", "anthropic", "!env >~/environment; echo a-key")
+	must(t, err)
+	out, err := r.Run("auth", "status")
 	if got, _ := os.ReadFile(r.Home + "/environment"); !strings.Contains(string(got), "CONTROL=seen") || strings.Contains(string(got), "hunter2") {
 		t.Errorf("got %q after %s, %v", got, out, err)
 	}

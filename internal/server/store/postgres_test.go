@@ -348,3 +348,29 @@ func TestTwoSchemasAreTwoInstallations(t *testing.T) {
 	openWith(t, options).Tell("topic", "", "second", nil)
 	same(t, "[second] second", listNotes(t, second, "w", Query{}), await(t, "a signal", signals).ID)
 }
+
+func TestAWriteSucceedsExactlyIfItIsStoredWhileConnectionsBreak(t *testing.T) {
+	w := newFaultyWire(t, calm(t), nil)
+	db := openWith(t, w.options)
+	var all sync.WaitGroup
+	told := make([][]string, 8)
+	for writer := range told {
+		all.Go(func() {
+			for i := 0; len(told[writer]) < 25; i++ {
+				err := db.Write(t.Context(), fmt.Sprint(writer%3), func(tx *Tx) error {
+					if writer == 0 && i%3 == 0 && i < 40 {
+						go w.cut()
+					}
+					return notes.Put(tx, &note{ID: fmt.Sprint(writer, "-", i), Parent: fmt.Sprint(writer)})
+				})
+				if err == nil {
+					told[writer] = append(told[writer], fmt.Sprint(writer, "-", i))
+				}
+			}
+		})
+	}
+	all.Wait()
+	for writer, ids := range told {
+		same(t, fmt.Sprint(ids), listNotes(t, db, fmt.Sprint(writer%3), Query{Parent: fmt.Sprint(writer), OldestFirst: true}))
+	}
+}
