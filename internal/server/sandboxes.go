@@ -9,10 +9,11 @@ import (
 	"github.com/paddock/paddock/internal/server/activity"
 	"github.com/paddock/paddock/internal/server/api"
 	"github.com/paddock/paddock/internal/server/box"
+	"github.com/paddock/paddock/internal/server/errand"
 )
 
 // wireSandboxes makes the sandboxes' manager, with the files, skills and resources that they are given.
-func (s *Server) wireSandboxes(ctx context.Context, secrets box.Secrets) (*box.Manager, error) {
+func (s *Server) wireSandboxes(ctx context.Context, secrets box.Secrets, errands *errand.Board) (*box.Manager, error) {
 	blobs, keeper, err := s.wireStorage(ctx)
 	if err != nil {
 		return nil, err
@@ -35,12 +36,13 @@ func (s *Server) wireSandboxes(ctx context.Context, secrets box.Secrets) (*box.M
 	boxes, err := box.New(ctx, box.Config{
 		Dir: string(s.dir), Backend: s.config.Sandbox.Backend, Image: s.config.Sandbox.Image, Ceilings: ceilings,
 		Private: s.config.Paths(), Port: address.Port(), Environ: os.Environ(), DB: s.db, Blobs: blobs, Saves: keeper, Secrets: secrets, Log: s.log, Local: s.local,
-		Recorder: recorder, Desk: desk, InPod: inPod, Replica: s.replica,
+		Recorder: recorder, Desk: desk, InPod: inPod, Replica: s.replica, Errands: errands,
 	})
 	if err != nil {
 		return nil, err
 	}
 	s.onClose(func() error { boxes.Close(); return nil })
+	boxes.TakeOrders()
 	s.route(api.Files(blobs))
 	s.route(api.Skills(blobs))
 	s.route(api.Resources(boxes))

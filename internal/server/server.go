@@ -8,6 +8,7 @@ import (
 	"github.com/paddock/paddock/internal/server/api"
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/datadir"
+	"github.com/paddock/paddock/internal/server/errand"
 	"github.com/paddock/paddock/internal/server/outbound"
 	"github.com/paddock/paddock/internal/server/runner"
 	"github.com/paddock/paddock/internal/server/vault"
@@ -40,7 +41,8 @@ func (s *Server) wire(ctx context.Context) error {
 	if err := s.joinReplicas(ctx); err != nil {
 		return err
 	}
-	boxes, err := s.wireSandboxes(ctx, keeper)
+	errands := errand.New(s.db, s.replica, s.log)
+	boxes, err := s.wireSandboxes(ctx, keeper, errands)
 	if err != nil {
 		return err
 	}
@@ -49,7 +51,13 @@ func (s *Server) wire(ctx context.Context) error {
 	}
 	s.route(api.Environments(boxes))
 	s.route(api.Workspaces(s.config, boxes))
-	s.route(api.Vaults(keeper, boxes.Refresh))
+	s.route(api.Vaults(keeper, boxes))
 
-	return s.wireSessions(ctx, runner.Parts{Models: models, Boxes: boxes, Vaults: keeper})
+	if err := s.wireSessions(ctx, runner.Parts{Models: models, Boxes: boxes, Vaults: keeper, Errands: errands}); err != nil {
+		return err
+	}
+	s.routes = api.Forwarding(s.db, errands, s.routes)
+	errands.Start()
+	s.onClose(func() error { errands.Close(); return nil })
+	return nil
 }

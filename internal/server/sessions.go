@@ -14,6 +14,7 @@ func (s *Server) wireSessions(ctx context.Context, parts runner.Parts) error {
 	parts.Config, parts.DB, parts.Log, parts.Replica = s.config, s.db, s.log, s.replica
 	parts.ShowsApps = s.local == nil && s.config.Console.Apps
 	sessions := runner.New(parts)
+	sessions.JoinOthers()
 	s.onSettle(sessions.Stop)
 	s.route(api.Sessions(sessions))
 	s.route(api.Threads(sessions))

@@ -18,7 +18,7 @@ func (d *Desk) Answer(tx *store.Tx, id, answer, keyID string) (*store.Approval, 
 	}
 	a.Owed = answer == wire.AllowOnce && a.Status != wire.ApprovalWaiting
 	a.Status, a.Answer, a.AnsweredBy, a.AnsweredAt = wire.ApprovalAnswered, &answer, &keyID, new(wire.Now())
-	tx.AfterCommit(func() { d.wake(id) })
+	tx.Signal(answeredTopic, id, nil)
 	return a, tx.PutApproval(a)
 }
 

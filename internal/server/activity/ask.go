@@ -18,8 +18,10 @@ const (
 	mostKept     = 500
 	// quietTime is how long a host is denied at once after nobody has answered, so that a client which retries does not wait each time.
 	quietTime = 5 * time.Minute
-	// lookTime is how often a held connection looks for an answer that another process has stored.
+	// lookTime is how often a held connection looks for an answer whose signal is lost.
 	lookTime = time.Second
+
+	answeredTopic = "approval.answered"
 )
 
 // Desk holds connections while a person decides. The store has the questions and the answers.
@@ -42,7 +44,9 @@ type hold struct {
 
 // NewDesk returns one whose questions wait for timeout.
 func NewDesk(db *store.DB, log *slog.Logger, timeout time.Duration) *Desk {
-	return &Desk{db: db, log: log, timeout: timeout, holds: map[string]*hold{}}
+	d := &Desk{db: db, log: log, timeout: timeout, holds: map[string]*hold{}}
+	db.OnSignal(answeredTopic, func(s store.Signal) { d.wake(s.ID) })
+	return d
 }
 
 // Outcome is how a connection has fared.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 
 	"github.com/paddock/paddock/internal/server/activity"
@@ -29,8 +30,8 @@ func Activity(recorder *activity.Recorder, desk *activity.Desk, boxes *box.Manag
 		{Method: http.MethodGet, Path: one, Summary: "Get a network approval", Out: wire.NetworkApproval{}, Handle: a.get},
 		{Method: http.MethodPost, Path: one, Summary: "Answer a network approval", In: wire.ApprovalAnswer{}, Out: wire.NetworkApproval{}, Handle: a.answer},
 		{Method: http.MethodPost, Path: one + "/withdraw", Summary: "Withdraw an answer", Out: wire.NetworkApproval{}, Handle: a.withdraw},
-		{Method: http.MethodGet, Path: session + "/hosts", Summary: "List the hosts that a session has reached or been denied", Query: paged, Out: wire.Page[wire.HostUse]{}, Handle: listUses(recorder.Hosts)},
-		{Method: http.MethodGet, Path: session + "/secrets", Summary: "List a session's uses of secrets", Query: paged, Out: wire.Page[wire.SecretUse]{}, Handle: listUses(recorder.Secrets)},
+		{Method: http.MethodGet, Path: session + "/hosts", Summary: "List the hosts that a session has reached or been denied", Query: paged, Out: wire.Page[wire.HostUse]{}, Handle: listUses(recorder.Hosts), AtHolder: true},
+		{Method: http.MethodGet, Path: session + "/secrets", Summary: "List a session's uses of secrets", Query: paged, Out: wire.Page[wire.SecretUse]{}, Handle: listUses(recorder.Secrets), AtHolder: true},
 	}
 }
 
@@ -89,13 +90,21 @@ func (a approvals) answer(r *Request) (any, error) {
 }
 
 func (a approvals) withdraw(r *Request) (any, error) {
-	var withdrawn *store.Approval
-	result, err := r.Write(func(tx *store.Tx) (_ any, err error) {
-		withdrawn, err = activity.Withdraw(tx, r.Path("approval_id"))
+	result, err := r.Write(func(tx *store.Tx) (any, error) {
+		withdrawn, err := activity.Withdraw(tx, r.Path("approval_id"))
+		if err == nil {
+			err = a.boxes.EndApprovedElsewhere(tx, withdrawn.SessionID, withdrawn.Host, withdrawn.Port)
+		}
 		return shownApproval(withdrawn, err)
 	})
-	if err == nil && withdrawn != nil {
+	withdrawn, fresh := result.(wire.NetworkApproval)
+	if earlier, repeated := result.(json.RawMessage); repeated && err == nil {
+		err = json.Unmarshal(earlier, &withdrawn)
+	}
+	if err != nil {
+		return nil, err
+	} else if fresh {
 		a.boxes.EndApproved(r.Workspace, withdrawn.SessionID, withdrawn.Host, withdrawn.Port)
 	}
-	return result, err
+	return result, a.boxes.Settle(r.Context(), r.Workspace, withdrawn.SessionID)
 }

@@ -25,8 +25,8 @@ func Apps(r *runner.Runner) []Route {
 	return []Route{
 		{Method: http.MethodGet, Path: one, Summary: "Get an MCP App's tool, input and result", Out: wire.App{}, Handle: a.get},
 		{Method: http.MethodGet, Path: one + "/resource", Summary: "Read an MCP App's resource", Query: []string{"uri"}, Out: wire.AppResource{}, Handle: a.resource},
-		{Method: http.MethodPost, Path: one + "/calls", Summary: "Call a tool of an MCP App's server", In: wire.AppCallParams{}, Out: wire.AppCall{}, MostBytes: mostAppCallBytes, Handle: a.call},
-		{Method: http.MethodPost, Path: one + "/calls/{app_call_id}", Summary: "Allow or deny an MCP App's call", In: wire.AppAnswerParams{}, Out: wire.AppCall{}, Handle: a.answer},
+		{Method: http.MethodPost, Path: one + "/calls", Summary: "Call a tool of an MCP App's server", In: wire.AppCallParams{}, Out: wire.AppCall{}, MostBytes: mostAppCallBytes, Handle: a.call, AtHolder: true},
+		{Method: http.MethodPost, Path: one + "/calls/{app_call_id}", Summary: "Allow or deny an MCP App's call", In: wire.AppAnswerParams{}, Out: wire.AppCall{}, Handle: a.answer, AtHolder: true},
 		{Method: http.MethodGet, Path: session + "/app_calls", Summary: "List the calls of a session's MCP Apps", Query: []string{"limit", "page"}, Out: wire.Page[wire.AppCall]{}, Handle: a.listCalls},
 	}
 }

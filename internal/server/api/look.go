@@ -34,7 +34,7 @@ func Look(r *runner.Runner) []Route {
 	const files = session + "/workspace"
 	l := &looker{Runner: r}
 	get := func(path, summary string, out any, handle func(*Request) (any, error), query ...string) Route {
-		return Route{Method: http.MethodGet, Path: path, Summary: summary, Query: query, Out: out, Handle: handle}
+		return Route{Method: http.MethodGet, Path: path, Summary: summary, Query: query, Out: out, Handle: handle, AtHolder: true}
 	}
 	return []Route{
 		get(files, "Say what there is to see of a session's files", wire.SessionWorkspace{}, l.seeing(describeWorkspace)),
@@ -45,7 +45,10 @@ func Look(r *runner.Runner) []Route {
 		get(files+"/diff", "Show how a session has changed a file", wire.WorkspaceDiff{}, l.onDisk(l.diff), "path"),
 		get(session+"/jobs", "List a session's background jobs", wire.Page[wire.Job]{}, l.seeing(listJobs), "limit", "page"),
 		get(session+"/jobs/{job}", "Read a background job's output", wire.JobOutput{}, l.seeing(readJob), "offset"),
-		get(session+"/usage", "Sum a session's tokens and cost over time", wire.UsageSeries{}, l.usage, "limit", "created_at[gte]", "created_at[lt]"),
+		{
+			Method: http.MethodGet, Path: session + "/usage", Summary: "Sum a session's tokens and cost over time",
+			Query: []string{"limit", "created_at[gte]", "created_at[lt]"}, Out: wire.UsageSeries{}, Handle: l.usage,
+		},
 	}
 }
 

@@ -62,17 +62,23 @@ func (r *Request) prepare(route Route) error {
 
 // Decode reads the body as wire.Decode does. An empty one is an empty object.
 func (r *Request) Decode(into any) error {
-	body, err := io.ReadAll(r.HTTP.Body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	body, err := r.readBody()
+	if err != nil {
 		return err
-	} else if err != nil {
-		return wire.Invalid("the body was cut short: %v", err)
 	}
 	if len(bytes.TrimSpace(body)) == 0 {
 		body = []byte("{}")
 	}
 	r.Fingerprint(body)
 	return wire.Decode(body, into, "")
+}
+
+func (r *Request) readBody() ([]byte, error) {
+	body, err := io.ReadAll(r.HTTP.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err != nil && !tooLarge {
+		err = wire.Invalid("the body was cut short: %v", err)
+	}
+	return body, err
 }
 
 // Fingerprint adds to what tells this request from another with the same Idempotency-Key. Decode

@@ -40,7 +40,7 @@ func Resources(boxes *box.Manager) []Route {
 			if err := r.Decode(&params); err != nil {
 				return nil, err
 			}
-			return changeResources(r, func(tx *store.Tx, session string) (any, error) { return boxes.AddFile(tx, session, params) })
+			return changeResources(r, boxes, func(tx *store.Tx, session string) (any, error) { return boxes.AddFile(tx, session, params) })
 		},
 	}, {
 		Method: http.MethodPost, Path: one, Summary: "Replace a repository's token", In: wire.ResourceUpdate{}, Out: wire.Resource{},
@@ -49,14 +49,14 @@ func Resources(boxes *box.Manager) []Route {
 			if err := r.Decode(&params); err != nil {
 				return nil, err
 			}
-			return changeResources(r, func(tx *store.Tx, session string) (any, error) {
+			return changeResources(r, boxes, func(tx *store.Tx, session string) (any, error) {
 				return boxes.SetToken(tx, session, r.Path("resource_id"), params.Token)
 			})
 		},
 	}, {
 		Method: http.MethodDelete, Path: one, Summary: "Take a resource from a session", Out: wire.Deleted{},
 		Handle: func(r *Request) (any, error) {
-			return changeResources(r, func(tx *store.Tx, session string) (any, error) {
+			return changeResources(r, boxes, func(tx *store.Tx, session string) (any, error) {
 				id := r.Path("resource_id")
 				return wire.Deleted{ID: id, Type: "session_resource_deleted"}, boxes.DeleteResource(tx, session, id)
 			})
@@ -64,8 +64,8 @@ func Resources(boxes *box.Manager) []Route {
 	}}
 }
 
-func changeResources(r *Request, change func(tx *store.Tx, session string) (any, error)) (any, error) {
-	return r.Write(func(tx *store.Tx) (any, error) {
+func changeResources(r *Request, boxes *box.Manager, change func(tx *store.Tx, session string) (any, error)) (any, error) {
+	result, err := r.Write(func(tx *store.Tx) (any, error) {
 		session, err := tx.Session(r.Path("session_id"))
 		switch {
 		case err != nil:
@@ -77,4 +77,8 @@ func changeResources(r *Request, change func(tx *store.Tx, session string) (any,
 		}
 		return change(tx, session.ID)
 	})
+	if err != nil {
+		return nil, err
+	}
+	return result, boxes.Settle(r.Context(), r.Workspace, r.Path("session_id"))
 }

@@ -52,6 +52,8 @@ type Route struct {
 	In, Out any
 	// MostBytes bounds the body. The default is DefaultMostBytes.
 	MostBytes int64
+	// AtHolder has the replica that holds the path's session answer, if any does. Handle then gets no header but Idempotency-Key.
+	AtHolder bool
 	// Handle returns what to send as JSON, or a Raw.
 	Handle func(*Request) (any, error)
 }

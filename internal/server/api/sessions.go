@@ -82,10 +82,11 @@ func (s sessions) delete(r *Request) (any, error) {
 	result, err := r.Write(func(tx *store.Tx) (any, error) {
 		return wire.Deleted{ID: id, Type: "session_deleted"}, s.Delete(tx, id)
 	})
-	if err == nil {
-		s.Purge(store.Ref{Workspace: r.Workspace, ID: id})
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	s.Purge(store.Ref{Workspace: r.Workspace, ID: id})
+	return result, s.Errands.Await(r.Context(), r.Workspace, id)
 }
 
 func (s sessions) list(r *Request) (any, error) {

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 
+	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/vault"
 	"github.com/paddock/paddock/internal/server/wire"
@@ -14,15 +15,15 @@ type vaultParams struct {
 }
 
 type vaultRoutes struct {
-	keeper  *vault.Keeper
-	changed func(ctx context.Context, workspace string)
+	keeper *vault.Keeper
+	boxes  *box.Manager
 }
 
-// Vaults serves vaults and their credentials. changed brings a workspace's running sandboxes up to date.
-func Vaults(keeper *vault.Keeper, changed func(ctx context.Context, workspace string)) []Route {
+// Vaults serves vaults and their credentials.
+func Vaults(keeper *vault.Keeper, boxes *box.Manager) []Route {
 	const all, one = "/v1/vaults", "/v1/vaults/{vault_id}"
 	const credentials, credential = one + "/credentials", one + "/credentials/{credential_id}"
-	v, paged := vaultRoutes{keeper, changed}, []string{"limit", "page", "include_archived"}
+	v, paged := vaultRoutes{keeper, boxes}, []string{"limit", "page", "include_archived"}
 	return []Route{
 		{Method: "POST", Path: all, Summary: "Create a vault", In: vaultParams{}, Out: wire.Vault{}, Handle: createVault},
 		{Method: "GET", Path: all, Summary: "List vaults", Query: paged, Out: wire.Page[wire.Vault]{}, Handle: listVaults},
@@ -44,11 +45,18 @@ func Vaults(keeper *vault.Keeper, changed func(ctx context.Context, workspace st
 
 // write answers only once running sandboxes have the change.
 func (v vaultRoutes) write(r *Request, f func(*store.Tx) (any, error)) (any, error) {
-	result, err := r.Write(f)
-	if err == nil {
-		v.changed(context.WithoutCancel(r.Context()), r.Workspace)
+	result, err := r.Write(func(tx *store.Tx) (any, error) {
+		result, err := f(tx)
+		if err != nil {
+			return nil, err
+		}
+		return result, v.boxes.RefreshElsewhere(tx)
+	})
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	v.boxes.Refresh(context.WithoutCancel(r.Context()), r.Workspace)
+	return result, v.boxes.Settle(r.Context(), r.Workspace, "")
 }
 
 func (p vaultParams) save(tx *store.Tx, v *wire.Vault) (_ *wire.Vault, err error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/paddock/paddock/internal/server/blob"
 	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/datadir"
+	"github.com/paddock/paddock/internal/server/errand"
 	"github.com/paddock/paddock/internal/server/saves"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
@@ -55,8 +56,9 @@ type Config struct {
 	// Recorder and Desk are both set, or else nothing is recorded and nobody is asked.
 	Recorder *activity.Recorder
 	Desk     *activity.Desk
-	// Replica is nil for a server that is alone.
+	// Replica and Errands are nil for a server that is alone.
 	Replica *cluster.Replica
+	Errands *errand.Board
 	// Saves is set for a replica, and has the sessions' directories.
 	Saves *saves.Keeper
 	// Local, if set, is the sandbox of the one session that there will be.
@@ -209,15 +211,6 @@ func (m *Manager) find(workspace, session string) *Box {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.open[store.Ref{Workspace: workspace, ID: session}]
-}
-
-// changed has a running sandbox read the store again before its next tool.
-func (m *Manager) changed(tx *store.Tx, session string) {
-	tx.AfterCommit(func() {
-		if b := m.find(tx.Workspace, session); b != nil {
-			b.stale.Store(true)
-		}
-	})
 }
 
 // Refresh brings the credentials of a workspace's running sandboxes up to date, and returns when they

@@ -79,7 +79,9 @@ func (m *Manager) SetToken(tx *store.Tx, session, id, token string) (wire.Resour
 		return wire.Resource{}, err
 	}
 	r.UpdatedAt = wire.Now()
-	m.changed(tx, session)
+	if err := m.changed(tx, session, resourceChange{}); err != nil {
+		return wire.Resource{}, err
+	}
 	return r.Resource, resources.Put(tx, r)
 }
 

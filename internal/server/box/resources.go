@@ -97,7 +97,9 @@ func (m *Manager) AddFile(tx *store.Tx, session string, params json.RawMessage) 
 	if err != nil {
 		return wire.Resource{}, err
 	}
-	m.changed(tx, session)
+	if err := m.changed(tx, session, resourceChange{}); err != nil {
+		return wire.Resource{}, err
+	}
 	return m.add(tx, session, params, others, "")
 }
 
@@ -219,11 +221,13 @@ func (m *Manager) DeleteResource(tx *store.Tx, session, id string) error {
 	if err != nil {
 		return err
 	}
+	var change resourceChange
 	if r.Blob != "" {
-		// Now, since an idle session's link would keep bytes that no quota counts.
-		tx.AfterCommit(func() { m.unlinkUpload(tx.Workspace, r) })
+		change.Removed = r.MountPath
 	}
-	m.changed(tx, session)
+	if err := m.changed(tx, session, change); err != nil {
+		return err
+	}
 	return resources.Delete(tx, id)
 }
 

@@ -136,9 +136,9 @@ func copyFile(source, path string) error {
 	return errors.Join(err, to.Close())
 }
 
-func (m *Manager) unlinkUpload(workspace string, r *resource) {
-	if dir, err := m.sessionDir(workspace, r.Session); err == nil {
-		_ = os.Remove(filepath.Join(dir, uploadsDir, inUploads(r.MountPath))) // it may never have been linked
-		m.withdrawUpload(store.Ref{Workspace: workspace, ID: r.Session})
+func (m *Manager) unlinkUpload(session store.Ref, mountPath string) {
+	if dir, err := m.sessionDir(session.Workspace, session.ID); err == nil {
+		_ = os.Remove(filepath.Join(dir, uploadsDir, inUploads(mountPath))) // it may never have been linked
+		m.withdrawUpload(session)
 	}
 }

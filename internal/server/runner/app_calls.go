@@ -42,7 +42,7 @@ type appStanding struct {
 	busy  bool
 }
 
-// Visit connects to nothing yet. Leave must follow.
+// Visit connects to nothing yet. It takes a session that no replica holds. Leave must follow.
 func (r *Runner) Visit(ctx context.Context, session store.Ref, app string) (*Visit, error) {
 	r.mu.Lock()
 	stopping := r.stopping.Err() != nil
@@ -53,6 +53,14 @@ func (r *Runner) Visit(ctx context.Context, session store.Ref, app string) (*Vis
 	if stopping {
 		return nil, wire.Unavailable("the server is stopping; try again in a moment")
 	}
+	release, elsewhere, err := r.Hold(ctx, session)
+	if release == nil {
+		if r.working.Done(); elsewhere != "" {
+			return nil, ErrHeldElsewhere
+		}
+		return nil, err
+	}
+	defer release() // the kit has a use of its own
 	// The kit comes before the store, so that an archive or a deletion is either seen, or finds the visit and ends it.
 	k := r.kits.visit(session)
 	if k == nil {
@@ -64,7 +72,7 @@ func (r *Runner) Visit(ctx context.Context, session store.Ref, app string) (*Vis
 	v.ctx, cancel = context.WithCancel(mcpclient.ForApp(k.holders.ctx))
 	forget := context.AfterFunc(ctx, cancel)
 	v.leave = func() { forget(); cancel(); r.kits.endVisit(k); r.working.Done() }
-	err := r.DB.Read(ctx, session.Workspace, func(tx *store.Tx) (err error) {
+	err = r.DB.Read(ctx, session.Workspace, func(tx *store.Tx) (err error) {
 		if v.app, err = App(tx, session.ID, app); err == nil {
 			v.appStanding, err = v.standing(tx)
 		}
@@ -213,6 +221,9 @@ func (v *Visit) decide(tx *store.Tx, refusal string, call wire.AppCall) (wire.Ap
 }
 
 func (v *Visit) put(tx *store.Tx, call wire.AppCall) error {
+	if err := v.kit.shared.fence.Check(tx); err != nil {
+		return err
+	}
 	tx.AfterCommit(func() {
 		v.r.Log.Info("app call", "workspace", tx.Workspace, "session", v.app.SessionID, "call", call.ID,
 			"server", call.MCPServerName, "tool", call.Name, "status", call.Status, "key", call.KeyID)
@@ -222,6 +233,9 @@ func (v *Visit) put(tx *store.Tx, call wire.AppCall) error {
 
 // Run makes a call that has started, and stores how it has ended.
 func (v *Visit) Run(call wire.AppCall) (wire.AppCall, error) {
+	if err := v.kit.shared.fence.Err(); err != nil {
+		return call, err
+	}
 	answer, _ := v.client.Call(v.ctx, call.MCPServerName, call.Name, call.Input) // a failure is in its text too
 	if call.Status = wire.AppCallDone; !answer.Given() {
 		call.Status, call.Reason = wire.AppCallFailed, answer.Content[0].Text

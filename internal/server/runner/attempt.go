@@ -20,8 +20,9 @@ const goOn = "[Your reply was cut off at the limit on its length. Go on from whe
 type attempt struct {
 	*builtin
 	info model.Info
-	// These are as they were when it started. last is the transcript's last message.
+	// These are as they were when it started. last is the transcript's last message, and events the history's last seq.
 	last      int64
+	events    int64
 	context   filling
 	overflows int
 
@@ -57,11 +58,11 @@ func (a *attempt) preview(delta model.Delta) {
 	switch {
 	case delta.Thinking && a.thinkingID == "":
 		a.thinkingID = newEventID()
-		feeds.previewStart(ref, wire.AgentThinking, a.thinkingID)
+		feeds.previewStart(ref, wire.AgentThinking, a.thinkingID, a.events)
 	case !delta.Thinking && delta.Text != "":
 		if a.messageID == "" {
 			a.messageID = newEventID()
-			feeds.previewStart(ref, wire.AgentMessage, a.messageID)
+			feeds.previewStart(ref, wire.AgentMessage, a.messageID, a.events)
 		}
 		if !slices.Contains(a.texts, delta.Part) {
 			a.texts = append(a.texts, delta.Part)

@@ -69,7 +69,7 @@ func (b *builtin) next(s *session) *step {
 		return nil
 	}
 	s.startRequest()
-	a := &attempt{builtin: b, info: info, last: s.Messages, context: s.Context, overflows: s.Setbacks.Overflows}
+	a := &attempt{builtin: b, info: info, last: s.Messages, events: s.Events, context: s.Context, overflows: s.Setbacks.Overflows}
 	return &step{run: a.run}
 }
 

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,25 +34,35 @@ type Feed struct {
 	ref  store.Ref
 	key  string
 	sent int64
-	wake chan struct{}
+	// closed is the seq of the last event so far that has ended the previews before it.
+	closed int64
+	wake   chan struct{}
 
 	// The rest is guarded by the lock of the feeds.
 	queue []notice
 	bytes int
 	// previews are the types of event that the reader wants them of.
 	previews []string
-	// open is the message whose preview it has whole so far.
-	open    string
-	deleted *Frame
+	// open is the message whose preview it has whole so far, and openedAt that preview's after.
+	open     string
+	openedAt int64
+	deleted  *Frame
+	// unsure is set when it may have missed another replica's news.
+	unsure bool
 }
 
 // notice is a preview, or else says that the history has grown to a seq.
 type notice struct {
 	preview *Frame
 	seq     int64
+	// after is set for a preview from another replica, which its own event may overtake. It is the seq at which that began.
+	after int64
 }
 
 type feeds struct {
+	// shared is nil for a server that is alone.
+	shared *store.DB
+
 	mu                 sync.Mutex
 	bySession          map[store.Ref][]*Feed
 	byKey, byWorkspace map[string]int
@@ -88,7 +99,7 @@ func (r *Runner) Follow(ctx context.Context, ref store.Ref, keyID, after string,
 	r.feeds.mu.Lock()
 	defer r.feeds.mu.Unlock()
 	f.push(notice{seq: last})
-	f.previews = previews
+	f.previews, f.closed = previews, last
 	return f, nil
 }
 
@@ -140,18 +151,20 @@ func (f *Feed) push(n notice) {
 	}
 }
 
-func (all *feeds) announce(ref store.Ref, seq int64) {
-	all.each(ref, func(f *Feed) { f.push(notice{seq: seq}) })
-}
+func (all *feeds) announce(ref store.Ref, seq int64) { all.tell(ref, news{Seq: seq}) }
 
 func (all *feeds) announceDeleted(ref store.Ref) {
-	e := wire.Event{ID: newEventID(), Type: wire.SessionDeleted, ProcessedAt: new(wire.Now())}
-	frame := newFrame(e.Type, e)
-	frame.ID = e.ID
-	all.each(ref, func(f *Feed) {
-		f.deleted = frame
-		f.push(notice{})
-	})
+	all.tell(ref, news{Deleted: true, ID: newEventID()})
+}
+
+// previewStart tells of an event that is on its way, and will follow the stored one whose seq is after.
+func (all *feeds) previewStart(ref store.Ref, kind, id string, after int64) {
+	all.tell(ref, news{Seq: after, ID: id, Kind: kind})
+}
+
+// previewText adds to a message's preview.
+func (all *feeds) previewText(ref store.Ref, id string, index int, text string) {
+	all.tell(ref, news{ID: id, Index: index, Text: text})
 }
 
 func newFrame(kind string, value any) *Frame {
@@ -161,34 +174,39 @@ func newFrame(kind string, value any) *Frame {
 
 type object = map[string]any
 
-// previewStart tells of an event that is on its way.
-func (all *feeds) previewStart(ref store.Ref, kind, id string) {
-	all.each(ref, func(f *Feed) {
-		if slices.Contains(f.previews, kind) && f.offer(newFrame("event_start", object{"type": "event_start", "event": object{"type": kind, "id": id}})) && kind == wire.AgentMessage {
-			f.open = id
+// hear needs the lock of the feeds. After a piece has been dropped the rest is too, so a preview never has a hole.
+func (f *Feed) hear(n news, remote bool) {
+	switch {
+	case n.Deleted:
+		e := wire.Event{ID: cmp.Or(n.ID, newEventID()), Type: wire.SessionDeleted, ProcessedAt: new(wire.Now())}
+		f.deleted = newFrame(e.Type, e)
+		f.deleted.ID = e.ID
+		f.push(notice{})
+	case n.ID == "":
+		f.push(notice{seq: n.Seq})
+	case slices.Contains(f.previews, n.Kind):
+		var after int64
+		if remote {
+			after = n.Seq
+			f.push(notice{seq: after})
 		}
-	})
-}
-
-// previewText adds to a message's preview. After a piece has been dropped the rest is too, so a preview never has a hole.
-func (all *feeds) previewText(ref store.Ref, id string, index int, text string) {
-	all.each(ref, func(f *Feed) {
-		if f.open != id {
-			return
+		if f.offer(newFrame("event_start", object{"type": "event_start", "event": object{"type": n.Kind, "id": n.ID}}), after) && n.Kind == wire.AgentMessage {
+			f.open, f.openedAt = n.ID, after
 		}
-		delta := object{"type": "content_delta", "index": index, "content": wire.Text(text)}
-		if !f.offer(newFrame("event_delta", object{"type": "event_delta", "event_id": id, "delta": delta})) {
+	case n.ID == f.open:
+		delta := object{"type": "content_delta", "index": n.Index, "content": wire.Text(n.Text)}
+		if !f.offer(newFrame("event_delta", object{"type": "event_delta", "event_id": n.ID, "delta": delta}), f.openedAt) {
 			f.open = ""
 		}
-	})
+	}
 }
 
-func (f *Feed) offer(preview *Frame) bool {
+func (f *Feed) offer(preview *Frame, after int64) bool {
 	if f.bytes+len(preview.Data) > mostPreviewBytes {
 		return false
 	}
 	f.bytes += len(preview.Data)
-	f.push(notice{preview: preview})
+	f.push(notice{preview: preview, after: after})
 	return true
 }
 
@@ -197,6 +215,9 @@ func (f *Feed) Wake() <-chan struct{} { return f.wake }
 
 // Next returns the frames that are due, or none, without waiting. The last come with io.EOF.
 func (f *Feed) Next(ctx context.Context) ([]Frame, error) {
+	if err := f.catchUp(ctx); err != nil {
+		return nil, err
+	}
 	frames, upTo, err := f.take()
 	if upTo == 0 {
 		return frames, err
@@ -206,6 +227,9 @@ func (f *Feed) Next(ctx context.Context) ([]Frame, error) {
 		events, _, err := tx.Events(store.EventQuery{Query: q, MostBytes: mostBatchBytes})
 		for _, e := range events {
 			frames, f.sent = append(frames, Frame{e.ID, e.Type, e.Body}), e.Seq
+			if e.Type == wire.AgentMessage || e.Type == wire.RequestEnd {
+				f.closed = max(f.closed, e.Seq)
+			}
 		}
 		return err
 	})
@@ -221,7 +245,9 @@ func (f *Feed) take() (frames []Frame, upTo int64, err error) {
 	}
 	for ; len(f.queue) > 0; f.queue = f.queue[1:] {
 		if head := f.queue[0]; head.preview != nil {
-			frames = append(frames, *head.preview)
+			if head.after == 0 || head.after >= f.closed {
+				frames = append(frames, *head.preview)
+			}
 			f.bytes -= len(head.preview.Data)
 		} else if head.seq > f.sent {
 			return frames, head.seq, nil

@@ -14,7 +14,7 @@ func TestAFeedThatIsNotReadStaysSmall(t *testing.T) {
 	if err := r.feeds.add(f); err != nil {
 		t.Fatal(err)
 	}
-	r.feeds.previewStart(f.ref, wire.AgentMessage, "id")
+	r.feeds.previewStart(f.ref, wire.AgentMessage, "id", 0)
 	for seq := range int64(100_000) {
 		r.feeds.previewText(f.ref, "id", 0, strings.Repeat("x", 1000))
 		r.feeds.announce(f.ref, seq)

@@ -22,6 +22,8 @@ type telling struct {
 	over bool
 	// previewed is the message that has a preview, and no event yet.
 	previewed string
+	// stored is the history's last seq after the latest flush.
+	stored int64
 	// held are the calls that may be about to ask. Their events wait for that.
 	held []bridge.Event
 	open map[string]bool
@@ -98,7 +100,7 @@ func (o *outsider) preview(e bridge.Event) {
 	if o.previewed == "" {
 		o.flush()
 		o.previewed = newEventID()
-		o.r.feeds.previewStart(o.ref, wire.AgentMessage, o.previewed)
+		o.r.feeds.previewStart(o.ref, wire.AgentMessage, o.previewed, o.stored)
 	}
 	o.r.feeds.previewText(o.ref, o.previewed, 0, e.Text)
 }

@@ -308,6 +308,7 @@ func (o *outsider) flush() {
 		for _, change := range o.pending {
 			change(s)
 		}
+		o.stored = s.Events
 		t, changed := s.Outside.Turn, !slices.Equal(awaited, s.awaited())
 		switch {
 		case status == wire.Terminated:

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/config"
+	"github.com/paddock/paddock/internal/server/errand"
 	"github.com/paddock/paddock/internal/server/model"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/vault"
@@ -28,8 +29,9 @@ type Parts struct {
 	Boxes  *box.Manager
 	Vaults *vault.Keeper
 	Log    *slog.Logger
-	// Replica is nil for a server that is alone.
+	// Replica and Errands are nil for a server that is alone.
 	Replica *cluster.Replica
+	Errands *errand.Board
 	// ShowsApps says that there is a console, in which MCP Apps can be shown.
 	ShowsApps bool
 }

@@ -261,6 +261,9 @@ func (r *Runner) Delete(tx *store.Tx, id string) error {
 	if err := r.deleteThreads(tx, id); err != nil {
 		return err
 	}
+	if err := deletedOrder.Post(r.Errands, tx, id, struct{}{}); err != nil {
+		return err
+	}
 	if err := tx.DeleteSession(id); err != nil {
 		return err
 	}

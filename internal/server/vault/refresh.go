@@ -89,23 +89,29 @@ func (k *Keeper) load(tx *store.Tx, id string) (r *Record, s secrets, err error)
 }
 
 func (k *Keeper) renewNow(ctx context.Context, workspace, id, old string) (string, error) {
-	var r *Record
-	var used, s secrets
-	err := k.DB.Read(ctx, workspace, func(tx *store.Tx) (err error) {
-		r, used, err = k.load(tx, id)
-		return err
-	})
+	claimed, used, until, err := k.claim(ctx, workspace, id, old)
 	// A reconnection may have left it without a way to renew.
-	if err != nil || used.Value != old || r.Credential.Auth.Refresh == nil {
+	if err != nil || used.Value != old || claimed.Credential.Auth.Refresh == nil {
 		return used.Value, err
 	}
+	// A replica that has stood still for longer sends nothing.
+	asking, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
 	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {used.RefreshToken}}
-	granted, err := exchange(ctx, k.Route(workspace), *r.Credential.Auth.Refresh, form, used.ClientSecret, used.Value, used.RefreshToken)
+	granted, err := exchange(asking, k.Route(workspace), *claimed.Credential.Auth.Refresh, form, used.ClientSecret, used.Value, used.RefreshToken)
 	if err != nil {
+		if claimed.Renewal != "" {
+			_ = k.DB.Write(ctx, workspace, func(tx *store.Tx) error { return release(tx, claimed) }) // or else it lapses
+		}
 		return "", err
 	}
-	err = k.DB.Write(ctx, workspace, func(tx *store.Tx) (err error) {
+	var s secrets
+	err = k.keep(ctx, workspace, func(tx *store.Tx) (err error) {
+		if err := release(tx, claimed); err != nil {
+			return err
+		}
 		// What the user has set meanwhile wins.
+		var r *Record
 		if r, s, err = k.load(tx, id); err != nil || s.RefreshToken != used.RefreshToken {
 			return err
 		}

@@ -30,6 +30,8 @@ type Record struct {
 	Sealed []byte `json:"sealed"`
 	// Connection is set for one that a Flow has made.
 	Connection *Connection `json:"connection,omitempty"`
+	// Renewal is a replica's claim on its refresh token.
+	Renewal string `json:"renewal,omitempty"`
 }
 
 // The stored kinds.
