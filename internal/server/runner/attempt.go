@@ -28,6 +28,7 @@ type attempt struct {
 
 	// The events that a reply's previews stand for.
 	messageID, thinkingID string
+	previewed             *preview
 	// texts are the parts that have had a preview.
 	texts []int
 }
@@ -62,12 +63,12 @@ func (a *attempt) preview(delta model.Delta) {
 	case !delta.Thinking && delta.Text != "":
 		if a.messageID == "" {
 			a.messageID = newEventID()
-			feeds.previewStart(ref, wire.AgentMessage, a.messageID, a.events)
+			a.previewed = feeds.previewStart(ref, wire.AgentMessage, a.messageID, a.events)
 		}
 		if !slices.Contains(a.texts, delta.Part) {
 			a.texts = append(a.texts, delta.Part)
 		}
-		feeds.previewText(ref, a.messageID, slices.Index(a.texts, delta.Part), delta.Text)
+		a.previewed.add(slices.Index(a.texts, delta.Part), delta.Text)
 	}
 }
 

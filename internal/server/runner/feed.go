@@ -62,6 +62,8 @@ type notice struct {
 type feeds struct {
 	// shared is nil for a server that is alone.
 	shared *store.DB
+	// offers has each *preview that other replicas may still ask for, under its ID.
+	offers sync.Map
 
 	mu                 sync.Mutex
 	bySession          map[store.Ref][]*Feed
@@ -155,16 +157,6 @@ func (all *feeds) announce(ref store.Ref, seq int64) { all.tell(ref, news{Seq: s
 
 func (all *feeds) announceDeleted(ref store.Ref) {
 	all.tell(ref, news{Deleted: true, ID: newEventID()})
-}
-
-// previewStart tells of an event that is on its way, and will follow the stored one whose seq is after.
-func (all *feeds) previewStart(ref store.Ref, kind, id string, after int64) {
-	all.tell(ref, news{Seq: after, ID: id, Kind: kind})
-}
-
-// previewText adds to a message's preview.
-func (all *feeds) previewText(ref store.Ref, id string, index int, text string) {
-	all.tell(ref, news{ID: id, Index: index, Text: text})
 }
 
 func newFrame(kind string, value any) *Frame {

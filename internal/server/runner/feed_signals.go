@@ -30,8 +30,21 @@ func (all *feeds) share(db *store.DB) {
 			return
 		}
 		var n news
-		if json.Unmarshal(s.Data, &n) == nil {
-			all.each(ref, func(f *Feed) { f.hear(n, true) })
+		if json.Unmarshal(s.Data, &n) != nil {
+			return
+		}
+		wanted := false
+		all.each(ref, func(f *Feed) {
+			f.hear(n, true)
+			wanted = wanted || n.Kind != "" && f.open == n.ID
+		})
+		if wanted {
+			db.Tell(wantedTopic, ref.Workspace, n.ID, nil)
+		}
+	})
+	db.OnSignal(wantedTopic, func(s store.Signal) {
+		if offer, ok := all.offers.Load(s.ID); ok {
+			offer.(*preview).want()
 		}
 	})
 	db.OnResync(all.resync)
@@ -45,6 +58,10 @@ func (all *feeds) follow(ref store.Ref) bool {
 
 func (all *feeds) tell(ref store.Ref, n news) {
 	all.each(ref, func(f *Feed) { f.hear(n, false) })
+	all.tellOthers(ref, n)
+}
+
+func (all *feeds) tellOthers(ref store.Ref, n news) {
 	if all.shared != nil {
 		data, _ := json.Marshal(n) // strings and numbers always encode
 		all.shared.Tell(feedTopic, ref.Workspace, ref.ID, data)

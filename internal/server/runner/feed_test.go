@@ -14,13 +14,13 @@ func TestAFeedThatIsNotReadStaysSmall(t *testing.T) {
 	if err := r.feeds.add(f); err != nil {
 		t.Fatal(err)
 	}
-	r.feeds.previewStart(f.ref, wire.AgentMessage, "id", 0)
+	p := r.feeds.previewStart(f.ref, wire.AgentMessage, "id", 0)
 	for seq := range int64(100_000) {
-		r.feeds.previewText(f.ref, "id", 0, strings.Repeat("x", 1000))
+		p.add(0, strings.Repeat("x", 1000))
 		r.feeds.announce(f.ref, seq)
 	}
 	held := len(f.queue)
-	r.feeds.previewText(f.ref, "id", 0, "x")
+	p.add(0, "x")
 	if held < 100 || held > 1000 || len(f.queue) != held || f.queue[held-1].seq != 99_999 {
 		t.Errorf("it holds %d notices, and then %d", held, len(f.queue))
 	}

@@ -22,6 +22,7 @@ type telling struct {
 	over bool
 	// previewed is the message that has a preview, and no event yet.
 	previewed string
+	pieces    *preview
 	// stored is the history's last seq after the latest flush.
 	stored int64
 	// held are the calls that may be about to ask. Their events wait for that.
@@ -100,9 +101,9 @@ func (o *outsider) preview(e bridge.Event) {
 	if o.previewed == "" {
 		o.flush()
 		o.previewed = newEventID()
-		o.r.feeds.previewStart(o.ref, wire.AgentMessage, o.previewed, o.stored)
+		o.pieces = o.r.feeds.previewStart(o.ref, wire.AgentMessage, o.previewed, o.stored)
 	}
-	o.r.feeds.previewText(o.ref, o.previewed, 0, e.Text)
+	o.pieces.add(0, e.Text)
 }
 
 // tell leaves out what a subagent says if the session has no room for its thread.
