@@ -37,6 +37,7 @@ var rows = []struct {
 	{"session", measureSession},
 	{"turns", measureTurns},
 	{"idle", measureIdle},
+	{"scale", measureScale},
 }
 
 // roles are what this program does when a row runs it, inside a sandbox or outside.

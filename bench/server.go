@@ -29,7 +29,11 @@ type event struct {
 	IsError  bool `json:"is_error"`
 }
 
-func (l *lab) withServer(measure func(*server) ([]line, error)) (lines []line, err error) {
+func (l *lab) withServer(measure func(*server) ([]line, error)) ([]line, error) {
+	return l.withServerOf(servertest.Options{}, measure)
+}
+
+func (l *lab) withServerOf(options servertest.Options, measure func(*server) ([]line, error)) (lines []line, err error) {
 	if l.paddockd == "" {
 		build := exec.CommandContext(l.ctx, "go", "build", "-trimpath", "-o", l.dir+"/bin/paddockd", "github.com/paddock/paddock/cmd/paddockd")
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
@@ -47,9 +51,8 @@ func (l *lab) withServer(measure func(*server) ([]line, error)) (lines []line, e
 		return nil, err
 	}
 	defer model.Close()
-	s := &server{l: l, Server: servertest.New(servertest.Binaries{Paddock: l.paddock, Paddockd: l.paddockd}, dir, servertest.Options{
-		Env: []string{"ANTHROPIC_API_KEY=scripted", "ANTHROPIC_BASE_URL=" + model.AnthropicURL},
-	})}
+	options.Env = []string{"ANTHROPIC_API_KEY=scripted", "ANTHROPIC_BASE_URL=" + model.AnthropicURL}
+	s := &server{l: l, Server: servertest.New(servertest.Binaries{Paddock: l.paddock, Paddockd: l.paddockd}, dir, options)}
 	if err := s.Start(); err != nil {
 		return nil, err
 	}

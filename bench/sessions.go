@@ -81,7 +81,7 @@ func measureTurns(l *lab) ([]line, error) {
 				} else if done++; done == turns {
 					return nil
 				}
-				return s.call(http.MethodPost, session+"/events", `{"events":`+message(scripted.Bash("echo "+word()))+`}`, new(any))
+				return s.send(session, scripted.Bash("echo "+word()))
 			})
 			var listed struct{ Data []event }
 			if err := errors.Join(err, s.call(http.MethodGet, session+"/events", "", &listed)); err != nil {
@@ -106,12 +106,12 @@ func measureTurns(l *lab) ([]line, error) {
 func measureIdle(l *lab) ([]line, error) {
 	sessions := cmp.Or(max(l.rounds, 0), 10_000)
 	return l.withServer(func(s *server) ([]line, error) {
-		toolless, err := s.create("/v1/agents", `{"name":"bench","model":"claude-opus-5-5"}`)
+		plain, err := s.create("/v1/agents", toolless)
 		if err != nil {
 			return nil, err
 		}
 		err = inParallel(sessions, 7, func(i int) error {
-			agent, step := toolless, scripted.Say("Hello.")
+			agent, step := plain, scripted.Say("Hello.")
 			if i%10 == 0 {
 				agent, step = s.agent, scripted.Bash("true")
 			}
