@@ -124,7 +124,7 @@ func (d *dialogue) listen(deltas ...anthropic.BetaManagedAgentsDeltaType) {
 	if d.stream != nil {
 		_ = d.stream.Close()
 	}
-	ctx, cancel := context.WithTimeout(d.t.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(d.t.Context(), max(d.Patience, 3*time.Minute))
 	d.t.Cleanup(cancel)
 	d.stream = d.client.Beta.Sessions.Events.StreamEvents(ctx, d.id, anthropic.BetaSessionEventStreamParams{EventDeltas: deltas}, option.WithHeader("Last-Event-ID", last))
 	must(d.t, d.stream.Err())

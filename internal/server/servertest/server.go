@@ -27,6 +27,8 @@ type Options struct {
 	Files map[string]string
 	// Installation, if set, makes it a replica on PostgreSQL. Config must then have no [database], [storage] or [vault].
 	Installation *Installation
+	// Patience, if set, bounds a start, a stop and a stream, for sandboxes that take minutes to start.
+	Patience time.Duration
 }
 
 // Server is a paddockd with a home and a data directory of its own.
@@ -138,7 +140,7 @@ func (s *Server) start() error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(cmp.Or(s.Patience, patience), func() { _ = cmd.Process.Kill() }).Stop()
 	for lines := bufio.NewScanner(out); lines.Scan(); {
 		last := lines.Text()[strings.LastIndex(lines.Text(), " ")+1:]
 		if !strings.HasPrefix(lines.Text(), "Listening") {
@@ -173,7 +175,7 @@ func (s *Server) end(signal os.Signal) error {
 	s.process = nil
 	_ = process.Signal(signal) // if it has ended, Wait says how
 	// SIGQUIT leaves in the log where it hangs.
-	defer time.AfterFunc(patience, func() { _ = process.Signal(syscall.SIGQUIT) }).Stop()
+	defer time.AfterFunc(cmp.Or(s.Patience, patience), func() { _ = process.Signal(syscall.SIGQUIT) }).Stop()
 	err := <-s.exited
 	HTTP.CloseIdleConnections()
 	return err
