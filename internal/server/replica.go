@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/paddock/paddock/internal/server/cluster"
+	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/runner"
 )
 
@@ -15,7 +16,7 @@ func (s *Server) joinReplicas(ctx context.Context) (err error) {
 	if !s.db.Shared() {
 		return nil
 	}
-	if s.replica, err = cluster.Join(ctx, s.db, time.Duration(s.config.Cluster.Lease), s.log); err == nil {
+	if s.replica, err = cluster.Join(ctx, s.db, time.Duration(s.config.Cluster.Lease), s.dir.Join(datadir.Replica), s.log); err == nil {
 		s.onClose(func() error { s.replica.Leave(); return nil })
 	}
 	return err

@@ -20,7 +20,7 @@ func must(t *testing.T, err error) {
 }
 
 func join(t *testing.T, db *store.DB) *Replica {
-	r, err := Join(t.Context(), db, time.Hour, slog.New(slog.DiscardHandler))
+	r, err := Join(t.Context(), db, time.Hour, "", slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(r.Leave)
 	return r

@@ -24,6 +24,9 @@ type Replica struct {
 	db    *store.DB
 	lease time.Duration
 	log   *slog.Logger
+	host  string
+	// note is a file that has its latest ID, or "".
+	note string
 	// term is the latest, which may have ended.
 	term atomic.Pointer[term]
 
@@ -39,10 +42,16 @@ type Replica struct {
 }
 
 // Join starts a lease, and keeps it until Leave. After a loss it joins anew, once nothing uses what it held.
-func Join(ctx context.Context, db *store.DB, lease time.Duration, log *slog.Logger) (*Replica, error) {
-	r := &Replica{db: db, lease: lease, log: log, uses: map[store.Ref]*use{}}
+// note is "", or a file in a directory that this process has to itself. The replica that it names is thus
+// known to be dead, unless the directory is a copy from another host, and its lease is not waited for.
+func Join(ctx context.Context, db *store.DB, lease time.Duration, note string, log *slog.Logger) (*Replica, error) {
+	r := &Replica{db: db, lease: lease, log: log, note: note, uses: map[store.Ref]*use{}}
 	r.freed.L = &r.mu
+	r.host, _ = os.Hostname() // "" will do
 	r.running, r.stop = context.WithCancel(context.Background())
+	if last, err := os.ReadFile(note); err == nil {
+		_ = r.retire(ctx, string(last)) // or else it runs out
+	}
 	if err := r.join(ctx); err != nil {
 		return nil, fmt.Errorf("cannot join the database's replicas: %w", err)
 	}
@@ -53,10 +62,12 @@ func Join(ctx context.Context, db *store.DB, lease time.Duration, log *slog.Logg
 func (r *Replica) join(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, r.lease)
 	defer cancel()
-	host, _ := os.Hostname() // it is only for people
 	id, asked := wire.NewID("repl"), time.Now()
-	if err := r.db.AddReplica(ctx, id, host, r.lease); err != nil {
+	if err := r.db.AddReplica(ctx, id, r.host, r.lease); err != nil {
 		return err
+	}
+	if r.note != "" {
+		_ = os.WriteFile(r.note, []byte(id), 0o600) // without it, the lease of one that has crashed just runs out
 	}
 	r.term.Store(newTerm(r.running, id, r.provenUntil(asked)))
 	r.log.Info("joined the replicas", "replica", id, "lease", r.lease.String())
@@ -101,16 +112,16 @@ func (r *Replica) renew(t *term) {
 }
 
 func (r *Replica) rejoin(last *term) error {
-	if err := r.retire(r.running, last); err != nil {
+	if err := r.retire(r.running, last.id); err != nil {
 		return err
 	}
 	return r.join(r.running)
 }
 
-func (r *Replica) retire(ctx context.Context, t *term) error {
+func (r *Replica) retire(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, r.lease/2)
 	defer cancel()
-	return r.db.RetireReplica(ctx, t.id)
+	return r.db.RetireReplica(ctx, id, r.host)
 }
 
 // Leave ends the lease. Nothing may run under it any more, since others take what it still holds.
@@ -123,7 +134,7 @@ func (r *Replica) Leave() {
 	r.freed.Broadcast()
 	r.mu.Unlock()
 	r.keeping.Wait()
-	if err := r.retire(context.Background(), r.term.Load()); err != nil && !errors.Is(err, store.ErrClosed) {
+	if err := r.retire(context.Background(), r.term.Load().id); err != nil && !errors.Is(err, store.ErrClosed) {
 		r.log.Warn("the lease cannot be given up, and will run out", "error", err)
 	}
 }

@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	"github.com/anthropics/anthropic-sdk-go"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/paddock/paddock/internal/scripted"
+	"github.com/paddock/paddock/internal/server/servertest"
 )
 
 // These have a lease that outlasts the test, so what happens in them does not wait for one.
@@ -215,4 +217,61 @@ func TestAReplicaThatDoesNotKnowOfItsLossStoresNothing(t *testing.T) {
 		t.Errorf("the commands have run %d and %d times", f.ran("first"), f.ran("second"))
 	}
 	wantTexts(t, f.a.talk(withBuiltins).shell("echo again").toolTexts(), "again")
+}
+
+func TestARestartDoesNotWaitForItsOwnLease(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, longLease, "")
+	killed, spared := f.a.talk(), f.b.talk()
+	killed.play(scripted.Wait("reply"))
+	spared.play(scripted.Wait("reply"))
+	soon(t, "the model is asked", func() bool { return f.a.model.Waiting("reply") == 2 })
+	f.a.Kill()
+	f.a.start()
+	killed.listen()
+	killed.until("session.status_rescheduled")
+	f.a.model.Open("reply")
+	killed.idle("end_turn")
+	if events := spared.idle("end_turn"); len(events.of("span.model_request_start")) != 1 {
+		t.Errorf("the other replica's session has had\n%s", events)
+	}
+}
+
+func TestAHarnessHearsOfOtherReplicasAndIsTakenOver(t *testing.T) {
+	t.Parallel()
+	a := newHarnessStage(t, "", "")
+	if a.Installation == nil {
+		must(t, a.Stop())
+		a.Installation, a.client = servertest.NewInstallation(t), nil
+		removeAll(a.Data)
+		a.start()
+		a.environment = a.ok("POST", "/v1/environments", `{"name":"stage"}`)["id"].(string)
+	}
+	b := &member{stage: &stage{rig: a.replica(), model: a.model}}
+	d := a.talkIn(piAgent, withAsking)
+	command, await := lingering(d)
+	d.play(piAgent.shell(command))
+	b.through(d).send(userAllows(d.asked().ID))
+	await(true)
+	b.through(d).send(userInterrupt())
+	wantTexts(t, d.idle("end_turn").toolTexts(), "interrupted: the user stopped")
+	await(false)
+
+	script := d.play(piAgent.shell(command), scripted.Say("Done."))
+	b.through(d).send(userAllows(d.asked().ID))
+	await(true)
+	b.through(d).send(userText("Mind the gap."))
+	a.Kill()
+	await(false)
+	db, err := pgx.Connect(t.Context(), a.Installation.Database)
+	must(t, err)
+	defer db.Close(t.Context()) //nolint:errcheck // it has done its work
+	_, err = db.Exec(t.Context(), "UPDATE replicas SET expires_at = 0 WHERE id = (SELECT holder FROM holds)") // to spare the wait
+	must(t, err)
+	b.move(d)
+	wantTexts(t, d.idle("end_turn").toolTexts(), "interrupted: the server stopped")
+	if told := strings.Join(saidBy("user", a.shown(script)), "\n"); strings.Count(told, "Mind the gap.") != 1 {
+		t.Errorf("the model was told\n%s", told)
+	}
+	d.wantWhole()
 }

@@ -25,9 +25,9 @@ func (db *DB) RenewReplica(ctx context.Context, id string, lease time.Duration) 
 	return changed > 0, err
 }
 
-// RetireReplica ends a lease early.
-func (db *DB) RetireReplica(ctx context.Context, id string) error {
-	_, err := db.aside(ctx, "UPDATE replicas SET gone = TRUE WHERE id = $1", id)
+// RetireReplica ends a lease early, if it is one of that host's.
+func (db *DB) RetireReplica(ctx context.Context, id, host string) error {
+	_, err := db.aside(ctx, "UPDATE replicas SET gone = TRUE WHERE id = $1 AND host = $2", id, host)
 	return err
 }
 
