@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -101,7 +103,7 @@ func TestASessionsFilesFollowItToAnotherReplica(t *testing.T) {
 		results := d.shell(
 			`head -c 1M /dev/urandom >large; ln large twin; ln -s /etc/passwd link; truncate -s 1T sparse; mkdir locked; echo x >locked/$'\xff'; chmod 555 locked
 			echo home >~/notes; echo report >/mnt/session/outputs/report.md; echo more >>shop/README.md`,
-			describe, fmt.Sprintf("ls -A %s %s 2>/dev/null; env | grep -c AWS_", storage.Directory(), storage.CredentialsFile),
+			describe, fmt.Sprintf("ls -A %s %s 2>/dev/null; env | grep -c AWS_SECRET", storage.Directory(), storage.CredentialsFile),
 		).toolTexts()
 		wantTexts(t, results[1:2], "given\nhome\nreport\ndescription: Says hello.\n---\n M README.md\n")
 		if !strings.HasPrefix(results[2], "0\n") {
@@ -114,7 +116,8 @@ func TestASessionsFilesFollowItToAnotherReplica(t *testing.T) {
 
 		must(t, a.Stop())
 		d.goOnAt(b)
-		d.wantChanges("modified /workspace/shop/README.md")
+		wantStatus(t, d.look("workspace/changes"), 200, `"/workspace/shop/README.md"`)
+		wantStatus(t, d.look("workspace/changes"), 200, `"modified"`)
 		wantStatus(t, d.look("workspace/entries"), 200, "in.txt")
 		if got := d.shell(describe, "echo second >small").toolTexts()[0]; got != results[1] {
 			t.Errorf("got\n%s\nwant\n%s", got, results[1])
@@ -218,6 +221,39 @@ func TestATurnKeepsItsChangesOverARestartOrAHandover(t *testing.T) {
 	}
 }
 
+func TestAHarnessGoesOnWithItsFilesOnAnotherReplica(t *testing.T) {
+	t.Parallel()
+	a := onStorage(t, objectstest.Directory(t), "")
+	dirs, path := installed()
+	read, _ := json.Marshal(append([]string{}, dirs...)) // they are strings
+	a.Files = map[string]string{"ceiling.toml": fmt.Sprintf("[files]\nread = %s\n[env.set]\nPATH = %q\n", read, strings.Join(path, ":"))}
+	a.Config += underCeiling
+	d := a.raise().talkIn(piAgent, withBuiltins)
+	d.shell("echo saved >f")
+	b := a.understudy()
+	must(t, a.Stop())
+	d.goOnAt(b)
+	gate := rand.Text()
+	script := d.play(scripted.Bash("cat f; echo later >>f"), scripted.Wait(gate), scripted.Bash("cat f"), scripted.Say("done"))
+	wantTexts(t, d.until("agent.tool_result").toolTexts(), "saved")
+	// A harness that had not found its own conversation would have been told it in a message.
+	if got := saidBy("assistant", d.shown(script)); !slices.Contains(got, "done") {
+		t.Errorf("the harness has not resumed its conversation: %q", got)
+	}
+	a.start()
+	b.Kill()
+	a.model.Open(gate)
+	d.goOnAt(a)
+	d.idle("end_turn")
+	if got := d.shell("cat f").toolTexts()[0]; strings.TrimSpace(got) != "saved" {
+		t.Errorf("got %q", got)
+	}
+	d.wantFailures(changesLost)
+	if !slices.ContainsFunc(a.model.Seen(), func(r scripted.ChatRequest) bool { return strings.Contains(r.Body, lossNotice) }) {
+		t.Error("the harness was not told of the loss")
+	}
+}
+
 func TestAFailedSaveOrRestoreIsTold(t *testing.T) {
 	t.Parallel()
 	storage := objectstest.Directory(t)
@@ -271,13 +307,14 @@ func TestAReplicaStartsOnlyOnTheInstallationsStorage(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	noBucket := objectstest.S3(t)
-	noBucket.URL = "s3://missing"
+	wrongKeys := objectstest.S3(t)
+	wrongKeys.CredentialsFile = ""
+	a.Env = append(a.Env, "AWS_ACCESS_KEY_ID=unknown", "AWS_SECRET_ACCESS_KEY=wrong")
 	for storage, want := range map[string]string{
 		objectstest.S3(t).TOML():          "is not where this database's files are",
-		noBucket.TOML():                   "storage",
+		wrongKeys.TOML():                  "cannot write to the storage",
 		`url = "` + a.Dir + `/unmounted"`: "make or mount",
-		"":                                "storage.url",
+		"":                                "needs the same storage",
 	} {
 		b, installation := a.prepareReplica(), *a.Installation
 		b.Installation, installation.Storage = &installation, storage

@@ -4,6 +4,7 @@ package objects
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/url"
 	"path/filepath"
@@ -70,7 +71,7 @@ func plainURL(text string) (*url.URL, bool) {
 // Open connects to nothing yet.
 func Open(c Config) (Store, error) {
 	if err := c.Check(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("storage.%w", err)
 	} else if c.Directory() != "" {
 		return openDirectory(c.Directory())
 	}
