@@ -38,5 +38,10 @@ func (c *Config) CheckShared() error {
 		return errors.New("with PostgreSQL, every replica needs the same master key\n" +
 			"name its file in vault.key_file; make a new one with: (umask 077; head -c 32 /dev/urandom | base64 >FILE)")
 	}
+	if c.Database.URL != "" && c.Storage.URL == "" {
+		return errors.New("with PostgreSQL, every replica needs the same storage for files\nname an S3 bucket or a shared directory in storage.url")
+	} else if c.Database.URL == "" && c.Storage.URL != "" {
+		return errors.New("storage.url is for PostgreSQL, and with SQLite the files are in the data directory\nname the database with --database, or leave out [storage]")
+	}
 	return nil
 }
