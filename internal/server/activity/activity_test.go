@@ -79,7 +79,7 @@ func TestAMillionConnectionsAreCountedInFewEntries(t *testing.T) {
 }
 
 func ask(ctx context.Context, d *Desk, port int) Outcome {
-	return d.Ask(ctx, session.Workspace, wire.NetworkApproval{SessionID: session.ID, Host: "a.test", Port: uint16(port)})
+	return d.Under(nil).Ask(ctx, session.Workspace, wire.NetworkApproval{SessionID: session.ID, Host: "a.test", Port: uint16(port)})
 }
 
 // held waits until some connections are, and returns the session's questions.

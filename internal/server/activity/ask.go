@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -70,8 +71,26 @@ func outcomeOf(a *store.Approval) Outcome {
 	return Outcome{Answer: *a.Answer, Why: "a person has denied it for this session"}
 }
 
+// Asker asks for a session's holder, and writes only under its fence.
+type Asker struct {
+	*Desk
+	fence *cluster.Fence
+}
+
+// Under returns the Asker for a fence, which is nil for a server that is alone.
+func (d *Desk) Under(fence *cluster.Fence) Asker { return Asker{d, fence} }
+
+func (d Asker) write(ctx context.Context, workspace string, change func(*store.Tx) error) error {
+	return d.db.Write(ctx, workspace, func(tx *store.Tx) error {
+		if err := d.fence.Check(tx); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
+
 // Ask waits for a decision, for as long as ctx lasts. Of the question it reads SessionID, Host, Port, Source and Secrets.
-func (d *Desk) Ask(ctx context.Context, workspace string, question wire.NetworkApproval) Outcome {
+func (d Asker) Ask(ctx context.Context, workspace string, question wire.NetworkApproval) Outcome {
 	a, outcome, err := d.join(ctx, workspace, question)
 	if err == nil && a != nil {
 		outcome, err = d.await(ctx, workspace, a)
@@ -88,7 +107,7 @@ func (d *Desk) Ask(ctx context.Context, workspace string, question wire.NetworkA
 var errWouldWrite = errors.New("the store has to change")
 
 // join returns the question to wait for, or else the outcome. Most connections need no write.
-func (d *Desk) join(ctx context.Context, workspace string, question wire.NetworkApproval) (a *store.Approval, outcome Outcome, err error) {
+func (d Asker) join(ctx context.Context, workspace string, question wire.NetworkApproval) (a *store.Approval, outcome Outcome, err error) {
 	step := func(mayWrite bool) func(*store.Tx) error {
 		return func(tx *store.Tx) (err error) {
 			a, outcome, err = d.find(tx, &store.Approval{NetworkApproval: question}, mayWrite)
@@ -96,7 +115,7 @@ func (d *Desk) join(ctx context.Context, workspace string, question wire.Network
 		}
 	}
 	if err = d.db.Read(ctx, workspace, step(false)); errors.Is(err, errWouldWrite) {
-		err = d.db.Write(ctx, workspace, step(true))
+		err = d.write(ctx, workspace, step(true))
 	}
 	return a, outcome, err
 }
@@ -143,7 +162,7 @@ func (d *Desk) find(tx *store.Tx, asked *store.Approval, mayWrite bool) (*store.
 	return asked, Outcome{}, tx.PutApproval(asked)
 }
 
-func (d *Desk) await(ctx context.Context, workspace string, a *store.Approval) (Outcome, error) {
+func (d Asker) await(ctx context.Context, workspace string, a *store.Approval) (Outcome, error) {
 	id, answered := a.ID, d.enter(a.ID)
 	patience, cancel := context.WithDeadline(ctx, a.ExpiresAt)
 	defer cancel()
@@ -174,7 +193,7 @@ func (d *Desk) await(ctx context.Context, workspace string, a *store.Approval) (
 		return Outcome{}, ctx.Err()
 	}
 	// In a write, so that an answer is either seen here or knows that it is late.
-	err := d.db.Write(context.WithoutCancel(ctx), workspace, func(tx *store.Tx) (err error) {
+	err := d.write(context.WithoutCancel(ctx), workspace, func(tx *store.Tx) (err error) {
 		if a, err = tx.Approval(id); err != nil || a.Answer != nil {
 			return err
 		}
@@ -190,11 +209,11 @@ func (d *Desk) await(ctx context.Context, workspace string, a *store.Approval) (
 }
 
 // take returns the outcome for a connection that has waited. An answer of once that counts as late is used up by it.
-func (d *Desk) take(ctx context.Context, workspace string, a *store.Approval) (Outcome, error) {
+func (d Asker) take(ctx context.Context, workspace string, a *store.Approval) (Outcome, error) {
 	if !a.Owed {
 		return outcomeOf(a), nil
 	}
-	return outcomeOf(a), d.db.Write(ctx, workspace, func(tx *store.Tx) error {
+	return outcomeOf(a), d.write(ctx, workspace, func(tx *store.Tx) error {
 		now, err := tx.Approval(a.ID)
 		if err != nil {
 			return err

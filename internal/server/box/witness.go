@@ -41,7 +41,7 @@ func (w *witness) ref() store.Ref { return store.Ref{Workspace: w.spec.Workspace
 // Ask implements sandbox.Witness.
 func (w *witness) Ask(ctx context.Context, host string, port uint16, secrets []string, denial policy.Verdict) policy.Verdict {
 	question := wire.NetworkApproval{SessionID: w.spec.Session, Host: host, Port: port, Source: w.source, Secrets: secrets}
-	outcome := w.m.config.Desk.Ask(ctx, w.spec.Workspace, question)
+	outcome := w.m.config.Desk.Under(w.m.config.Replica.Fence(w.ref())).Ask(ctx, w.spec.Workspace, question)
 	verdict := policy.Verdict{Allowed: outcome.Allowed, Rule: "approval", Origin: policy.Origin{Layer: approvalLayer, Source: "the API"}}
 	if outcome.Answer != "" {
 		verdict.Rule += " " + outcome.Answer
