@@ -65,11 +65,7 @@ func (b Backend) start(l *layout, workspace string) (*instance, error) {
 		hello, err = pod.Enter(b.Context(), l.places, b.expect(l, workspace, now.Spec.RuntimeClassName != nil))
 	}
 	if err != nil {
-		pod.Stop()
-		if pod.cause != nil && !errors.Is(err, context.Canceled) {
-			err = fmt.Errorf("%s: %w", firstLine(err), pod.cause)
-		}
-		return nil, err
+		return nil, pod.fail(b.Context(), err)
 	}
 	c.pool.note(want)
 	c.config.Log.Info("a sandbox has a Pod", "sandbox", b.Config.Name, "pod", now.Name, "node", now.Spec.NodeName, "warm", warm, "took", time.Since(began).Round(time.Millisecond))
@@ -121,16 +117,12 @@ func (i *instance) ImageEnv() []string { return i.env }
 func (*instance) Restore([]plan.Cover) error { return nil }
 
 func (i *instance) Explain(err error) error {
-	i.Stop()
-	if _, refused := errors.AsType[*link.Failed](err); refused {
+	_, refused := errors.AsType[*link.Failed](err)
+	i.broken.Store(!refused)
+	if i.Stop(); refused {
 		return fmt.Errorf("%w\ncheck the image and kubernetes.runtime_class", err)
 	} else if i.cause == nil {
 		return err
 	}
 	return fmt.Errorf("%w: %w", err, i.cause)
-}
-
-func firstLine(err error) string {
-	line, _, _ := strings.Cut(err.Error(), "\n")
-	return line
 }

@@ -1,12 +1,13 @@
 package kubernetes
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,8 +23,9 @@ import (
 type booted struct {
 	*podlink.Pod
 	pod *pod
-	// linked is set once the first execs have succeeded.
-	linked atomic.Bool
+	// linked is set once the first execs have succeeded. broken is set by whoever has read the
+	// link's end, which may be a moment before Done.
+	linked, broken atomic.Bool
 
 	stopping sync.Once
 	// cause is what the cluster knows of an end that was not Stop's doing. It may be read after Stop.
@@ -69,10 +71,19 @@ func (c *Cluster) boot(ctx context.Context, want *corev1.Pod, progress func(stri
 		err = b.CloseNetwork(ctx)
 	}
 	if err != nil {
-		b.Stop()
-		return nil, cmp.Or(b.cause, err)
+		return nil, b.fail(ctx, err)
 	}
 	return b, nil
+}
+
+// fail stops a start, and adds to its error why the guest has gone, if it has.
+func (b *booted) fail(ctx context.Context, err error) error {
+	b.broken.Store(errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed))
+	if b.Stop(); b.cause == nil || ctx.Err() != nil {
+		return err
+	}
+	first, _, _ := strings.Cut(err.Error(), "\n")
+	return fmt.Errorf("%s: %w", first, b.cause)
 }
 
 func (b *booted) connect(ctx context.Context) (err error) {
@@ -141,7 +152,7 @@ func (b *booted) unlinked() bool {
 	case <-b.Done():
 		return true
 	default:
-		return false
+		return b.broken.Load()
 	}
 }
 

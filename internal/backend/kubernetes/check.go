@@ -25,6 +25,8 @@ func (c Config) settled() (Config, error) {
 	c.Installation, c.Network = cmp.Or(c.Installation, "paddock"), cmp.Or(c.Network, NetworkCapture)
 	c.CPURequest, c.MemoryRequest = cmp.Or(c.CPURequest, "100m"), cmp.Or(c.MemoryRequest, "256Mi")
 	c.StartTimeout, c.Lease = cmp.Or(c.StartTimeout, 5*time.Minute), cmp.Or(c.Lease, 15*time.Second)
+	// There is no hurry: by then the Pods have ended themselves, and hold no memory.
+	c.orphanAfter = cmp.Or(c.orphanAfter, max(3*c.Lease, time.Minute))
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if err := cmp.Or(c.checkNames(), c.checkScheduling(), c.checkMetadata(), c.checkNetwork()); err != nil {
 		return c, fmt.Errorf("kubernetes.%w", err)

@@ -52,4 +52,7 @@ type Config struct {
 	Lease time.Duration `json:"-"`
 	// Log may be nil.
 	Log *slog.Logger `json:"-"`
+
+	// orphanAfter is how long this process may fail to renew its Lease before another takes its Pods.
+	orphanAfter time.Duration
 }

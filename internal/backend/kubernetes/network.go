@@ -22,6 +22,8 @@ import (
 const (
 	// silence is the least time for which a connection must go unanswered. It covers a lost SYN.
 	silence = 2500 * time.Millisecond
+	// connections are tried at once, since a Service may send some to a server that is down.
+	connections = 16
 	// settling is how long a network plugin may take to apply the policies to a new Pod.
 	settling = 10 * time.Second
 	// controlLasts is how long a control speaks for its node.
@@ -97,13 +99,13 @@ func (c *Cluster) reviewOften() {
 // proveClosed has a new guest, which has run nothing yet, try what the control has reached.
 func (c *Cluster) proveClosed(ctx context.Context, b *booted, wait time.Duration) error {
 	for began := time.Now(); ; {
-		outcomes, err := b.Probe(ctx, wait, link.Target{Address: c.config.ProbeAddress})
+		outcomes, err := b.Probe(ctx, wait, slices.Repeat([]link.Target{{Address: c.config.ProbeAddress}}, connections)...)
 		switch {
 		case err != nil:
 			return err
-		case outcomes[0] == link.Untried:
+		case slices.Contains(outcomes, link.Untried):
 			return fmt.Errorf("the Pod %s could not try its NetworkPolicy, since it cannot make a socket\ncheck the node's runtime, or set kubernetes.network = %q", b.pod.name, NetworkCapture)
-		case outcomes[0] != link.Answered:
+		case !slices.Contains(outcomes, link.Answered):
 			return nil
 		case time.Since(began) > settling || !pause(ctx, 500*time.Millisecond):
 			now, _ := b.pod.now()

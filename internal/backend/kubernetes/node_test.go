@@ -156,7 +156,7 @@ func TestNodeOrphansAreCollectedAndNoOthers(t *testing.T) {
 	// No node takes these Pods, so none ends itself.
 	waiting := func(installation string, lease time.Duration) (*Cluster, string) {
 		c := w.open(func(c *Config) {
-			c.Installation, c.Lease, c.NodeSelector = installation, lease, map[string]string{"no": "node"}
+			c.Installation, c.orphanAfter, c.NodeSelector = installation, lease, map[string]string{"no": "node"}
 		})
 		l, err := newLayout(plan.Plan{})
 		must(t, err)
@@ -168,7 +168,7 @@ func TestNodeOrphansAreCollectedAndNoOthers(t *testing.T) {
 		c.cancel()
 		c.work.Wait()
 	}
-	_, live := waiting("ours", time.Minute)
+	_, live := waiting("ours", time.Hour)
 	dead, orphan := waiting("ours", time.Second)
 	stranger, strangers := waiting("theirs", time.Second)
 	die(stranger)
@@ -182,6 +182,13 @@ func TestNodeOrphansAreCollectedAndNoOthers(t *testing.T) {
 	}
 	if got := w.kubectl("get", "leases", "-o=name"); strings.Contains(got, dead.owner) || !strings.Contains(got, stranger.owner) {
 		t.Errorf("got the Leases %s", got)
+	}
+	// Renewing keeps a Lease, however long ago it was first seen.
+	long := map[string]sighting{collector.owner: {"an older version", time.Now().Add(-24 * time.Hour)}}
+	judge := w.open(func(c *Config) { c.Installation = "ours" })
+	seen, err := judge.collect(t.Context(), long)
+	if _, kept := seen[collector.owner]; err != nil || !kept {
+		t.Errorf("a Lease that is being renewed was taken: %v", err)
 	}
 	// One that was only frozen carries on.
 	must(t, dead.announce(t.Context()))

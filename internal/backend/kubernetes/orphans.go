@@ -13,10 +13,6 @@ import (
 // Each process renews a Lease, and labels its Pods with that Lease's name. The database could
 // not tell which Pods are orphans: a copy of it, restored elsewhere, would take all for its own.
 
-// patience is the number of Config.Lease for which a Lease must go unrenewed before its Pods are
-// taken. Their guests have ended themselves long before.
-const patience = 3
-
 // announce makes or renews this process's Lease.
 func (c *Cluster) announce(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, max(c.config.Lease, 10*time.Second))
@@ -25,7 +21,7 @@ func (c *Cluster) announce(ctx context.Context) error {
 		ObjectMeta: metav1.ObjectMeta{Name: c.owner, Labels: map[string]string{LabelInstallation: c.config.Installation}, ResourceVersion: c.leaseVersion},
 		Spec: coordinationv1.LeaseSpec{
 			HolderIdentity: &c.host, RenewTime: new(metav1.NowMicro()),
-			LeaseDurationSeconds: new(int32((patience*c.config.Lease + time.Second - 1) / time.Second)),
+			LeaseDurationSeconds: new(int32(c.config.orphanAfter / time.Second)),
 		},
 	}
 	var err error

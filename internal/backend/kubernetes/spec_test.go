@@ -2,6 +2,8 @@ package kubernetes
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -235,6 +237,30 @@ func TestThePoolFollowsRecentStarts(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("after %q: got %q, want %q", starts, got, want)
+		}
+	}
+}
+
+func TestAPodsEndIsExplained(t *testing.T) {
+	t.Parallel()
+	ended := func(name string, status int, reason string) string {
+		return fmt.Sprintf(`{"name": %q, "state": {"terminated": {"exitCode": %d, "reason": %q}}}`, name, status, reason)
+	}
+	for status, want := range map[string]string{
+		`"containerStatuses": [` + ended("keeper", 0, "Completed") + "," + ended("sandbox", 137, "Error") + "]":     "out of memory",
+		`"containerStatuses": [` + ended("keeper", 0, "Completed") + "," + ended("sandbox", 0, "OOMKilled") + "]":   "sandbox of the Pod p has ended with status 0",
+		`"containerStatuses": [` + ended("sandbox", 137, "ContainerStatusUnknown") + "]":                            "ContainerStatusUnknown",
+		`"containerStatuses": [` + ended("keeper", 137, "OOMKilled") + "]":                                          "keep fewer files",
+		`"initContainerStatuses": [` + ended("install", 128, "StartError") + "]":                                    "kubernetes.guest_image",
+		`"reason": "Evicted", "message": "low on memory", "containerStatuses": [` + ended("sandbox", 137, "") + "]": "was evicted: low on memory",
+		`"reason": "Evicted", "message": "Usage of EmptyDir volume \"written\" exceeds the limit \"3Gi\"."`:         "raise limits.disk",
+		`"reason": "OutOfpods", "message": "full\u001b[2J"`:                                                         `OutOfpods: full\x1b[2J`,
+	} {
+		var pod corev1.Pod
+		must(t, json.Unmarshal([]byte(`{"metadata": {"name": "p"}, "status": {`+status+"}}"), &pod))
+		err := state{Pod: &pod}.whyEnded()
+		if wantError(t, err, want); errors.Is(err, backend.ErrOutOfMemory) != (want == "out of memory") {
+			t.Errorf("%v: is wrong about limits.memory", err)
 		}
 	}
 }

@@ -13,8 +13,11 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
-// statusKilled is that of a container whose first process has had SIGKILL.
-const statusKilled = 128 + 9
+// killed goes by the status of SIGKILL: a runtime may miss a kill for memory, or remember one of a mere
+// command. The kubelet also gives that status to a container that it has lost.
+func killed(c corev1.ContainerStatus) bool {
+	return c.State.Terminated.ExitCode == 128+9 && c.State.Terminated.Reason != "ContainerStatusUnknown"
+}
 
 func (s state) containers() []corev1.ContainerStatus {
 	return slices.Concat(s.Status.InitContainerStatuses, s.Status.ContainerStatuses)
@@ -123,8 +126,7 @@ func (s state) whyEnded() error {
 	}
 	failed := s.failed()
 	for _, c := range failed {
-		// Not by the reason: a runtime may miss the kill, or remember one of a mere command.
-		if c.State.Terminated.ExitCode != statusKilled {
+		if !killed(c) {
 			continue
 		} else if c.Name == sandboxContainer {
 			return fmt.Errorf("%w: the kernel has ended the Pod %s\nraise limits.memory", backend.ErrOutOfMemory, s.Name)
@@ -134,7 +136,10 @@ func (s state) whyEnded() error {
 	if len(failed) == 0 {
 		return fmt.Errorf("the Pod %s has ended\nsee %s", s.Name, s.describe())
 	}
-	c := failed[max(0, slices.IndexFunc(failed, func(c corev1.ContainerStatus) bool { return c.State.Terminated.ExitCode != 0 }))]
+	slices.Reverse(failed) // the sandbox's is listed last
+	c := slices.MaxFunc(failed, func(a, b corev1.ContainerStatus) int {
+		return cmp.Compare(a.State.Terminated.ExitCode, b.State.Terminated.ExitCode)
+	})
 	advice := "see " + s.describe()
 	if c.Name == installContainer {
 		advice = "check that kubernetes.guest_image has this version of paddock as its entry point, for the node's processor"
@@ -155,5 +160,5 @@ func brief(message string) string {
 // orderly is true if the cluster has done nothing to the Pod, and the kernel has killed nothing in it.
 func (s state) orderly() bool {
 	return !s.gone && s.DeletionTimestamp == nil && s.Status.Reason == "" && s.condition(corev1.DisruptionTarget, corev1.ConditionTrue) == "" &&
-		!slices.ContainsFunc(s.failed(), func(c corev1.ContainerStatus) bool { return c.State.Terminated.ExitCode == statusKilled })
+		!slices.ContainsFunc(s.failed(), killed)
 }
