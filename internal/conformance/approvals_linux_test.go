@@ -43,7 +43,7 @@ func (w *world) watch() *process {
 }
 
 func TestApprovalFromAnotherTerminal(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, ownPod)
 	s := w.serveTCP("127.0.0.1", greetClient)
 	watcher := w.watch()
 	p := w.start(onRequest(s.at("a.test")), pinned()...).send("1\n")

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/paddock/paddock/internal/kubetest"
 )
 
 // busyboxImage is in the store of the pass's engine. It holds busybox's programs
@@ -29,6 +31,9 @@ func (w *world) useBackend() {
 		return
 	}
 	w.configure("")
+	if current.name == "kubernetes" {
+		w.setenv(podsVariable, os.Getenv(podsVariable))
+	}
 	if current.backend() == "vm" {
 		// One initramfs serves the whole pass.
 		must(w.t, os.MkdirAll(passDir+"/cache", 0o700))
@@ -109,12 +114,18 @@ func busyboxTar() ([]byte, error) {
 
 // TestPassIsWhatItSays is also the test that is skipped for a pass that cannot run.
 func TestPassIsWhatItSays(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, sharesPod)
 	if (os.Getuid() == 0) != (current.user == "root") {
 		t.Fatalf("the pass %s has the uid %d", current, os.Getuid())
 	}
 	w.up("box").ok()
 	inside := w.in("box", "id -u; uname -r; cat /proc/sys/kernel/random/boot_id /proc/mounts").ok()
+	if w.on("kubernetes") {
+		nodeBoot, err := kubetest.Use(t).Shell("cat /proc/sys/kernel/random/boot_id")
+		must(t, err)
+		inside.shows(nodeBoot).check(strings.HasPrefix(inside.stdout, "65532\n"), "want a user who is not root")
+		return
+	}
 	inside.check(strings.HasPrefix(inside.stdout, fmt.Sprintln(os.Getuid())), "want the caller's uid")
 	hostBoot := w.host("cat /proc/sys/kernel/random/boot_id")
 	if w.on("vm") {

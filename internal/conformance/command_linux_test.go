@@ -39,6 +39,9 @@ func (w *world) paddock(args ...string) *exec.Cmd {
 
 // sandboxed prepares "paddock run" with flags, "--" and a command.
 func (w *world) sandboxed(args ...string) *exec.Cmd {
+	if w.inPod {
+		return w.execInPod(args)
+	}
 	return w.paddock(append([]string{"run"}, args...)...)
 }
 

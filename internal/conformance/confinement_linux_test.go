@@ -13,7 +13,7 @@ import (
 )
 
 func TestEveryThreadIsConfined(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, sharesPod)
 	sh := w.shell()
 	const none = "0000000000000000"
 	sh(`grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status`).ok().prints(
@@ -40,7 +40,7 @@ func TestNamespacesAreItsOwn(t *testing.T) {
 }
 
 func TestGuestIsOutOfReach(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, sharesPod)
 	sh := w.shell()
 	sh(`for s in $(seq 64); do kill -$s 1; done; kill -KILL -1; sleep 0.1; echo alive`).ok().prints("alive\n")
 	// A signal with its default action gets through now and then, so none that is fatal may have it.
@@ -52,13 +52,13 @@ func TestGuestIsOutOfReach(t *testing.T) {
 	sh("exec probe try read-init").fails().says("environ: permission denied", "fd/0: permission denied")
 	sh("cat /proc/$$/environ && readlink /proc/$$/fd/0").ok()
 	sh("chmod 755 /run/paddock/paddock").fails().says("Read-only")
-	if !w.on("container") { // an engine's covers are made of files that stay outside
+	if !w.on("container", "kubernetes") { // an engine's covers are made of files that stay outside
 		sh("chmod 700 /run/paddock/.private; ls /run/paddock/.private/stage").fails().says("Read-only", "Permission denied")
 	}
 }
 
 func TestNestedUserNamespacesAreRefused(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	w.need("unshare")
 	sh := w.shell()
 	w.host("probe try user-namespace; unshare --user true")
@@ -82,11 +82,11 @@ func TestSetuidModesAreRefused(t *testing.T) {
 }
 
 func TestKeyringsAreRefused(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	sh := w.shell()
 	sh("probe try keyring").fails().says("not implemented")
 	sh("probe try io-uring").fails().says("not implemented")
-	if keys := sh("cat /proc/keys").prints(""); !w.on("container") { // an engine shows it as empty
+	if keys := sh("cat /proc/keys").prints(""); !w.on("container", "kubernetes") { // an engine shows it as empty
 		keys.fails()
 	}
 	if w.hostStatus("probe try keyring || probe try io-uring").status != 0 {
@@ -95,7 +95,7 @@ func TestKeyringsAreRefused(t *testing.T) {
 }
 
 func TestKernelSettingsAreReadOnly(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, sharesPod)
 	sh := w.shell()
 	// The control is a mount that is not read-only. Nothing is written to the kernel.
 	const flags = `awk '$5 == "%s" { last = $6 } END { print substr(last, 1, 2) }' /proc/self/mountinfo`
@@ -103,7 +103,7 @@ func TestKernelSettingsAreReadOnly(t *testing.T) {
 	sh(fmt.Sprintf(flags, "/sys")).omits("rw")
 	sh("find /proc/sys /sys/kernel -type f -writable 2>/dev/null; cat /proc/sys/kernel/ostype").ok().prints("Linux\n")
 	sh("touch /new /run/paddock/new /usr/new /etc/new 2>&1 | grep -c Read-only").prints("4\n")
-	if !w.on("container") { // an engine's /dev is a tmpfs of the container's own
+	if !w.on("container", "kubernetes") { // an engine's /dev is a tmpfs of the container's own
 		sh("touch /dev/new").fails().says("Read-only")
 		sh("chmod 666 /dev/null").fails()
 	}

@@ -13,7 +13,10 @@
 //	vm       as root: the cloud kernel and virtiofs, emulated
 //	vm-9p    as user: the generic kernel and 9p, emulated
 //
-// make test runs the native passes, and make test-backends the others. To choose:
+// The pass kubernetes runs as root, beside the node of package kubetest.
+//
+// make test runs the native passes, make test-kubernetes that one, and make
+// test-backends the others. To choose:
 //
 //	PADDOCK_TEST_BACKEND=docker,vm PADDOCK_TEST_USER=root go test -run Ports ./internal/conformance
 //
@@ -44,4 +47,14 @@
 // either way is a skip to go test. make's summary counts it apart, as neither a
 // skip nor a pass. w.shell lets many scripts share one boot, and w.running counts
 // a sandbox's processes where the host cannot see them.
+//
+// # Pods
+//
+// A Pod cannot see the host's files, and takes half a minute to start under emulation.
+// So the kubernetes pass runs only the tests that add one of these to their kind:
+//
+//	sharesPod   every sandbox is a command in one lasting Pod, and w.write writes there
+//	ownPod      every sandbox is a Pod, with --workspace none unless the test says otherwise
+//
+// It drives a paddock that is built with the tag kubernetes. The guest is the plain one.
 package conformance

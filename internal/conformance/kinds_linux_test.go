@@ -30,6 +30,14 @@ const (
 	hostSide
 )
 
+// The kubernetes pass runs only the tests that also name one of these, whatever their kind.
+const (
+	// sharesPod tests run their sandboxes' commands in one Pod that they take turns with.
+	sharesPod kind = -1 - iota
+	// ownPod tests start Pods, which takes half a minute each.
+	ownPod
+)
+
 func (k kind) runs() bool {
 	return os.Getenv("PADDOCK_TEST_FULL") == "1" || k <= current.depth && (k != outside || !raceDetector)
 }

@@ -18,6 +18,10 @@ import (
 // up starts a lasting sandbox, which is stopped when the test ends.
 func (w *world) up(name string, flags ...string) result {
 	w.t.Helper()
+	if w.inPod {
+		w.needsOnly(flags)
+		return w.in(name, "true")
+	}
 	w.t.Cleanup(func() { w.cli("stop", name) })
 	return w.cli(append([]string{"up", name}, flags...)...)
 }

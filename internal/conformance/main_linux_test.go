@@ -52,7 +52,11 @@ func TestMain(m *testing.M) {
 	case "enter":
 		err = enterPass()
 	default:
-		os.Exit(m.Run())
+		status := m.Run()
+		if sharedPod.stop != nil {
+			_ = sharedPod.stop.Run() // its namespace is deleted anyway
+		}
+		os.Exit(status)
 	}
 	if err != nil {
 		fmt.Println("conformance:", err)
@@ -120,6 +124,15 @@ func (p pass) run(dir string) error {
 		case "vm":
 			// An emulated boot takes a whole core, and more at once only time out.
 			cmd = suite("enter", fmt.Sprint("-test.parallel=", runtime.GOMAXPROCS(0)))
+		case "kubernetes":
+			env, remove, err := preparePods(filepath.Join(dir, "bin"), own)
+			if err != nil {
+				return err
+			}
+			defer remove()
+			// It stays in the node's network namespace. Most of its tests wait for their turn.
+			cmd = suite("enter", "-test.parallel=100")
+			cmd.Env, cmd.SysProcAttr.Cloneflags = append(cmd.Env, env...), 0
 		}
 		err := cmd.Run()
 		var exit *exec.ExitError
@@ -201,6 +214,9 @@ func enterPass() error {
 }
 
 func addAddresses() error {
+	if current.name == "kubernetes" {
+		return nil // other tests share its namespace, and the node's addresses are private ones
+	}
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 )
 
 func TestNetworkServerSpeaksFirst(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	s := w.serveTCP("127.0.0.1", func(conn net.Conn) {
 		greetClient(conn)
 		echoClient(conn)
@@ -23,7 +23,7 @@ func TestNetworkServerSpeaksFirst(t *testing.T) {
 }
 
 func TestNetworkHalfClose(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, sharesPod)
 	counter := w.serveTCP("127.0.0.1", func(conn net.Conn) {
 		size, _ := io.Copy(io.Discard, conn)
 		_, _ = fmt.Fprintln(conn, size)
@@ -123,7 +123,7 @@ func TestNetworkLastRequest(t *testing.T) {
 }
 
 func TestNetworkManyConnections(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	s := w.serveTCP("127.0.0.1", echoClient)
 	w.sh("probe net-crowd "+s.at("a.test")+" 500", toSite()...).ok().prints("500\n").silent()
 	w.saw(s, 500)

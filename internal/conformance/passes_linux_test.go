@@ -10,11 +10,13 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/paddock/paddock/internal/kubetest"
 )
 
 // pass is one run of the suite: a back end and a user.
 type pass struct {
-	// name is native, docker, podman, vm or vm-9p.
+	// name is native, docker, podman, vm, vm-9p or kubernetes.
 	name string
 	// user is root or user.
 	user string
@@ -33,6 +35,7 @@ var passes = []pass{
 	{"podman", "user", detail},
 	{"vm", "root", anyShare},
 	{"vm-9p", "user", core},
+	{"kubernetes", "root", core},
 }
 
 const (
@@ -67,14 +70,14 @@ func chosenPasses(backends, user string) ([]pass, error) {
 	names := strings.Fields(strings.ReplaceAll(cmp.Or(backends, "native"), ",", " "))
 	for _, name := range names {
 		if !slices.ContainsFunc(passes, func(p pass) bool { return p.name == name }) {
-			return nil, fmt.Errorf("PADDOCK_TEST_BACKEND: there is no pass named %q\nwrite native, docker, podman, vm or vm-9p", name)
+			return nil, fmt.Errorf("PADDOCK_TEST_BACKEND: there is no pass named %q\nwrite native, docker, podman, vm, vm-9p or kubernetes", name)
 		}
 	}
 	chosen := slices.DeleteFunc(slices.Clone(passes), func(p pass) bool {
 		return !slices.Contains(names, p.name) || user != "" && p.user != user
 	})
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("PADDOCK_TEST_USER: no pass of %s runs as %q\nwrite root or user: vm runs as root, and vm-9p as user", strings.Join(names, ", "), user)
+		return nil, fmt.Errorf("PADDOCK_TEST_USER: no pass of %s runs as %q\nwrite root or user: vm and kubernetes run as root, and vm-9p as user", strings.Join(names, ", "), user)
 	}
 	return chosen, nil
 }
@@ -86,6 +89,10 @@ func (p pass) lacks() string {
 	}
 	var programs []string
 	switch p.name {
+	case "kubernetes":
+		if _, err := kubetest.Open(); err != nil {
+			return err.Error()
+		}
 	case "docker":
 		programs = []string{"docker", "dockerd", "containerd", "runc", "busybox"}
 	case "podman":
@@ -140,6 +147,8 @@ func findKernel(flavour string) (image, modules string, err error) {
 // settings are what each world's user configuration starts from.
 func (p pass) settings() map[string]any {
 	switch p.backend() {
+	case "kubernetes":
+		return map[string]any{"backend": "kubernetes", "image": podImage(passDir), "workspace": map[string]any{"mode": "none"}}
 	case "container":
 		return map[string]any{"backend": "container", "image": "host", "container": map[string]any{"engine": p.name, "pull": "never"}}
 	case "vm":

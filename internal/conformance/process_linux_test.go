@@ -27,7 +27,11 @@ func marked(marker string) (pids []int) {
 
 // sleeper returns a program that sleeps, and that only this test runs.
 func (w *world) sleeper() string {
-	must(w.t, os.Symlink("/bin/sleep", w.path("sleep")))
+	if w.inPod {
+		w.sh("ln -s /bin/sleep sleep").ok()
+	} else {
+		must(w.t, os.Symlink("/bin/sleep", w.path("sleep")))
+	}
 	return w.path("sleep")
 }
 
@@ -81,7 +85,7 @@ func TestCommandThatCannotStart(t *testing.T) {
 }
 
 func TestArgumentsPassUntouched(t *testing.T) {
-	w := newWorld(t, detail)
+	w := newWorld(t, detail, sharesPod)
 	args := []string{"", "a b", "$HOME", "*", "--help", "--", "\xff\xfe", "line\nbreak", "é", strings.Repeat("x", 100_000)}
 	want := strings.Join(args, "\x00") + "\x00"
 	w.run(append([]string{"--", "printf", `%s\0`}, args...)...).ok().prints(want)
@@ -122,13 +126,13 @@ func TestKilledPaddockLeavesNothing(t *testing.T) {
 }
 
 func TestOrphansAreReaped(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	w.sh(`(sh -c 'echo $$ > pid' &); until [ -s pid ] && [ ! -e /proc/$(cat pid) ]; do sleep 0.01; done; echo reaped`).
 		ok().prints("reaped\n")
 }
 
 func TestSignalsReachTheCommand(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	p := w.start("exec probe signals").expect("ready")
 	for _, signal := range []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2} {
 		p.signal(signal).expect("got " + unix.SignalName(signal))
@@ -141,7 +145,7 @@ func TestSignalsReachTheCommand(t *testing.T) {
 }
 
 func TestCommandStartsWithDefaultSignals(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	w.run("--", "grep", "^Sig[BI]", "/proc/self/status").ok().prints("SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n")
 	if w.on("native") { // where the guest inherits from paddock
 		w.hostStatus(`trap '' HUP INT; paddock run -- grep ^SigIgn /proc/self/status`).ok().prints("SigIgn:\t0000000000000000\n")
@@ -178,7 +182,7 @@ func TestProcessesInsideCanTalk(t *testing.T) {
 }
 
 func TestPOSIXSemaphoresWork(t *testing.T) {
-	w := newWorld(t, detail)
+	w := newWorld(t, detail, sharesPod)
 	w.need("python3")
 	w.run("--", "python3", "-c", "import multiprocessing as m; print(m.Pool(2).map(abs, [-1, -2]))").ok().prints("[1, 2]\n")
 }

@@ -125,7 +125,7 @@ func TestSetBeatsAnApproval(t *testing.T) {
 }
 
 func TestSetOpensAndClosesPorts(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	s, port := w.serveTCP("127.0.0.1", echoClient), unusedPort()
 	w.up("box").ok()
 	w.set("network.host_ports", s.port).ok()

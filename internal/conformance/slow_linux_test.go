@@ -6,7 +6,7 @@ import "strings"
 // fresh sandbox each. They still get one on native, where a start costs nothing.
 func (w *world) shell(flags ...string) func(script string) result {
 	w.t.Helper()
-	if w.on("native") {
+	if w.on("native") || w.inPod {
 		return func(script string) result { w.t.Helper(); return w.sh(script, flags...) }
 	}
 	w.up("shell", flags...).ok()
@@ -24,7 +24,7 @@ func (w *world) seeingProcesses() *world {
 // command line. It asks the host where that can see them.
 func (w *world) running(marker string) int {
 	w.t.Helper()
-	if !w.on("vm") {
+	if !w.on("vm", "kubernetes") {
 		return len(marked(marker))
 	}
 	count := 0

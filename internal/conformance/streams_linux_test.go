@@ -11,7 +11,7 @@ import (
 )
 
 func TestPipesStayPipesAndApart(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	p := w.start(`[ -p /dev/stdin ] && [ -p /dev/stdout ] && [ -p /dev/stderr ] || exit 9
 		read line; echo "out $line" > /dev/stdout; echo "err $line" > /dev/stderr`)
 	r := p.send("x\n").wait().ok().prints("out x\n")

@@ -51,7 +51,7 @@ func TestToolsSayWhichProgramIsMissing(t *testing.T) {
 }
 
 func TestToolGivenUpKillsItsWholeTree(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	sleep, b := w.sleeper(), w.toolbox()
 	// The quotes keep the shell's own command line from matching.
 	tree := toolArgs{"command": `echo begun; (setsid "$PWD"/sleep 999 &); "$PWD"/sleep 999`}
@@ -110,7 +110,7 @@ func TestToolOutputIsBounded(t *testing.T) {
 }
 
 func TestToolResultListsNetworkDenials(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	w.need("curl")
 	site := w.serveWeb(helloPage)
 	b := w.toolbox(toSite("--pin", "b.test=127.0.0.1")...)

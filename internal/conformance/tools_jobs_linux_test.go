@@ -13,7 +13,7 @@ import (
 )
 
 func TestToolJobs(t *testing.T) {
-	w := newWorld(t, anyShare)
+	w := newWorld(t, anyShare, sharesPod)
 	sleep, first := w.sleeper(), w.toolbox()
 	job := first.job(`printf 'one\033[2J\n'; touch begun; until [ -e go ]; do sleep .01; done; echo two; exit 3`)
 	first.Close()

@@ -11,7 +11,7 @@ import (
 )
 
 func TestToolShellCarriesItsStateOver(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, sharesPod)
 	w.write("a dir/file", "")
 	sleep, b := w.sleeper(), w.toolbox()
 	run := func(command string) toolResult {

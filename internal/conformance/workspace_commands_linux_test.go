@@ -23,7 +23,7 @@ func (w *world) upWorkspace(mode string) func(script string) result {
 }
 
 func TestWorkspaceCommandsReviewAndApply(t *testing.T) {
-	w := newWorld(t).checkout()
+	w := newWorld(t, ownPod).checkout()
 	w.host("cp -a . ../patched")
 	inside, paddock := w.upWorkspace("git"), w.workspaceCommand
 	inside(`git config mine.key value; git mv sub/b c; git commit -qm moved; printf '\0\1' >binary; printf 'a\r\n' >a; echo : >tool; chmod +x tool; ln -s a link`)

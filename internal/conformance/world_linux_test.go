@@ -12,7 +12,7 @@ import (
 )
 
 // patience bounds every wait. It catches a hang, and measures nothing.
-var patience = map[string]time.Duration{"native": 2, "container": 4, "vm": 8}[current.backend()] * time.Minute
+var patience = map[string]time.Duration{"native": 2, "container": 4, "vm": 8, "kubernetes": 20}[current.backend()] * time.Minute
 
 // noExitDelay keeps a race-built binary from sleeping for a second as it exits.
 const noExitDelay = "GORACE=atexit_sleep_ms=0"
@@ -31,6 +31,8 @@ type world struct {
 	wrapper []string
 	// settings are what the user's configuration holds.
 	settings map[string]any
+	// inPod is set if its sandboxes are the shared Pod.
+	inPod bool
 }
 
 // newWorld also marks the test as parallel, or leaves it out if the pass does not
@@ -41,7 +43,11 @@ func newWorld(t *testing.T, kinds ...kind) *world {
 		t.Skip(unavailable)
 	}
 	k := slices.Max(append(kinds, core))
-	if !k.runs() {
+	pods := current.name == "kubernetes"
+	shares := pods && slices.Contains(kinds, sharesPod)
+	if pods && !shares && !slices.Contains(kinds, ownPod) {
+		leaveOut(t, "it needs the host's files, or more Pods than there is time for")
+	} else if !pods && !k.runs() {
 		leaveOut(t, "PADDOCK_TEST_FULL=1 runs it")
 	}
 	t.Parallel()
@@ -61,12 +67,18 @@ func newWorld(t *testing.T, kinds ...kind) *world {
 		must(t, os.RemoveAll(root))
 	})
 	w := &world{t: t, kind: k, root: root, home: root + "/home", workspace: root + "/home/project"}
+	if shares {
+		w.sharePod()
+	}
 	w.dir = w.workspace
 	must(t, os.MkdirAll(w.workspace, 0o755))
 	w.env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=xterm"}
 	w.watchForRaces()
 	w.write("~/.gitconfig", "[user]\n\tname = Test\n\temail = test@example.com\n[init]\n\tdefaultBranch = main\n")
 	w.useBackend()
+	if shares {
+		w.enterPod()
+	}
 	return w
 }
 
@@ -156,6 +168,10 @@ func (w *world) write(name, content string) string {
 	if strings.HasPrefix(content, "#!") {
 		mode = 0o755
 	}
+	if w.keptInPod(path) {
+		w.writeInPod(path, content, mode)
+		return path
+	}
 	must(w.t, os.MkdirAll(filepath.Dir(path), 0o755))
 	must(w.t, os.WriteFile(path, []byte(content), mode))
 	return path
@@ -170,6 +186,9 @@ func (w *world) holds(name, want string) {
 }
 
 func (w *world) exists(name string) bool {
+	if w.keptInPod(w.path(name)) {
+		return w.run("--", "test", "-e", w.path(name)).status == 0
+	}
 	_, err := os.Lstat(w.path(name))
 	return err == nil
 }

@@ -53,6 +53,12 @@ func startMachine(n *kubetest.Node) error {
 	return err
 }
 
+// kernelOptions leave out what costs most under emulation: the kernel's defences of itself, and
+// a huge page that is cleared for each Go program. The second processor is started late.
+const kernelOptions = "console=ttyS0 apic=verbose panic=-1 reboot=t pci=off maxcpus=1 cryptomgr.notests nowatchdog transparent_hugepage=never " +
+	"mitigations=off init_on_alloc=0 rodata=off hardened_usercopy=off randomize_kstack_offset=off nokaslr norandmaps audit=0 apparmor=0 " +
+	"no_timer_check tsc=reliable tsc_early_khz="
+
 // boots is how many are tried. On a busy host the kernel can measure its timer wrongly, and then do nothing but serve it.
 const boots = 10
 
@@ -80,8 +86,7 @@ func boot(n *kubetest.Node, kernel, release string) error {
 		"-drive", "id=disk,file=disk,format=raw,if=none,cache=unsafe", "-device", "virtio-blk-device,drive=disk",
 		"-netdev", "user,id=net,ipv6=off,hostfwd=tcp:127.0.0.1:10250-:10250,hostfwd=tcp:"+kubetest.ShellAddress+"-:2222", "-device", "virtio-net-device,netdev=net",
 		"-serial", "file:console.log", "-kernel", kernel+"/boot/vmlinuz-"+release, "-initrd", "initramfs.cpio",
-		"-append", "console=ttyS0 apic=verbose maxcpus=1 nokaslr cryptomgr.notests panic=-1 reboot=t pci=off mitigations=off init_on_alloc=0 audit=0 nowatchdog norandmaps "+
-			"no_timer_check tsc=reliable tsc_early_khz="+clockRate(),
+		"-append", kernelOptions+clockRate(),
 	)
 	if err := qemu.Start(); err != nil {
 		return err

@@ -9,7 +9,11 @@ authentication:
   webhook: { enabled: false }
 authorization: { mode: AlwaysAllow }
 runtimeRequestTimeout: 10m
-nodeStatusUpdateFrequency: 5s
+# What it does when idle is most of what a busy host lets it do.
+nodeStatusUpdateFrequency: 1m
+nodeLeaseDurationSeconds: 600
+containerLogMonitorInterval: 10m
+syncFrequency: 5m
 # The disk is a sparse file, and an image that was collected could not be pulled again.
 imageGCHighThresholdPercent: 100
 evictionHard: { memory.available: 50Mi }
