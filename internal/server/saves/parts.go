@@ -56,7 +56,7 @@ func (w *partWriter) write(dir string, base *tree.Manifest, options tree.Options
 	z := compressors.Get().(*zstd.Encoder)
 	defer func() { z.Reset(nil); compressors.Put(z) }()
 	z.Reset(w)
-	now, changed, err := tree.Write(w.ctx, z, root, base, options)
+	now, changed, err := tree.Write(w.ctx, counted{z, &w.save.Plain}, root, base, options)
 	if err != nil || !changed && base != nil {
 		return now, err
 	} else if err := z.Close(); err != nil {
@@ -89,6 +89,16 @@ func (w *partWriter) flush() error {
 	w.save.Bytes += int64(len(w.part))
 	w.part = w.part[:0]
 	return nil
+}
+
+type counted struct {
+	io.Writer
+	sum *int64
+}
+
+func (c counted) Write(p []byte) (int, error) {
+	*c.sum += int64(len(p))
+	return c.Writer.Write(p)
 }
 
 type partReader struct {

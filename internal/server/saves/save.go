@@ -16,6 +16,8 @@ const (
 	mostInChain = 64
 	// smallChanges are never worth a whole save for their size.
 	smallChanges = 1 << 20
+	// entryBytes is ample for what a name and its attributes take in a stream.
+	entryBytes = 256
 )
 
 // LeftOut is the error of a save that has succeeded without some of the files.
@@ -99,7 +101,7 @@ func (k *Keeper) save(ctx context.Context, c *local, fence Fence, stillUnsaved f
 
 	known, key := c.manifest()
 	base, left := known, &LeftOut{}
-	if key != r.latest() || r.wantsWhole() {
+	if key != r.latest() || r.wantsWhole(known) {
 		base = nil
 	}
 	w := newPartWriter(ctx, k.config.Objects, c.ref, func(item objects.Item) error {
@@ -141,16 +143,16 @@ func (k *Keeper) save(ctx context.Context, c *local, fence Fence, stillUnsaved f
 
 var errOvertaken = errors.New("another copy of the session has been saved meanwhile")
 
-// wantsWhole keeps a chain to about twice the size of its first save.
-func (r *record) wantsWhole() bool {
-	if len(r.Chain) == 0 || len(r.Chain) >= mostInChain {
+// wantsWhole keeps a chain to about twice what a whole save of its last state would take.
+func (r *record) wantsWhole(last *tree.Manifest) bool {
+	if last == nil || len(r.Chain) == 0 || len(r.Chain) >= mostInChain {
 		return true
 	}
-	var changes int64
-	for _, s := range r.Chain[1:] {
-		changes += s.Bytes
+	var plain int64
+	for _, s := range r.Chain {
+		plain += s.Plain
 	}
-	return changes > max(r.Chain[0].Bytes, smallChanges)
+	return plain > 2*(last.Bytes+entryBytes*int64(last.Entries))+smallChanges
 }
 
 // Export saves the directory of a session that has run on a server which was alone, and which has stopped. It deletes

@@ -33,8 +33,10 @@ type record struct {
 
 type save struct {
 	objects.Item
-	Parts int   `json:"parts"`
+	Parts int `json:"parts"`
+	// Bytes is its size in the storage, and Plain that of its stream.
 	Bytes int64 `json:"bytes"`
+	Plain int64 `json:"plain_bytes"`
 }
 
 var records = store.Kind[record]{Name: "saved_session", Index: func(r *record) store.Index {

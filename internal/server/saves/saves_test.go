@@ -202,11 +202,12 @@ func TestAChainIsReplacedWhenItIsLongOrHeavy(t *testing.T) {
 		a.edit("count", fmt.Sprint(i))
 		must(t, a.save())
 	}
-	for _, text := range []string{noise(2 * smallChanges), "gone"} {
-		if count, _ := a.stored(); count > 2 {
-			t.Errorf("got %d objects", count)
+	// Growth alone never costs a whole save. What has been deleted does.
+	for i, text := range []string{noise(2 * smallChanges), "one", "gone", "two"} {
+		if count, _ := a.stored(); count != i+1 {
+			t.Errorf("before change %d, got %d objects", i, count)
 		}
-		a.edit("count", text)
+		a.edit([]string{"large", "count"}[i%2], text)
 		must(t, a.save())
 	}
 	if count, bytes := a.stored(); count != 1 || bytes > 200 {
