@@ -71,7 +71,9 @@ func TestABadStartIsRefused(t *testing.T) {
 	}
 	r.wantRefusal("an address and a port", "serve", "--listen", "7420")
 	r.wantRefusal("address already in use", "serve", "--listen", taken.Addr().String())
-	r.wantRefusal("--config is empty", "serve", "--config", "")
+	if r.Installation == nil { // or the flag comes again, with a file
+		r.wantRefusal("--config is empty", "serve", "--config", "")
+	}
 	for text, want := range map[string]string{
 		"[limit]": "did you mean limits?",
 		"tls = {cert_file = 'none', key_file = 'none'}": "cannot use the certificate",
