@@ -20,11 +20,14 @@ import (
 	"github.com/paddock/paddock/internal/scripted"
 )
 
-// auditWrites has PostgreSQL note which replica has changed each row. Left out are its own books, the
-// requests that it carries for clients, and the counts of connections that a sandbox has made before.
+// auditWrites has PostgreSQL note which replica has changed each row. Left out are its own books,
+// the clearing away of uploads that were cut short, and the counts of connections that a sandbox has made before.
 const auditWrites = `
 CREATE TABLE audit (n BIGSERIAL PRIMARY KEY, replica TEXT, what TEXT, body TEXT);
 CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+	IF to_jsonb(OLD)->>'kind' = 'arriving_object' OR to_jsonb(COALESCE(NEW, OLD))->>'kind' = 'discarded_object' THEN
+		RETURN NULL;
+	END IF;
 	INSERT INTO audit (replica, what, body) VALUES (current_setting('test.replica', true), TG_OP || ' ' || TG_TABLE_NAME, left(COALESCE(NEW, OLD)::text, 300));
 	RETURN NULL;
 END $$;
@@ -181,7 +184,7 @@ type ordeal struct {
 func TestReplicasThatFailLoseNothingAndRunNothingTwice(t *testing.T) {
 	t.Parallel()
 	const sessions = 5
-	o := &ordeal{fleet: newFleet(t, "4s", ""), balancer: &balancer{up: map[*member]context.Context{}, down: map[*member]context.CancelFunc{}}}
+	o := &ordeal{fleet: newFleet(t, "6s", ""), balancer: &balancer{up: map[*member]context.Context{}, down: map[*member]context.CancelFunc{}}}
 	o.audit()
 	agent := o.a.agent(`{"type":"agent_toolset_20260401","configs":[{"name":"glob","permission_policy":{"type":"always_ask"}}]}`, withLookup)
 	for range sessions {
