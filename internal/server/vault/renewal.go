@@ -1,6 +1,7 @@
 package vault
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -24,7 +25,9 @@ const (
 func (k *Keeper) claim(ctx context.Context, workspace, id, old string) (r *Record, s secrets, until time.Time, err error) {
 	mine, theirs, since := rand.Text(), "", time.Now()
 	settled := func() bool { return s.Value != old || r.Credential.Auth.Refresh == nil }
-	free := func() bool { return r.Renewal == "" || r.Renewal == theirs && time.Since(since) > renewalLife }
+	free := func() bool {
+		return r.Renewal == "" || r.Renewal == theirs && time.Since(since) > cmp.Or(k.lapse, renewalLife)
+	}
 	load := func(tx *store.Tx) (err error) {
 		r, s, err = k.load(tx, id)
 		return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/outbound"
@@ -63,6 +64,8 @@ type Keeper struct {
 
 	// validating has the workspaces with a validation under way. A server's answer can take much memory.
 	validating sync.Map
+	// lapse stands in for renewalLife in tests.
+	lapse time.Duration
 
 	mu sync.Mutex
 	// refreshing has the refreshes that are under way, by credential.
