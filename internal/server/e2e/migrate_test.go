@@ -10,7 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock/paddock/internal/scripted"
+	"github.com/paddock/paddock/internal/server/objects/objectstest"
 	"github.com/paddock/paddock/internal/server/servertest"
+	"github.com/paddock/paddock/internal/server/store/pgtest"
 )
 
 // survey describes all that a directory holds.
@@ -104,5 +107,30 @@ func TestAnInstallationMovesToPostgreSQLWhole(t *testing.T) {
 		if _, events := server.runInWorld(w, "cat link ~/note /mnt/session/uploads/*", "session.status_idle"); !strings.Contains(events, `kept-42\nhome-42\nof-default`) {
 			t.Errorf("got %s", events)
 		}
+	}
+}
+
+func TestATurnGoesOnAfterAMove(t *testing.T) {
+	t.Parallel()
+	installation := &servertest.Installation{Database: pgtest.URL(t), Storage: objectstest.Directory(t).TOML()}
+	keepOnSQLite(t)
+	s := newStage(t, "")
+	d := s.talk(withBuiltins)
+	script := d.play(scripted.Bash("echo once >>count"), scripted.Wait("reply"), scripted.Bash("cat count"))
+	soon(t, "the model is asked again", func() bool { return s.model.Waiting("reply") == 1 })
+	s.Kill()
+	key, err := os.ReadFile(filepath.Join(s.Data, "master.key"))
+	must(t, err)
+	installation.MasterKey, s.Installation = string(key), installation
+	_, err = s.Run("migrate")
+	must(t, err)
+
+	s.Data += "-of-a-replica"
+	s.model.Open("reply")
+	s.start()
+	d.listen()
+	d.idle("end_turn")
+	if results := s.shown(script).Results(); len(results) != 2 || strings.Count(results[1], "once") != 1 {
+		t.Errorf("got %q", results)
 	}
 }
