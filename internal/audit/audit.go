@@ -77,6 +77,9 @@ type Event struct {
 	Reason string `json:"reason,omitempty"`
 }
 
+// IsFile reports whether a name in a sandbox's directory is one of its log's.
+func IsFile(name string) bool { return name == currentName || name == olderName || name == firstName }
+
 // Log is a sandbox's audit log, open for writing.
 type Log struct {
 	dir string

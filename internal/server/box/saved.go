@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/audit"
 	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/saves"
@@ -31,7 +32,7 @@ func NotSaved(path string) bool {
 	top, rest, _ := strings.Cut(path, "/")
 	if top == recordsDir && rest != "" {
 		name, _, _ := strings.Cut(rest, "/")
-		return !slices.Contains([]string{journal.FileName, output.Dir(""), unfetchedFile, lostFile}, name)
+		return !audit.IsFile(name) && !slices.Contains([]string{journal.FileName, output.Dir(""), unfetchedFile, lostFile}, name)
 	}
 	return !slices.Contains([]string{workspaceDir, homeDir, outputsDir, reposDir, baselinesDir, recordsDir}, top)
 }

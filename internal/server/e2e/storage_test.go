@@ -119,6 +119,9 @@ func TestASessionsFilesFollowItToAnotherReplica(t *testing.T) {
 		wantStatus(t, d.look("workspace/changes"), 200, `"/workspace/shop/README.md"`)
 		wantStatus(t, d.look("workspace/changes"), 200, `"modified"`)
 		wantStatus(t, d.look("workspace/entries"), 200, "in.txt")
+		if d.file("audit.jsonl") == "" {
+			t.Error("the audit log has not come along")
+		}
 		if got := d.shell(describe, "echo second >small").toolTexts()[0]; got != results[1] {
 			t.Errorf("got\n%s\nwant\n%s", got, results[1])
 		}
