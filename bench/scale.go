@@ -34,6 +34,8 @@ func measureScale(l *lab) (lines []line, err error) {
 	}
 	defer postgres.Stop()
 	f := figures{machine: strings.TrimPrefix(strings.SplitN(l.describe(), "\n", 2)[0], "- Machine: ")}
+	average, _ := os.ReadFile("/proc/loadavg") // without it, the machine passes for quiet
+	_, _ = fmt.Sscan(string(average), &f.load)
 	for _, setup := range setups {
 		measured, err := l.measureEvents(postgres, setup)
 		if err != nil {

@@ -25,8 +25,8 @@ const (
 	eventsInTurn = 11
 )
 
-// work prints 2 KiB that do not compress well, and adds them to a file.
-var work = scripted.Bash("head -c 1536 /dev/urandom | base64 | tee -a notes")
+// work prints 2 KiB that do not compress well, and keeps them in a new file.
+var work = scripted.Bash("head -c 1536 /dev/urandom | base64 | tee $(mktemp -p .)")
 
 // use is what an installation has used so far, or a difference of two such. CPU is in milliseconds, and the rest in bytes.
 type use struct {
@@ -76,15 +76,12 @@ func (m *meter) ok(err error) bool {
 	return m.err == nil
 }
 
-// read packs the tables, so that only live rows and their indexes count. Its own work is in no difference from during.
-func (m *meter) read() (u use) {
+// kept packs the tables, so that only live rows and their indexes count.
+func (m *meter) kept() (u use) {
 	if m.err != nil {
 		return u
 	}
-	megabytes, err := treeMemory(strconv.Itoa(m.s.PID()), "Pss")
-	u.memory = megabytes * 1e6
-	m.ok(err)
-	_, err = m.conn.Exec(m.s.l.ctx, "VACUUM FULL")
+	_, err := m.conn.Exec(m.s.l.ctx, "VACUUM FULL")
 	m.ok(err)
 	m.ok(m.conn.QueryRow(m.s.l.ctx, "SELECT SUM(pg_total_relation_size(relid))::float FROM pg_stat_user_tables").Scan(&u.database))
 	m.ok(filepath.WalkDir(m.storage, func(_ string, entry fs.DirEntry, err error) error {
@@ -99,26 +96,37 @@ func (m *meter) read() (u use) {
 	return u
 }
 
-// during returns what some work has added, for each of n.
+// running returns what only ever grows.
+func (m *meter) running() use {
+	u := use{server: treeCPU(strconv.Itoa(m.s.PID())), engine: treeCPU(m.postmaster)}
+	m.ok(m.conn.QueryRow(m.s.l.ctx, "SELECT (pg_current_wal_insert_lsn() - '0/0')::float").Scan(&u.log))
+	return u
+}
+
+// during returns what some work has added, for each of n. The packing is not counted.
 func (m *meter) during(n float64, work func() error) use {
-	running := func(u *use) {
-		u.server, u.engine = treeCPU(strconv.Itoa(m.s.PID())), treeCPU(m.postmaster)
-		m.ok(m.conn.QueryRow(m.s.l.ctx, "SELECT (pg_current_wal_insert_lsn() - '0/0')::float").Scan(&u.log))
-	}
-	before, ran := m.read(), use{}
-	if running(&before); m.err == nil {
+	had, before := m.kept(), m.running()
+	if m.err == nil {
 		m.ok(work())
 	}
-	running(&ran)
-	after := m.read()
-	after.server, after.engine, after.log = ran.server, ran.engine, ran.log
-	return after.per(n, before)
+	added := m.running().per(n, before)
+	kept := m.kept().per(n, had)
+	added.database, added.stored = kept.database, kept.stored
+	return added
 }
 
 // resting returns the memory now, and the CPU for a second in which nothing is asked.
 func (m *meter) resting() use {
-	spent := m.during(restTime.Seconds(), func() error { time.Sleep(restTime); return m.s.l.ctx.Err() })
-	return use{memory: m.read().memory, server: spent.server, engine: spent.engine}
+	if !m.ok(m.s.l.ctx.Err()) {
+		return use{}
+	}
+	time.Sleep(restTime / 3) // for what came before to end
+	before := m.running()
+	time.Sleep(restTime)
+	spent := m.running().per(restTime.Seconds(), before)
+	megabytes, err := treeMemory(strconv.Itoa(m.s.PID()), "Pss")
+	m.ok(err)
+	return use{memory: megabytes * 1e6, server: spent.server, engine: spent.engine}
 }
 
 // idle gives sessions one turn without a sandbox. The first ones let the server's heap reach its working size.
@@ -137,9 +145,9 @@ func (m *meter) idle() use {
 		return use{}
 	}
 	before := m.resting()
-	kept := m.during(idleSessions, func() error { return add(idleSessions) })
+	added := m.during(idleSessions, func() error { return add(idleSessions) })
 	each := m.resting().per(idleSessions, before)
-	each.database = kept.database
+	each.database = added.database
 	return each
 }
 

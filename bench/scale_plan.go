@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,7 @@ var busyShares = []float64{0.01, 0.1, 1}
 // figures are all that the scale row has measured.
 type figures struct {
 	machine string
+	load    float64
 	rates   []rate
 	cost    cost
 }
@@ -121,7 +123,11 @@ func (f figures) eventsTable() string {
 		}
 		rows = append(rows, []string{r.name, round(r.one), round(r.many), round(r.server) + " ms", engine})
 	}
-	return markdown(rows...) + "\nThe machine: " + f.machine + ".\n"
+	text := markdown(rows...) + "\nThe machine: " + f.machine + ".\n"
+	if f.load > float64(runtime.NumCPU()) {
+		text += "**It was busy with other work, so these rates are far too low, and all that follows from them too gloomy.** Go by the CPU and the bytes.\n"
+	}
+	return text
 }
 
 func (f figures) costTable() string {
