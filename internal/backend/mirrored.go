@@ -11,6 +11,9 @@ var ErrChangesLost = errors.New("what the sandbox had changed since its files we
 // ErrUnreachable reports that nothing more can be pushed or pulled.
 var ErrUnreachable = errors.New("the connection to the sandbox's files has ended")
 
+// ErrLeftOut reports a pull that has brought all that can be copied, but not everything.
+var ErrLeftOut = errors.New("some files cannot be copied")
+
 // Mirrored is an Instance that shares no files with the host: each Bind is a copy of its Source.
 // The Source stays the lasting one. Start has pushed them all, and Stop pulls the writable ones.
 type Mirrored interface {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -21,6 +22,9 @@ import (
 // guestEnding bounds the wait for a guest that has been told to end.
 const guestEnding = 10 * time.Second
 
+// softMemory is under the container's limit, and over two manifests of the most files that are carried.
+const softMemory = 420 << 20
+
 // keep is PID 1 of the keeper's container, so every exec ends with it.
 func keep(private, leaseText, patienceText string) error {
 	lease, leaseErr := time.ParseDuration(leaseText)
@@ -29,6 +33,7 @@ func keep(private, leaseText, patienceText string) error {
 		return fmt.Errorf("the keeper needs two durations, and has %q and %q", leaseText, patienceText)
 	}
 	unix.Umask(0o022)
+	debug.SetMemoryLimit(softMemory)
 	// A Pod that is evicted or drained gets its grace period, in which the host side fetches its files.
 	evicted := make(chan os.Signal, 1)
 	signal.Notify(evicted, unix.SIGTERM)

@@ -88,8 +88,13 @@ func (c *Client) exchange(r request, body func(io.Writer) error, answer func(*bu
 	return cmp.Or(err, theirs, answerErr) // in this order, since each causes the next
 }
 
-// Fill makes the first copy of each place. It is called once, before any command runs.
-func (c *Client) Fill(ctx context.Context, places []Place) error {
+// Fill makes the first copy of each place. It is called once, before any command runs. A failure ends the connection.
+func (c *Client) Fill(ctx context.Context, places []Place) (err error) {
+	defer func() {
+		if err != nil {
+			c.wire.close()
+		}
+	}()
 	return c.call(ctx, func() error {
 		var copies []*copied
 		for _, place := range places {
@@ -139,7 +144,7 @@ func (c *Client) pullAll(sources []string) (first error) {
 		if !one.Writable || len(sources) > 0 && !slices.Contains(sources, one.Source) {
 			continue
 		}
-		if err := c.pull(one); err != nil && first == nil {
+		if err := c.pull(one); err != nil && (first == nil || errors.Is(first, backend.ErrLeftOut)) {
 			first = fmt.Errorf("cannot fetch %s from the sandbox: %w", text.Escape(one.Path), err)
 		}
 	}

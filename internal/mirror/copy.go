@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/tree"
@@ -184,11 +185,18 @@ func (c *Client) pull(one *copied) error {
 		_, err := in.WriteTo(held)
 		return err
 	})
-	if err == nil {
-		err = tree.Apply(ctx, bufio.NewReaderSize(held.reader(), mostFrame), root, options)
+	if err != nil {
+		return err
 	}
-	one.pulled = err == nil
-	return err
+	stream := bufio.NewReaderSize(held.reader(), mostFrame)
+	if err := tree.Apply(ctx, stream, root, options); err != nil {
+		return err
+	}
+	one.pulled, one.known = true, nil // from here on the keeper's manifest serves
+	if leftOut, _ := stream.Peek(1000); len(leftOut) > 0 {
+		return fmt.Errorf("%w, such as %s", backend.ErrLeftOut, text.Escape(string(leftOut)))
+	}
+	return nil
 }
 
 // spool holds a stream: a short one in memory, and a long one in a file that has no name.

@@ -230,6 +230,19 @@ func TestAFailureOnEitherSideLeavesBothInStep(t *testing.T) {
 	w.want("host/work/large", "")
 }
 
+func TestWhatCannotBeCopiedIsToldOf(t *testing.T) {
+	w := begin(t)
+	w.write("host/work/a", "before")
+	w.fill(w.place("work", "/work", true))
+	w.write("pod/work/"+strings.Repeat("d/", 300)+"deep", "deep")
+	w.write("pod/work/z", "after")
+	if err := w.Pull(t.Context()); !errors.Is(err, backend.ErrLeftOut) || !strings.Contains(err.Error(), "too long") {
+		t.Errorf("got %v", err)
+	}
+	w.want("host/work/z", "after")
+	must(t, errors.Join(os.RemoveAll(w.path("pod/work/d")), w.Pull(t.Context())))
+}
+
 func TestASourceThatHasBecomeALinkIsRefused(t *testing.T) {
 	w := begin(t)
 	w.write("private/key", "secret")

@@ -106,7 +106,11 @@ func (s *server) directory(r request, body *bufio.Reader, in *incoming, out io.W
 	}
 	var now *tree.Manifest
 	if r.Op == opPull {
-		now, _, err = tree.Write(s.ctx, out, root, base, options)
+		var leftOut string
+		options.LeftOut = func(path, why string) { leftOut = cmp.Or(leftOut, fmt.Sprintf("%.200q, because %s", path, why)) }
+		if now, _, err = tree.Write(s.ctx, out, root, base, options); err == nil {
+			_, err = io.WriteString(out, leftOut)
+		}
 	} else if now, err = tree.Scan(s.ctx, root, options); err == nil {
 		err = now.Encode(out)
 	}

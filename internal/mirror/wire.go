@@ -48,7 +48,7 @@ type request struct {
 const (
 	opScan  = "scan" // the answer is a manifest
 	opPush  = "push" // a stream
-	opPull  = "pull" // a manifest, and the answer is a stream
+	opPull  = "pull" // a manifest, and the answer is a stream and any word of what it leaves out
 	opFile  = "file" // its content
 	opLink  = "link"
 	opWatch = "watch"

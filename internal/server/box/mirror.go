@@ -174,6 +174,10 @@ func (b *Box) fetch(ctx context.Context, sources ...string) error {
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return err
+	case errors.Is(err, backend.ErrLeftOut) && len(sources) > 0:
+		return nil // the rest can be looked at
+	case errors.Is(err, backend.ErrLeftOut):
+		return wire.Unavailable("%v; they are lost when the sandbox ends", err)
 	case errors.Is(err, tree.ErrTooLarge):
 		return wire.TooLarge("the session's files are too many or too large to be fetched from its sandbox, and are lost when that ends; delete some")
 	case errors.Is(err, backend.ErrUnreachable) || r.hasEnded():

@@ -2,6 +2,7 @@ package box
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/backend/podlink/podtest"
+	"github.com/paddock/paddock/internal/server/bridge"
 	"github.com/paddock/paddock/internal/server/store"
 )
 
@@ -167,4 +169,35 @@ func TestAPodThatIsEvictedOrOverItsDiskLimitKeepsItsFiles(t *testing.T) {
 	wantText(t, "the log", w.logged.String(), "over the disk limit of 8")
 	w.mu.Unlock()
 	a.want("rm large; cat file", "kept", "!error")
+}
+
+func TestAHarnessInAPodKeepsItsConversationAndRestsBetweenTurns(t *testing.T) {
+	w, pods := inPods(t)
+	spec, _ := w.begin("").session()
+	a := w.open(spec)
+	// turn returns a host whose harness has written its conversation, and still runs.
+	turn := func(conversation string) *Host {
+		host, err := a.Host(t.Context())
+		must(t, err)
+		_, err = host.Start(t.Context(), bridge.Command{Args: []string{"sleep", "1000"}})
+		must(t, errors.Join(err, host.WriteFile(t.Context(), "/home/agent/conversation", []byte(conversation)), a.Fetch(t.Context())))
+		return host
+	}
+	sync := func() {
+		_, err := a.Sync(t.Context())
+		must(t, err)
+	}
+	lose := func(host *Host) {
+		pods.Latest().Lose()
+		eventually(t, "the harness has ended", host.Ended)
+		sync()
+	}
+	lose(turn("first"))
+	a.wantLoss("between turns", false)
+	a.want("cat ~/conversation", "first")
+
+	host := turn("second")
+	sync()
+	lose(host)
+	a.wantLoss("in a turn that has made no call", true)
 }
