@@ -19,7 +19,7 @@ TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=40m $(
 # The packages that need none of the server's libraries, which take minutes to compile for each set of flags.
 LIGHT = $$($(GO) list -f '{{.ImportPath}} {{.Deps}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '!/paddock\/internal\/server|anthropic-sdk-go|openai-go/ { print $$1 }')
 
-.PHONY: build paddock paddockd guests cross install install-paddock install-paddockd test test-postgres test-backends test-old-kernel race race-server lint lint-pi console lint-console fuzz bench clean
+.PHONY: build paddock paddockd guests cross install install-paddock install-paddockd test test-postgres test-backends test-kubernetes test-old-kernel race race-server lint lint-pi console lint-console fuzz bench clean
 
 build: paddock paddockd
 
@@ -53,6 +53,12 @@ test-postgres:
 
 test-backends:
 	@PADDOCK_TEST_BACKEND='$(BACKENDS)' $(TEST) ./internal/conformance
+
+# Beside a real node, which is emulated: the conformance suite, and the tests whose names begin with TestNode.
+test-kubernetes:
+	@$(GO) run ./internal/kubetest/node sh -c '\
+		PADDOCK_TEST_BACKEND=kubernetes $(TEST) ./internal/conformance; first=$$?; \
+		$(TEST) -run ^TestNode ./internal/backend/kubernetes ./internal/server/e2e && exit $$first'
 
 # The native suite on Linux 6.1 with cgroup v2, emulated.
 test-old-kernel:

@@ -91,6 +91,7 @@ func boot(n *kubetest.Node, kernel, release string) error {
 	if err := qemu.Start(); err != nil {
 		return err
 	}
+	favour(qemu.Process.Pid)
 	if err := watchBoot(console); err != nil {
 		_, _, _ = qemu.Process.Kill(), qemu.Wait(), files.Wait()
 		return err
@@ -101,6 +102,15 @@ func boot(n *kubetest.Node, kernel, release string) error {
 		os.Exit(1)
 	}()
 	return nil
+}
+
+// favour gives a session about six times the usual share of a busy host.
+// With less than half a processor containerd misses deadlines that cannot be set, and no Pod starts.
+func favour(pid int) {
+	const nice = -8
+	// Which of these counts depends on the kernel's settings. A quiet host needs neither.
+	_ = unix.Setpriority(unix.PRIO_PGRP, pid, nice)
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", pid), fmt.Append(nil, nice), 0)
 }
 
 // watchBoot reads the console until machine/start has said its last.
