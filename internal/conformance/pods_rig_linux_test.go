@@ -103,7 +103,7 @@ func (w *world) enterPod() {
 	w.inPod = true
 	w.t.Cleanup(func() {
 		w.set("--reset")
-		w.in("box", "kill -KILL -1; find . /tmp -mindepth 1 -delete").ok()
+		w.in("box", "kill -KILL -1; find . -mindepth 1 -delete").ok()
 	})
 }
 
