@@ -154,16 +154,16 @@ func (m *meter) idle() use {
 func (m *meter) sandboxed(c *cost) {
 	s, none := m.s, m.resting()
 	sessions, ignore := make([]string, warmSessions), func(event) error { return nil }
-	each := func(atOnce int, do func(i int) error) func() error {
-		return func() error { return inParallel(warmSessions, atOnce, do) }
+	each := func(do func(i int) error) func() error {
+		return func() error { return inParallel(warmSessions, 4, do) }
 	}
-	c.firstTurn = m.during(warmSessions, each(4, func(i int) (err error) {
+	c.firstTurn = m.during(warmSessions, each(func(i int) (err error) {
 		if sessions[i], err = s.start(s.agent, work); err != nil {
 			return err
 		}
 		return s.follow(sessions[i], 1, ignore)
 	}))
-	c.laterTurn = m.during(warmSessions*laterTurns, each(4, func(i int) error {
+	c.laterTurn = m.during(warmSessions*laterTurns, each(func(i int) error {
 		turns := 0
 		return s.follow(sessions[i], 1+laterTurns, func(e event) error {
 			if e.Type != "session.status_idle" {
@@ -201,5 +201,5 @@ func (m *meter) sandboxed(c *cost) {
 		<-called
 	}
 	c.busy = m.resting().per(warmSessions, none)
-	m.ok(each(4, func(i int) error { return s.call(http.MethodDelete, sessions[i], "", new(any)) })())
+	m.ok(each(func(i int) error { return s.call(http.MethodDelete, sessions[i], "", new(any)) })())
 }

@@ -215,7 +215,7 @@ func (f figures) limitsTable() string {
 	limits := []limit{
 		{"One workspace's writes, with PostgreSQL 1 ms away", f.distant().one / one.events},
 		{"One replica", 1 / f.replicas(one)},
-		{fmt.Sprintf("PostgreSQL's connections, with `max_connections = %d`", engineConnections), math.Floor(engineConnections/replicaConnections) / f.replicas(one)},
+		{fmt.Sprintf("PostgreSQL's connections, with `max_connections = %d`", engineConnections), float64(engineConnections/replicaConnections) / f.replicas(one)},
 		{fmt.Sprintf("%s%% of a PostgreSQL with %d cores", round(100*usable), engineCores), engineCores * usable / one.engineCores},
 	}
 	slices.SortStableFunc(limits, func(a, b limit) int { return cmp.Compare(a.busy, b.busy) })

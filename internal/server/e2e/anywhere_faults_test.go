@@ -33,7 +33,7 @@ func TestAChangeIsAcknowledgedOnceTheHolderHasIt(t *testing.T) {
 	far := w.afar(d)
 	acknowledged := func(request string) {
 		t.Helper()
-		thaw := w.stopHome()
+		thaw := w.freeze(w.home)
 		answered := w.begin(request)
 		w.wantWaiting(answered)
 		thaw()
@@ -86,15 +86,14 @@ func TestRequestsAndStreamsOutliveLostSignalsAndTheHolder(t *testing.T) {
 	far.listen()
 	farDeleted.listen()
 	// The replica with the streams hears nothing of this.
-	away := &member{stage: w.away}
-	away.freezer()()
+	thaw := w.freeze(w.away)
 	const listeners = "pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN %'"
 	if ended := w.count("(SELECT pg_terminate_backend(pid, 100000) FROM " + listeners + ") AS ended"); ended != 2 {
 		t.Fatalf("%d connections have listened", ended)
 	}
 	d.shell("echo saved >note")
 	w.home.ok("DELETE", "/v1/sessions/"+deleted.id, "")
-	away.thaw()
+	thaw()
 	far.idle("end_turn")
 	far.wantHeardAll()
 	farDeleted.until("session.deleted")
@@ -104,7 +103,7 @@ func TestRequestsAndStreamsOutliveLostSignalsAndTheHolder(t *testing.T) {
 	app, vault := shownApp{w.afar(near.dialogue), near.path}, w.away.ok("POST", "/v1/vaults", `{"display_name":"v"}`)["id"].(string)
 	calling := w.begin("POST " + app.path + `/calls {"name":"hang"}`)
 	soon(t, "the call is made", func() bool { heard, _ := site.asked(); return strings.HasSuffix(heard, "hang") })
-	w.stopHome()
+	w.freeze(w.home)
 	reading, changing := w.begin("GET /v1/paddock/sessions/"+d.id+"/workspace/text?path=/workspace/note"), w.begin("DELETE /v1/vaults/"+vault)
 	w.wantWaiting(reading)
 	w.wantWaiting(changing)

@@ -53,10 +53,18 @@ func (w twins) count(query string, args ...any) (n int) {
 	return n
 }
 
-// stopHome freezes that replica until the result is called.
-func (w twins) stopHome() (thaw func()) {
-	m := &member{stage: w.home}
-	m.freezer()()
+// freeze stops a replica until the result is called. It does so outside a write, which would hold up the other for a minute.
+func (w twins) freeze(s *stage) (thaw func()) {
+	m := &member{stage: s}
+	stop := m.freezer()
+	soon(s.t, "it is frozen outside a transaction", func() bool {
+		stop()
+		inside := w.count("pg_stat_activity WHERE datname = current_database() AND application_name = 'paddockd' AND state <> 'idle'") > 0
+		if inside {
+			m.thaw()
+		}
+		return !inside
+	})
 	return m.thaw
 }
 
