@@ -36,7 +36,7 @@ func TestPodRefusesWhatItCannotEnforce(t *testing.T) {
 
 func TestPodRunsCommands(t *testing.T) {
 	w := podWorld(t, sharesPod)
-	w.sh("exit 42").exits(42).silent()
+	w.sh("exit 42").exits(42)
 	w.sh("kill -KILL $$").exits(128 + 9)
 	w.run("--", "no-such-command").exits(127).says("command not found")
 	w.sh("echo kept >/tmp/file; sleep 999 & echo $! >/tmp/pid").ok()

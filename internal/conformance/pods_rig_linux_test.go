@@ -75,6 +75,9 @@ func (w *world) ownNamespace(enforced bool) *world {
 	return w
 }
 
+// podTurns bounds the ownPod tests that run at once. With more, each Pod only starts later.
+var podTurns = make(chan struct{}, 2)
+
 // sharedPod is a lasting sandbox named box, which the sharesPod tests use one at a time.
 var sharedPod struct {
 	sync.Mutex

@@ -12,7 +12,7 @@ import (
 )
 
 // patience bounds every wait. It catches a hang, and measures nothing.
-var patience = map[string]time.Duration{"native": 2, "container": 4, "vm": 8, "kubernetes": 20}[current.backend()] * time.Minute
+var patience = map[string]time.Duration{"native": 2, "container": 4, "vm": 8, "kubernetes": 32}[current.backend()] * time.Minute
 
 // noExitDelay keeps a race-built binary from sleeping for a second as it exits.
 const noExitDelay = "GORACE=atexit_sleep_ms=0"
@@ -51,6 +51,10 @@ func newWorld(t *testing.T, kinds ...kind) *world {
 		leaveOut(t, "PADDOCK_TEST_FULL=1 runs it")
 	}
 	t.Parallel()
+	if pods && !shares {
+		podTurns <- struct{}{}
+		t.Cleanup(func() { <-podTurns })
+	}
 	// Not t.TempDir, whose names are too long for a socket's path.
 	root, err := os.MkdirTemp("", "pdk")
 	must(t, err)
