@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
@@ -62,13 +63,28 @@ func (k *client) executor(u *url.URL) (remotecommand.Executor, error) {
 		return nil, err
 	}
 	return remotecommand.NewFallbackExecutor(socket, spdy, func(err error) bool {
+		// SPDY would be refused too, and its error would not say with what status.
+		if r := execRefusal(err); r != nil && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, r.code) {
+			return false
+		}
 		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
 	})
 }
 
-func execError(err error, said string) error {
+// execRefusal returns the API server's answer in an error of client-go's, or nil.
+func execRefusal(err error) *refusal {
+	if failed, ok := errors.AsType[*httpstream.UpgradeFailureError](err); ok {
+		err = failed.Cause
+	}
 	if refused, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		return &refusal{int(refused.ErrStatus.Code), refused.ErrStatus.Message}
+	}
+	return nil
+}
+
+func execError(err error, said string) error {
+	if refused := execRefusal(err); refused != nil {
+		return refused
 	}
 	if said = strings.TrimSpace(said); said != "" {
 		return fmt.Errorf("%s: %s", text.Escape(err.Error()), text.Escape(said))

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
@@ -142,13 +143,13 @@ func TestNodeSilenceWithoutAControlProvesNothing(t *testing.T) {
 
 func TestNodeAPodThatIsCutOffEndsItselfAndIsDeleted(t *testing.T) {
 	w := newWorld(t, false)
-	c := w.open(func(c *Config) { c.Lease = 40 * time.Second })
+	c := w.open(func(c *Config) { c.Lease = 90 * time.Second })
 	s := w.start(c, "")
 	w.wire.cut(true)
 	w.eventually("the Pod has ended", func() bool { return w.kubectl("get", "pod", s.pod, "-o=jsonpath={.status.phase}") == "Failed" })
-	s.wantEnd("the link to the Pod", "could not be restored")
 	w.wire.cut(false)
-	w.eventually("the Pod has been collected", func() bool { return w.kubectl("get", "pods", "-o=name") == "" })
+	s.wantEnd("the link to the Pod", "could not be restored")
+	w.eventually("the Pod has been deleted", func() bool { return w.kubectl("get", "pods", "-o=name") == "" })
 }
 
 func TestNodeOrphansAreCollectedAndNoOthers(t *testing.T) {
@@ -225,7 +226,17 @@ func TestNodeWhatAClusterRefusesIsExplained(t *testing.T) {
 func TestNodeAMissingRightToExecIsExplained(t *testing.T) {
 	w := newWorld(t, false)
 	w.apply(strings.Replace(rights, "pods/exec", "pods/log", 1))
-	w.wantRefusal(w.open(), "", `resource "pods/exec"`, "grant that in a Role")
+	// The API server refuses before it looks at the Pod, so no node need take it.
+	c := w.open(func(c *Config) { c.NodeSelector = map[string]string{"no": "node"} })
+	p, err := c.create(t.Context(), c.controlPod(""))
+	must(t, err)
+	defer p.discard()
+	ctx, cancel := context.WithTimeout(t.Context(), kubetest.Patience)
+	defer cancel()
+	wantError(t, (&booted{pod: p}).connect(ctx), `resource "pods/exec"`, "grant that in a Role")
+	if ctx.Err() != nil {
+		t.Error("the refusal was tried again until the time was up")
+	}
 }
 
 func TestNodeAPodThatAWebhookHasChangedIsRefused(t *testing.T) {
