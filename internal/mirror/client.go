@@ -177,6 +177,7 @@ func (c *Client) Lost() error {
 // WatchDisk is backend.Mirrored's.
 func (c *Client) WatchDisk(ctx context.Context, w backend.DiskWatch) (used uint64, err error) {
 	c.limit.Store(w.Limit)
+	defer func() { go c.wire.ignoreNotices() }() // the keeper's watch goes on through the last pull
 	err = c.call(ctx, func() error {
 		r := request{Op: opWatch, Limit: w.Limit}
 		for _, one := range c.copies {

@@ -3,6 +3,7 @@ package mirror
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/disk"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/tree"
@@ -31,6 +33,9 @@ type copied struct {
 	size  int64
 	// pushed says that the last push has arrived whole, and pulled the same of a pull since then.
 	pushed, pulled bool
+	// unmeasured counts the bytes pulled since the Source was last measured. mostUsed is set the first time.
+	unmeasured int64
+	mostUsed   uint64
 }
 
 func mountPoints(place Place, all []Place) (within []string) {
@@ -159,6 +164,24 @@ func (c *Client) mostBytes(one *copied) int64 {
 	return 0
 }
 
+// checkRoom comes before a stream is applied. A bound on each does not bound their sum, since only
+// the keeper, which is not trusted, looks at the whole directory.
+func (one *copied) checkRoom(stream, most int64) error {
+	const inflation = 1024 // a few bytes make a directory, which takes a block
+	if one.unmeasured += stream; most == 0 || one.unmeasured < most/inflation {
+		return nil
+	}
+	used, err := disk.Used(one.Source)
+	if err != nil {
+		return err
+	}
+	if one.mostUsed = cmp.Or(one.mostUsed, used+2*uint64(most)); used > one.mostUsed {
+		return fmt.Errorf("%w: what has been fetched takes %d bytes", tree.ErrTooLarge, used)
+	}
+	one.unmeasured = stream
+	return nil
+}
+
 func (c *Client) pull(one *copied) error {
 	if !one.pushed {
 		return errors.New("its last change on the host has not arrived there, and would be undone")
@@ -185,6 +208,9 @@ func (c *Client) pull(one *copied) error {
 		_, err := in.WriteTo(held)
 		return err
 	})
+	if err == nil {
+		err = one.checkRoom(held.size, r.MostBytes)
+	}
 	if err != nil {
 		return err
 	}

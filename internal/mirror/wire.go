@@ -141,6 +141,17 @@ func (w *wire) notify(n notice) {
 	_ = w.send(frameNotice, data) // the reader sees a broken connection
 }
 
+// ignoreNotices keeps those that nobody reads from holding up the frames behind them.
+func (w *wire) ignoreNotices() {
+	for {
+		select {
+		case <-w.notices:
+		case <-w.closed:
+			return
+		}
+	}
+}
+
 // outgoing is a message. Nothing is sent before it has a frame's worth.
 type outgoing struct {
 	w       *wire
