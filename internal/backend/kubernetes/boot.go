@@ -66,7 +66,7 @@ func (c *Cluster) boot(ctx context.Context, want *corev1.Pod, progress func(stri
 	}
 	go b.stopWithPod()
 	if prove {
-		err = c.proveClosed(ctx, b, wait)
+		err = c.proveClosed(ctx, p, b.Probe, wait)
 	} else if c.config.Network == NetworkCapture {
 		err = b.CloseNetwork(ctx)
 	}

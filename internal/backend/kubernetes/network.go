@@ -76,39 +76,50 @@ func deniesAll(all []networkingv1.NetworkPolicy, namespace string, podLabels lab
 	return nil
 }
 
-// reviewOften ends the sandboxes that a change to the policies has opened.
+// reviewOften ends the sandboxes that a change to the policies has opened, or may have: the right to
+// read them can go together with them, while the execs stand. That gets as long as an unrenewed Lease does.
 func (c *Cluster) reviewOften() {
-	for pause(c.ctx, min(c.config.Lease, 5*time.Second)) {
+	for known := time.Now(); pause(c.ctx, min(c.config.Lease, 5*time.Second)); {
 		running := c.tracked() // first, so that no Pod is judged by a list that is older than itself
-		if len(running) == 0 {
-			continue
+		var all []networkingv1.NetworkPolicy
+		var unread error
+		if len(running) > 0 {
+			ctx, cancel := context.WithTimeout(c.ctx, max(c.config.Lease, 10*time.Second))
+			all, unread = c.networkPolicies(ctx)
+			cancel()
 		}
-		all, err := c.networkPolicies(c.ctx)
-		if err != nil {
-			continue // every start fails, and says why
+		if unread == nil {
+			known = time.Now()
+		} else if time.Since(known) < c.config.orphanAfter || c.ctx.Err() != nil {
+			continue
 		}
 		for _, p := range running {
 			now, _ := p.now()
-			if err := deniesAll(all, c.config.Namespace, now.Labels); err != nil && now.Labels[LabelRole] == RoleSandbox {
+			if err := cmp.Or(unread, deniesAll(all, c.config.Namespace, now.Labels)); err != nil && now.Labels[LabelRole] == RoleSandbox {
 				p.update(func(s *state) { s.unfit = cmp.Or(s.unfit, err) })
 			}
 		}
 	}
 }
 
+// prober is podlink.Pod's Probe.
+type prober func(context.Context, time.Duration, ...link.Target) ([]link.Outcome, error)
+
 // proveClosed has a new guest, which has run nothing yet, try what the control has reached.
-func (c *Cluster) proveClosed(ctx context.Context, b *booted, wait time.Duration) error {
+func (c *Cluster) proveClosed(ctx context.Context, p *pod, probe prober, wait time.Duration) error {
 	for began := time.Now(); ; {
-		outcomes, err := b.Probe(ctx, wait, slices.Repeat([]link.Target{{Address: c.config.ProbeAddress}}, connections)...)
+		outcomes, err := probe(ctx, wait, slices.Repeat([]link.Target{{Address: c.config.ProbeAddress}}, connections)...)
 		switch {
 		case err != nil:
 			return err
 		case slices.Contains(outcomes, link.Untried):
-			return fmt.Errorf("the Pod %s could not try its NetworkPolicy, since it cannot make a socket\ncheck the node's runtime, or set kubernetes.network = %q", b.pod.name, NetworkCapture)
+			return fmt.Errorf("the Pod %s could not try its NetworkPolicy, since it cannot make a socket\ncheck the node's runtime, or set kubernetes.network = %q", p.name, NetworkCapture)
 		case !slices.Contains(outcomes, link.Answered):
 			return nil
 		case time.Since(began) > settling || !pause(ctx, 500*time.Millisecond):
-			now, _ := b.pod.now()
+			now, _ := p.now()
+			// Or the next Pod on this open node would pass whenever the address is down.
+			c.controls.forget(now.Spec.NodeName)
 			return fmt.Errorf("the NetworkPolicy is not enforced on the node %s: the Pod %s has reached %s, so no sandbox runs in it\n"+
 				"use a network plugin that enforces policies, or set kubernetes.network = %q", now.Spec.NodeName, now.Name, c.config.ProbeAddress, NetworkCapture)
 		}
@@ -120,6 +131,12 @@ func (c *Cluster) proveClosed(ctx context.Context, b *booted, wait time.Duration
 type controls struct {
 	mu     sync.Mutex
 	byNode map[string]*control
+}
+
+func (all *controls) forget(node string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	delete(all.byNode, node)
 }
 
 type control struct {
@@ -146,9 +163,7 @@ func (c *Cluster) control(ctx context.Context, node string) (time.Duration, erro
 		c.work.Go(func() {
 			defer close(one.done)
 			if one.took, one.err = c.runControl(node); one.err != nil {
-				all.mu.Lock()
-				defer all.mu.Unlock()
-				delete(all.byNode, node)
+				all.forget(node)
 			}
 		})
 	}
