@@ -2,7 +2,7 @@
 //
 // In its namespace it needs these rights, and none anywhere else:
 //
-//	pods                                 create, get, list, watch, delete
+//	pods                                 create, list, watch, delete
 //	pods/exec                            create, get
 //	leases.coordination.k8s.io           create, list, update, delete
 //	networkpolicies.networking.k8s.io    list (only with NetworkProxy)

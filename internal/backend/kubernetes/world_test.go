@@ -33,7 +33,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: paddockd}
 rules:
-- {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [create, list, watch, delete]}
 - {apiGroups: [""], resources: [pods/exec], verbs: [create, get]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, list, update, delete]}
 - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}

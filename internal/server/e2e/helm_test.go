@@ -62,7 +62,7 @@ tolerations: [{key: a, operator: Exists}]
 affinity: {nodeAffinity: {}}
 priorityClassName: high`)
 	wantTexts(t, []string{r.kubectl(r.namespace, "get", "configmap", "paddockd", `--output=jsonpath={.data.paddockd\.toml}`)}, "[storage]\n\"url\" = \"/var/lib/storage\"\n\n[tls]\n\"ended_by_proxy\" = true")
-	r.wantRights(r.sandboxes, "leases.coordination.k8s.io [] [] [create list update delete]", "networkpolicies.networking.k8s.io [] [] [list]", "pods [] [] [create get list watch delete]", "pods/exec [] [] [create get]")
+	r.wantRights(r.sandboxes, "leases.coordination.k8s.io [] [] [create list update delete]", "networkpolicies.networking.k8s.io [] [] [list]", "pods [] [] [create list watch delete]", "pods/exec [] [] [create get]")
 	r.wantRights(r.namespace)
 	r.wantRights("kube-system")
 }

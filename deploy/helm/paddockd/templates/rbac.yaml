@@ -16,7 +16,7 @@ metadata:
   namespace: {{ include "paddockd.sandboxes" . | quote }}
   labels: {{- include "paddockd.labels" . | nindent 4 }}
 rules:
-  - { apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, delete] }
+  - { apiGroups: [""], resources: [pods], verbs: [create, list, watch, delete] }
   - { apiGroups: [""], resources: [pods/exec], verbs: [create, get] }
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, list, update, delete] }
   {{- if eq .Values.sandboxes.network "proxy" }}
