@@ -121,7 +121,8 @@ func TestPodKeepsSecretsAndLimits(t *testing.T) {
 	s := w.newSecretSite(nil)
 	w.up("box", s.flags(secretFrom("env:REAL"), "--cpus", "0.75", "--memory", "256MiB", "--disk", diskLimit)...).ok()
 
-	w.in("box", curlWithKey+`"$URL"; env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null
+	// A server of HTTP/2 waits ten seconds for a first frame, and curl may take longer here.
+	w.in("box", curlWithKey+`--http1.1 "$URL"; env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null
 		find /run/paddock /tmp ~ -type f ! -perm -u+x -exec cat {} +; true`).ok().shows("Bearer ****", "KEY=ghp_paddock").omits(secretValue, "PRIVATE KEY")
 	s.received("Bearer " + secretValue)
 	pod := strings.TrimSpace(w.kubectl("", "get", "pods", "--output=name"))

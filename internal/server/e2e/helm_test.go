@@ -85,7 +85,7 @@ func (r *release) wantRights(namespace string, want ...string) {
 // wantOnlyPlainPods asks, with a dry run, for Pods that the privileged level would allow.
 func (r *release) wantOnlyPlainPods() {
 	r.t.Helper()
-	const plain = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": {"securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+	const plain = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": {"automountServiceAccountToken": false, "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
 		"containers": [{"name": "c", "image": "i", "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"], "add": ["NET_ADMIN"]}}}]}}`
 	try := func(old, replacement string) string {
 		_, err := r.Kubectl(strings.Replace(plain, old, replacement, 1), "--namespace", r.sandboxes, r.asServer(), "create", "--dry-run=server", "--validate=false", "--filename=-")
@@ -98,7 +98,7 @@ func (r *release) wantOnlyPlainPods() {
 		{"", "", "<nil>"},
 		{`"spec": {`, `"spec": {"hostNetwork": true,`, "its node's namespaces"},
 		{`"spec": {`, `"spec": {"volumes": [{"name": "v", "hostPath": {"path": "/srv"}}],`, "only emptyDir"},
-		{`"spec": {`, `"spec": {"initContainers": [{"name": "d", "image": "i", "securityContext": {"privileged": true}}],`, "no privilege"},
+		{`"spec": {`, `"spec": {"initContainers": [{"name": "d", "image": "i"}],`, "no privilege"},
 		{"NET_ADMIN", "SYS_MODULE", "no privilege"},
 		{"RuntimeDefault", "Unconfined", "own profiles"},
 		{`"image": "i",`, `"image": "i", "readinessProbe": {"tcpSocket": {"port": 1}},`, "no probe"},
