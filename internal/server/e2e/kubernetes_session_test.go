@@ -78,14 +78,14 @@ func TestNodeASessionHasItsFilesAndIsToldWhatALostPodTook(t *testing.T) {
 
 	s.ok("POST", "/v1/sessions/"+d.id+"/resources", fmt.Sprintf(`{"type":"file","file_id":%q}`, second.ID))
 	script := d.play(
-		scripted.Bash("cat /mnt/session/uploads/"+second.ID+" in/first.txt; echo seen >~/unfetched; echo seen >viewed"),
-		scripted.Bash("sleep 1000"),
+		scripted.Bash("cat /mnt/session/uploads/"+second.ID+" in/first.txt; echo seen >~/unfetched"),
+		scripted.Bash("echo seen >draft; mv draft viewed; sleep 1000"),
 		scripted.Bash("cat kept viewed in/first.txt; git status --short kept; ls ~/unfetched"), scripted.Say("done"))
 	wantTexts(t, d.until("agent.tool_result").toolTexts(), "two\none\n")
+	soon(t, "the next call runs", func() bool { return d.look("workspace/text?path=/workspace/viewed").Status == 200 })
 	if got := lookAt[wire.WorkspaceText](d, "workspace/text?path=/workspace/viewed"); got.Text != "seen\n" {
 		t.Errorf("within a turn the files view has %+v", got)
 	}
-	d.until("agent.tool_use")
 	s.losePod()
 	wantTexts(t, d.idle("end_turn").toolTexts(), "interrupted", "fetched\nseen\none\n?? kept\nls: cannot access")
 	if d.wantFailures("workspace_changes_lost_error"); strings.Count(d.shown(script).Body, "Your sandbox was lost") != 1 {
