@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/store/storetest"
 )
@@ -38,6 +40,45 @@ func wantHolds(t *testing.T, what string, f *Fence, holds bool) {
 	t.Helper()
 	if err := f.r.db.Write(t.Context(), session.Workspace, f.Check); holds && err != nil || !holds && !errors.Is(err, ErrLost) {
 		t.Errorf("%s: got %v", what, err)
+	}
+}
+
+func await(t *testing.T, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting")
+		}
+	}
+}
+
+func TestOneRenewalThatHangsDoesNotCostTheLease(t *testing.T) {
+	t.Parallel()
+	options := storetest.Postgres(t)
+	db := storetest.Open(t, options)
+	conn, err := pgx.Connect(t.Context(), options.URL)
+	must(t, err)
+	defer conn.Close(t.Context()) //nolint:errcheck // it has done its work
+	// The first hangs before it has the row, as on a connection whose packets are dropped.
+	_, err = conn.Exec(t.Context(), `CREATE SEQUENCE renewals;
+		CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF nextval('renewals') = 1 THEN PERFORM pg_sleep(600); END IF;
+			RETURN NULL;
+		END $$;
+		CREATE TRIGGER hang BEFORE UPDATE ON replicas FOR EACH STATEMENT EXECUTE FUNCTION hang()`)
+	must(t, err)
+	r, err := Join(t.Context(), db, 30*time.Second, "", slog.New(slog.DiscardHandler))
+	must(t, err)
+	defer r.Leave()
+	first := r.term.Load()
+	until := func() time.Time {
+		first.mu.Lock()
+		defer first.mu.Unlock()
+		return first.until
+	}
+	joined := until()
+	if await(t, func() bool { return first.err() != nil || until().After(joined) }); first.err() != nil {
+		t.Error("the lease is lost")
 	}
 }
 
@@ -98,19 +139,12 @@ func TestAReplicaJoinsAnewOnlyWhenNothingUsesWhatItHeld(t *testing.T) {
 	if f.Err() == nil || f.Context().Err() == nil {
 		t.Fatal("it goes on past what it can prove")
 	}
-	await := func(holds func() bool) {
-		for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal("gave up waiting")
-			}
-		}
-	}
-	await(func() bool { return r.Losses() == 1 })
+	await(t, func() bool { return r.Losses() == 1 })
 	if wantHolds(t, "after", f, false); take(t, r) != nil || r.ID() != "" {
 		t.Error("it has joined while the session was in use")
 	}
 	r.Done(session)
-	await(func() bool { return r.ID() != "" })
+	await(t, func() bool { return r.ID() != "" })
 	if wantHolds(t, "under the next lease", f, false); r.ID() == first {
 		t.Error("it has its old ID")
 	}

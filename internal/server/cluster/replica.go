@@ -80,8 +80,8 @@ func (r *Replica) provenUntil(asked time.Time) time.Time { return asked.Add(r.le
 func (r *Replica) keep() {
 	for {
 		t := r.term.Load()
-		for pause(t.ctx, r.lease/5) {
-			r.renew(t)
+		for Pause(t.ctx, r.lease/5) {
+			r.keeping.Go(func() { r.renew(t) }) // so that one connection which hangs does not cost the lease
 		}
 		if r.running.Err() != nil {
 			return
@@ -90,7 +90,7 @@ func (r *Replica) keep() {
 		r.log.Error("the lease is lost, so this replica's sessions go to others", "replica", t.id, "cause", context.Cause(t.ctx))
 		r.awaitUnused(t)
 		for r.rejoin(t) != nil {
-			if !pause(r.running, r.Beat()) {
+			if !Pause(r.running, r.Beat()) {
 				return
 			}
 		}
@@ -99,7 +99,7 @@ func (r *Replica) keep() {
 
 func (r *Replica) renew(t *term) {
 	asked := time.Now()
-	ctx, cancel := context.WithTimeout(t.ctx, r.lease/2) // which leaves time for another connection
+	ctx, cancel := context.WithTimeout(t.ctx, r.lease/2) // which frees its connection while another can still save the lease
 	defer cancel()
 	switch renewed, err := r.db.RenewReplica(ctx, t.id, r.lease); {
 	case err != nil && t.ctx.Err() == nil:
@@ -188,16 +188,8 @@ func (r *Replica) Holder(tx *store.Tx, session string) (string, error) {
 	return h.Holder, err
 }
 
-// Members returns the replicas that have a lease, by the same rule as Holder.
-func (r *Replica) Members(tx *store.Tx) ([]string, error) {
-	if r == nil {
-		return nil, nil
-	}
-	return tx.Replicas()
-}
-
-// pause reports whether ctx has outlasted it.
-func pause(ctx context.Context, length time.Duration) bool {
+// Pause waits, and reports whether ctx has outlasted that.
+func Pause(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-time.After(length):
 	case <-ctx.Done():

@@ -33,11 +33,14 @@ func newTerm(parent context.Context, id string, until time.Time) *term {
 	return t
 }
 
+// extend never shortens it, since renewals may overtake each other.
 func (t *term) extend(until time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.until = until
-	t.alarm.Reset(time.Until(until))
+	if until.After(t.until) {
+		t.until = until
+		t.alarm.Reset(time.Until(until))
+	}
 }
 
 // err reads the clock itself, since after a thaw any goroutine may run before the alarm.

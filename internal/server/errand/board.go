@@ -141,17 +141,8 @@ func (b *Board) watch(ctx context.Context, workspace, id string, had int64, enou
 func (b *Board) persist(ctx context.Context, replica, workspace string, write func(*store.Tx) error) error {
 	for {
 		err := b.db.Write(ctx, workspace, write)
-		if err == nil || b.replica.ID() != replica || !pause(ctx, b.replica.Beat()) {
+		if err == nil || b.replica.ID() != replica || !cluster.Pause(ctx, b.replica.Beat()) {
 			return err
 		}
 	}
-}
-
-// pause reports whether ctx has outlasted it.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

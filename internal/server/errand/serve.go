@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/store"
 )
 
@@ -84,7 +85,7 @@ func (b *Board) do(ctx context.Context, e store.Errand, answer io.Writer) bool {
 // obey never has an order pass for done when it is not.
 func (b *Board) obey(ctx context.Context, e store.Errand) {
 	for !b.do(ctx, e, io.Discard) {
-		if !pause(ctx, b.replica.Lease()) {
+		if !cluster.Pause(ctx, b.replica.Lease()) {
 			return
 		}
 	}
@@ -142,7 +143,7 @@ func (p *parts) give(last bool) error {
 }
 
 func (b *Board) sweep() {
-	for pause(b.open, b.replica.Lease()) {
+	for cluster.Pause(b.open, b.replica.Lease()) {
 		_ = b.db.SweepErrands(b.open) // the next one tries again
 	}
 }
