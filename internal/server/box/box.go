@@ -135,6 +135,10 @@ func (b *Box) ready(ctx context.Context, needed bool) (_ *running, err error) {
 		name: b.spec.Session, dir: b.dir, ceiling: b.m.ceiling(b.spec.Workspace), tenant: b.spec.tenant(),
 		mounts: mounts, variables: h.variables, later: len(b.spec.VaultIDs) > 0, log: b.log, witness: b.m.witness(b.spec, wire.FromSandbox),
 	})
+	if err == nil && b.fence != nil {
+		// Close would wait for mu, whose holder may be waiting for the very database that is out of reach.
+		b.live.unwatch = context.AfterFunc(b.fence.Context(), b.live.end)
+	}
 	return b.live, err
 }
 

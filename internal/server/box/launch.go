@@ -64,6 +64,8 @@ type running struct {
 	ahead        ahead
 	// borrowed is set if the sandbox is a Local.
 	borrowed bool
+	// unwatch is set if it ends with a lease, and undoes that.
+	unwatch func() bool
 }
 
 func writable(source, at string) plan.Mount {
@@ -166,10 +168,18 @@ func (r *running) hasEnded() bool {
 	}
 }
 
+// end leaves no process. It needs no lock, and stop must still follow.
+func (r *running) end() {
+	r.tools.Ending()
+	r.sandbox.Close()
+}
+
 func (r *running) stop() {
+	if r.unwatch != nil {
+		r.unwatch()
+	}
 	if !r.borrowed {
-		r.tools.Ending()
-		r.sandbox.Close()
+		r.end()
 		r.ahead.stopped(r.lost() == nil)
 		r.tools.Close()
 	}
