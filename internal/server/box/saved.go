@@ -69,6 +69,10 @@ func (m *Manager) unrestored(ref store.Ref, err error) error {
 		return err
 	}
 	m.config.Log.Error("a session's files cannot be restored", "workspace", ref.Workspace, "session", ref.ID, "error", err)
+	if errors.Is(err, saves.ErrDamaged) {
+		return wire.Unavailable("the session's saved files are damaged or missing in the storage; " +
+			"have the operator put back the objects that the server's log names, or create another session")
+	}
 	return wire.Unavailable("the session's saved files cannot be fetched from the storage; try again, and see the server's log for the cause")
 }
 

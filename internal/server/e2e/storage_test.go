@@ -297,6 +297,9 @@ func TestAFailedSaveOrRestoreIsTold(t *testing.T) {
 	wantStatus(t, d.look("workspace"), 503, "cannot be fetched")
 	d.play(scripted.Bash("echo on nothing >f"))
 	wantTexts(t, d.idle("retries_exhausted").toolTexts(), "cannot be fetched")
+	must(t, os.Remove(saves))
+	wantStatus(t, d.look("workspace"), 503, "damaged or missing")
+	must(t, os.WriteFile(saves, nil, 0o600))
 	mend()
 	if got := d.shell("cat f").toolTexts()[0]; got != "one\ntwo\n" {
 		t.Errorf("got %q", got)

@@ -107,21 +107,26 @@ type partReader struct {
 	save save
 	next int
 	part io.ReadCloser
+	// failed is the storage's own error, which those who read through this may have put in other words.
+	failed error
 }
 
 func (r *partReader) Read(p []byte) (n int, err error) {
 	for n == 0 && len(p) > 0 {
-		if r.part == nil && r.next == r.save.Parts {
+		if r.failed != nil {
+			return 0, r.failed
+		} else if r.part == nil && r.next == r.save.Parts {
 			return 0, io.EOF
 		} else if r.part == nil {
-			if r.part, err = r.from.Get(r.ctx, r.save.Part(r.next)); err != nil {
-				return 0, err
+			if r.part, r.failed = r.from.Get(r.ctx, r.save.Part(r.next)); r.failed != nil {
+				return 0, r.failed
 			}
 			r.next++
 		}
 		if n, err = r.part.Read(p); errors.Is(err, io.EOF) {
 			r.close()
 		} else if err != nil {
+			r.failed = err
 			return n, err
 		}
 	}

@@ -2,6 +2,7 @@ package saves
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -90,7 +91,7 @@ func (k *Keeper) View(ctx context.Context, ref store.Ref, finish func() error) e
 			}
 			if err = k.restore(ctx, c, r); err == nil {
 				return finish()
-			} else if !errors.Is(err, fs.ErrNotExist) || failed == r.latest() {
+			} else if !errors.Is(err, ErrDamaged) || failed == r.latest() {
 				return err
 			}
 			failed = r.latest() // its holder may have just replaced the chain
@@ -143,6 +144,9 @@ func (k *Keeper) restore(ctx context.Context, c *local, r *record) (err error) {
 	return k.relabel(c, "", r.latest())
 }
 
+// ErrDamaged says that the storage has answered, and lacks a save or has it changed. No retry mends that.
+var ErrDamaged = errors.New("a save is damaged or missing")
+
 func (k *Keeper) apply(ctx context.Context, s save, root *os.Root) error {
 	parts := &partReader{ctx: ctx, from: k.config.Objects, save: s}
 	defer parts.close()
@@ -152,15 +156,31 @@ func (k *Keeper) apply(ctx context.Context, s save, root *os.Root) error {
 	}
 	defer plain.Close()
 	// It has no bound on bytes, which may have been higher when it was saved.
-	in, options := bufio.NewReader(plain), tree.Options{Skip: k.config.Skip}
-	if err := tree.Apply(ctx, in, root, options); err != nil {
-		return err
+	in := bufio.NewReader(unpacked{plain})
+	if err = tree.Apply(ctx, in, root, tree.Options{Skip: k.config.Skip}); err == nil {
+		// The checksum is at the very end.
+		if _, err = in.ReadByte(); err == nil {
+			err = tree.ErrMalformed
+		} else if errors.Is(err, io.EOF) {
+			err = nil
+		}
 	}
-	// The checksum is at the very end.
-	if _, err := in.ReadByte(); err == nil {
-		return tree.ErrMalformed
-	} else if !errors.Is(err, io.EOF) {
-		return err
+	switch {
+	case parts.failed != nil && !errors.Is(parts.failed, fs.ErrNotExist):
+		return parts.failed
+	case parts.failed != nil, errors.Is(err, tree.ErrCut), errors.Is(err, tree.ErrMalformed):
+		return fmt.Errorf("%w: %s.*: %w", ErrDamaged, s.Key, cmp.Or(parts.failed, err))
 	}
-	return nil
+	return err
+}
+
+// unpacked tells what cannot be decompressed apart from a failure of this replica's disk.
+type unpacked struct{ io.Reader }
+
+func (u unpacked) Read(p []byte) (int, error) {
+	n, err := u.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: %w", tree.ErrMalformed, err)
+	}
+	return n, err
 }

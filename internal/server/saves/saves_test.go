@@ -251,12 +251,21 @@ func TestADamagedSaveIsNotRestored(t *testing.T) {
 		path := filepath.Join(w.storage.URL, key)
 		whole, err := os.ReadFile(path)
 		must(t, err)
-		for _, damaged := range []string{"", string(whole[:len(whole)-2]), string(whole[:500]) + noise(8) + string(whole[508:])} {
-			must(t, os.WriteFile(path, []byte(damaged), 0o600))
-			if err := b.CheckOut(t.Context(), session, b); err == nil || len(b.files()) > 0 {
+		refuses := func(damaged bool) {
+			t.Helper()
+			if err := b.CheckOut(t.Context(), session, b); err == nil || errors.Is(err, ErrDamaged) != damaged || len(b.files()) > 0 {
 				t.Errorf("got %v, and %d files", err, len(b.files()))
 			}
 		}
+		for _, damaged := range []string{"", string(whole[:len(whole)-2]), string(whole[:500]) + noise(8) + string(whole[508:])} {
+			must(t, os.WriteFile(path, []byte(damaged), 0o600))
+			refuses(true)
+		}
+		must(t, os.Remove(path))
+		refuses(true)
+		must(t, os.Mkdir(path, 0o700)) // a failure to read may pass
+		refuses(false)
+		must(t, os.Remove(path))
 		must(t, os.WriteFile(path, whole, 0o600))
 	}
 	if b.take() || !maps.Equal(a.files(), b.files()) {
