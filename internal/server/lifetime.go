@@ -112,7 +112,7 @@ func (s *Server) Serve(ctx context.Context) (err error) {
 	stall := time.Duration(s.config.Limits.Stall)
 	mux, router := http.NewServeMux(), &api.Router{
 		DB: s.db, Keys: api.StoredKeys(s.db), Site: api.Site{Public: s.config.Console.Origin()}, Log: s.log, Metrics: s.metrics,
-		MostRequests: s.config.Limits.Requests, Patience: stall, Stopping: streaming,
+		MostRequests: s.config.Limits.Requests, Patience: stall, Stopping: streaming, Ready: s.checkLease,
 	}
 	router.Mount(mux, append(api.Described(slices.Concat(router.Operations(s.metrics), s.routes), s.version), api.Pages(router.Site)...))
 	// The router gives bodies and answers deadlines that move as long as bytes do.

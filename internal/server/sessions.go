@@ -22,11 +22,12 @@ func (s *Server) wireSessions(ctx context.Context, parts runner.Parts) error {
 	s.route(api.Work(sessions))
 	s.route(api.Apps(sessions))
 	s.route(api.Look(sessions))
-	gauge := func(name, help string, count func() int) {
-		s.metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(count()) }))
-	}
-	gauge("paddockd_sessions_busy", "Sessions that run a turn, or wait to.", sessions.Busy)
-	gauge("paddockd_sessions_warm", "Idle sessions that still have a sandbox or MCP connections.", sessions.Warm)
+	s.gauge("paddockd_sessions_busy", "Sessions that run a turn, or wait to.", sessions.Busy)
+	s.gauge("paddockd_sessions_warm", "Idle sessions that still have a sandbox or MCP connections.", sessions.Warm)
 	s.measureReplica(&sessions.Moves)
 	return sessions.Start(ctx)
+}
+
+func (s *Server) gauge(name, help string, value func() int) {
+	s.metrics.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) }))
 }

@@ -34,6 +34,10 @@ func (r *Router) Operations(metrics prometheus.Gatherer) []Route {
 func (r *Router) health(request *Request) (any, error) {
 	if r.draining.Load() {
 		return nil, errStopping
+	} else if r.Ready != nil {
+		if err := r.Ready(); err != nil {
+			return nil, err
+		}
 	}
 	return health{"ok"}, r.DB.Read(request.Context(), "", func(tx *store.Tx) error {
 		_, err := tx.HasKeys()

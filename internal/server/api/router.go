@@ -34,6 +34,8 @@ type Router struct {
 	Patience time.Duration
 	// Stopping ends every Raw response.
 	Stopping context.Context
+	// Ready may be nil. Its error is that of /health.
+	Ready func() error
 
 	meters   meters
 	slots    slots

@@ -210,6 +210,7 @@ func TestReplicasThatFailLoseNothingAndRunNothingTwice(t *testing.T) {
 	o.suffer("cut-off", func(m *member) func() {
 		mend := m.wire.cut(t)
 		soon(t, "it has ended its sandbox by its own clock", func() bool { return processesWith(o.marker("cut-off")) == 0 })
+		wantStatus(t, m.do("", "GET", "/health", ""), 503, "lost its lease")
 		return mend
 	})
 
@@ -308,7 +309,9 @@ func (o *ordeal) suffer(fault string, strike func(*member) (mend func())) {
 		return next != ""
 	})
 	soon(t, "its sandbox has ended", func() bool { return processesWith(o.marker(fault)) == 0 })
-	soon(t, "it shows its new lease", func() bool { return victim.metric("paddockd_lease_held") == 1 })
+	soon(t, "it shows its new lease", func() bool {
+		return victim.metric("paddockd_lease_held") == 1 && victim.do("", "GET", "/health", "").Status == 200
+	})
 	if fault != "killed" && victim.metric("paddockd_leases_lost_total") == 0 {
 		t.Errorf("%s: no loss was counted", fault)
 	}
