@@ -117,9 +117,9 @@ func TestPodHasNoOtherWayOut(t *testing.T) {
 }
 
 func TestPodKeepsSecretsAndLimits(t *testing.T) {
-	w := podWorld(t, ownPod).ownNamespace(false)
+	w := podWorld(t, ownPod).ownNamespace(false).checkout()
 	s := w.newSecretSite(nil)
-	w.up("box", s.flags(secretFrom("env:REAL"), "--cpus", "0.75", "--memory", "256MiB", "--disk", diskLimit)...).ok()
+	w.up("box", s.flags(secretFrom("env:REAL"), "--workspace", "git", "--cpus", "0.75", "--memory", "256MiB", "--disk", diskLimit)...).ok()
 
 	// A server of HTTP/2 waits ten seconds for a first frame, and curl may take longer here.
 	w.in("box", curlWithKey+`--http1.1 "$URL"; env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null
@@ -134,11 +134,11 @@ func TestPodKeepsSecretsAndLimits(t *testing.T) {
 
 	w.in("box", "cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/memory.max; echo max >/sys/fs/cgroup/memory.max").fails().prints("75000 100000\n268435456\n")
 	w.in("box", fill+" >/tmp/big; du -m /tmp/big; rm /tmp/big").shows("8\t").says("No space left")
-	w.in("box", "echo kept >~/note; "+fill+" >~/big"+thenWait).exits(125).says("disk limit").omits("survived\n")
+	w.in("box", "echo home >~/note; echo work >note; "+fill+" >~/big"+thenWait).exits(125).says("disk limit").omits("survived\n")
 	w.awaitState("box", "stopped")
 
 	w.cli("up", "box").ok()
-	w.in("box", "cat ~/note; rm ~/big; probe hog 50").ok().prints("kept\ntook it all\n")
+	w.in("box", "cat ~/note note; rm ~/big; probe hog 50").ok().prints("home\nwork\ntook it all\n")
 	r := w.in("box", "exec "+hog).prints("")
 	r.check(r.status != 0, "want a failure")
 	eventually(t, "the log has the kill", func() bool {
