@@ -135,7 +135,9 @@ func TestReplicasShareAWorkspacesSlots(t *testing.T) {
 		got = append(got, request.Script)
 	}
 	wantTexts(t, got, want...)
-	soon(t, "all are given back", func() bool { return f.text("SELECT COUNT(*) FROM holds WHERE holder IS NOT NULL OR place IS NOT NULL OR due") == "0" })
+	soon(t, "all are given back", func() bool {
+		return f.text("SELECT COUNT(*) FROM holds WHERE holder IS NOT NULL OR place IS NOT NULL OR due") == "0"
+	})
 }
 
 func TestAStartTakesNothingAndAStopHandsOverAtOnce(t *testing.T) {
@@ -265,7 +267,7 @@ func TestAHarnessHearsOfOtherReplicasAndIsTakenOver(t *testing.T) {
 	await(false)
 	db, err := pgx.Connect(t.Context(), a.Installation.Database)
 	must(t, err)
-	defer db.Close(t.Context()) //nolint:errcheck // it has done its work
+	defer db.Close(t.Context())                                                                               //nolint:errcheck // it has done its work
 	_, err = db.Exec(t.Context(), "UPDATE replicas SET expires_at = 0 WHERE id = (SELECT holder FROM holds)") // to spare the wait
 	must(t, err)
 	b.move(d)
