@@ -25,7 +25,7 @@ func readAll(t *testing.T, patterns ...string) map[string]string {
 
 func TestDocsNameOnlyPagesAndTestsThatExist(t *testing.T) {
 	var tests strings.Builder
-	for _, code := range readAll(t, "internal/conformance/*_test.go", "internal/server/*/*_test.go", "internal/backend/*/*_test.go") {
+	for _, code := range readAll(t, "internal/*/*_test.go", "internal/server/*/*_test.go", "internal/backend/*/*_test.go") {
 		tests.WriteString(code)
 	}
 	pages := readAll(t, "README.md", "docs/*.md")
