@@ -44,8 +44,8 @@ func startMachine(n *kubetest.Node) error {
 	if err := run("bash", filepath.Join(machineDir(n), "prepare"), n.Dir, kernel, release, kubetest.Program("kubelet")); err != nil {
 		return err
 	}
-	for range boots {
-		if err = boot(n, kernel, release); !errors.Is(err, errBadBoot) {
+	for attempt := range boots {
+		if err = boot(n, kernel, release, attempt); !errors.Is(err, errBadBoot) {
 			break
 		}
 		fmt.Fprintln(os.Stderr, "node:", err)
@@ -64,14 +64,14 @@ const boots = 10
 
 var errBadBoot = errors.New("a boot is given up")
 
-func boot(n *kubetest.Node, kernel, release string) error {
-	socket, console := filepath.Join(n.Dir, "files"), filepath.Join(n.Dir, "console.log")
+func boot(n *kubetest.Node, kernel, release string, attempt int) error {
+	// The file server locks its socket's name, and the last one may not have ended yet.
+	socket, console := filepath.Join(n.Dir, fmt.Sprint("files-", attempt)), filepath.Join(n.Dir, "console.log")
 	var limit unix.Rlimit
-	if err := errors.Join(unix.Getrlimit(unix.RLIMIT_NOFILE, &limit), os.RemoveAll(socket), os.RemoveAll(console)); err != nil {
+	if err := errors.Join(unix.Getrlimit(unix.RLIMIT_NOFILE, &limit), os.RemoveAll(console)); err != nil {
 		return err
 	}
-	// It ends when QEMU does.
-	files := daemon(n, findProgram("virtiofsd"), "--socket-path=files", "-o", "cache=always,source="+filepath.Join(n.Dir, "share"), fmt.Sprint("--rlimit-nofile=", limit.Max))
+	files := daemon(n, findProgram("virtiofsd"), "--socket-path="+filepath.Base(socket), "-o", "cache=always,source="+filepath.Join(n.Dir, "share"), fmt.Sprint("--rlimit-nofile=", limit.Max))
 	if err := files.Start(); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func boot(n *kubetest.Node, kernel, release string) error {
 		"-M", "microvm,memory-backend=memory,rtc=on", "-accel", "tcg,tb-size=1024", "-cpu", "qemu64", "-smp", "2", "-m", "4G",
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-global", "virtio-mmio.force-legacy=false",
 		"-object", "memory-backend-memfd,id=memory,size=4G,share=on",
-		"-chardev", "socket,id=files,path=files", "-device", "vhost-user-fs-device,chardev=files,tag=host",
+		"-chardev", "socket,id=files,path="+filepath.Base(socket), "-device", "vhost-user-fs-device,chardev=files,tag=host",
 		"-drive", "id=disk,file=disk,format=raw,if=none,cache=unsafe", "-device", "virtio-blk-device,drive=disk",
 		"-netdev", "user,id=net,ipv6=off,hostfwd=tcp:127.0.0.1:10250-:10250,hostfwd=tcp:"+kubetest.ShellAddress+"-:2222", "-device", "virtio-net-device,netdev=net",
 		"-serial", "file:console.log", "-kernel", kernel+"/boot/vmlinuz-"+release, "-initrd", "initramfs.cpio",
@@ -92,12 +92,16 @@ func boot(n *kubetest.Node, kernel, release string) error {
 		return err
 	}
 	favour(qemu.Process.Pid)
-	if err := watchBoot(console); err != nil {
-		_, _, _ = qemu.Process.Kill(), qemu.Wait(), files.Wait()
+	exited := make(chan error, 1)
+	go func() { exited <- qemu.Wait() }()
+	if err := watchBoot(console, exited); err != nil {
+		// The file server is two processes, in a group of their own.
+		_, _ = qemu.Process.Kill(), unix.Kill(-files.Process.Pid, unix.SIGKILL)
+		_, _ = <-exited, files.Wait()
 		return err
 	}
 	go func() {
-		err := qemu.Wait()
+		err := <-exited
 		fmt.Fprintf(os.Stderr, "node: the machine has stopped (%v)\n%s", err, endsOfLogs(n))
 		os.Exit(1)
 	}()
@@ -114,7 +118,7 @@ func favour(pid int) {
 }
 
 // watchBoot reads the console until machine/start has said its last.
-func watchBoot(console string) error {
+func watchBoot(console string, exited <-chan error) error {
 	// QEMU's timer runs at 1000 MHz.
 	timer := regexp.MustCompile(`host bus clock speed is (\d+)\.`)
 	size, grew := 0, time.Now()
@@ -131,8 +135,8 @@ func watchBoot(console string) error {
 		switch {
 		case bytes.Contains(said, []byte("start: done")):
 			return nil
-		case bytes.Contains(said, []byte("Kernel panic")):
-			return errors.New("the machine's kernel has panicked")
+		case len(exited) > 0:
+			return errors.New("the machine has stopped during its boot")
 		}
 	}
 	return fmt.Errorf("%w: the console has fallen silent", errBadBoot)
