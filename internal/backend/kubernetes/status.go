@@ -131,7 +131,7 @@ func (s state) whyEnded() error {
 		} else if c.Name == sandboxContainer {
 			return fmt.Errorf("%w: the kernel has ended the Pod %s\nraise limits.memory", backend.ErrOutOfMemory, s.Name)
 		}
-		return fmt.Errorf("the container %s of the Pod %s ran out of memory\nkeep fewer files in the sandbox", c.Name, s.Name)
+		return fmt.Errorf("the container %s of the Pod %s was killed, as happens when it runs out of memory\nif nobody has killed it on its node, keep fewer files in the sandbox", c.Name, s.Name)
 	}
 	if len(failed) == 0 {
 		return fmt.Errorf("the Pod %s has ended\nsee %s", s.Name, s.describe())

@@ -97,7 +97,7 @@ func (s *session) keepApp(n *newApp) *wire.AppMark {
 	}
 	use.Bytes += len(s.encode(&app))
 	_, err = store.AppPages.Get(s.tx, app.Page)
-	unseen := isGone(err)
+	unseen := wire.IsNotFound(err)
 	if unseen {
 		use.Bytes += len(n.page.Text)
 	} else if !s.ok(err) {
@@ -117,7 +117,7 @@ func (s *session) keepApp(n *newApp) *wire.AppMark {
 
 func appUse(tx *store.Tx, session string) (*store.AppUse, error) {
 	use, err := store.AppUses.Get(tx, session)
-	if isGone(err) {
+	if wire.IsNotFound(err) {
 		return &store.AppUse{SessionID: session}, nil
 	}
 	return use, err

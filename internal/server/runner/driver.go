@@ -104,7 +104,7 @@ func (d *driver) commit(outcome record) (next *step, err error) {
 			}
 		}
 		s, err := d.r.open(tx, d.ref.ID)
-		if isGone(err) {
+		if wire.IsNotFound(err) {
 			return nil
 		} else if err != nil {
 			return err
@@ -156,7 +156,7 @@ func (r *Runner) amend(ref store.Ref, fence *cluster.Fence, cost model.Cost, cha
 			}
 		}
 		s, err := r.open(tx, ref.ID)
-		if isGone(err) {
+		if wire.IsNotFound(err) {
 			return nil
 		} else if err != nil {
 			return err

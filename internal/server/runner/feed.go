@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -247,9 +245,4 @@ func (f *Feed) take() (frames []Frame, upTo int64, err error) {
 	}
 	f.queue = nil
 	return frames, 0, nil
-}
-
-func isGone(err error) bool {
-	worded, ok := errors.AsType[*wire.Error](err)
-	return ok && worded.Status == http.StatusNotFound
 }

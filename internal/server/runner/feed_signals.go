@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/paddock/paddock/internal/server/store"
+	"github.com/paddock/paddock/internal/server/wire"
 )
 
 const feedTopic = "feed"
@@ -96,7 +97,7 @@ func (f *Feed) catchUp(ctx context.Context) error {
 	var n news
 	err := f.r.DB.Read(ctx, f.ref.Workspace, func(tx *store.Tx) error {
 		s, err := f.r.open(tx, f.ref.ID)
-		if n.Deleted = isGone(err); n.Deleted {
+		if n.Deleted = wire.IsNotFound(err); n.Deleted {
 			return nil
 		} else if err == nil {
 			n.Seq = s.Events

@@ -45,7 +45,7 @@ func (s *session) sandboxSpec(agent wire.SessionAgent) (box.Spec, error) {
 		return s.root().sandboxSpec(s.root().agent())
 	}
 	environment, err := store.Environments.Get(s.tx, s.EnvironmentID)
-	if isGone(err) {
+	if wire.IsNotFound(err) {
 		return box.Spec{}, fmt.Errorf("the session's environment %s has been deleted; create another session", s.EnvironmentID)
 	} else if !s.ok(err) {
 		return box.Spec{}, err

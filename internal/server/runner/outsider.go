@@ -299,7 +299,7 @@ func (o *outsider) flush() {
 			}
 		}
 		s, err := o.r.open(tx, o.ref.ID)
-		if isGone(err) {
+		if wire.IsNotFound(err) {
 			return nil
 		} else if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/server/store"
+	"github.com/paddock/paddock/internal/server/wire"
 )
 
 // expireSessions deletes those that have not changed for retention.sessions, until the server stops.
@@ -28,7 +29,7 @@ func (r *Runner) expire(ref store.Ref, then time.Time) error {
 		s, err := r.open(tx, ref.ID)
 		if expired = err == nil && !s.busy() && s.UpdatedAt.Before(then); expired {
 			return r.Delete(tx, ref.ID)
-		} else if isGone(err) {
+		} else if wire.IsNotFound(err) {
 			return nil
 		}
 		return err

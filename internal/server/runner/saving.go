@@ -33,8 +33,8 @@ func (s *session) tellLoss(loss saves.Loss) {
 	if !loss.SavedAt.IsZero() {
 		state = "as they were when they were last saved, at " + loss.SavedAt.UTC().Format(time.RFC3339)
 	}
-	message := "the server that ran this session was lost, so its files are " + state + ", and later changes to them are lost"
-	text := "[The server that ran this session was lost. Your files are " + state + ", which is normally the end of your last turn. " +
+	message := "the server that ran this session was lost or could not save it, so its files are " + state + ", and later changes to them are lost"
+	text := "[The server that ran this session was lost, or could not save it. Your files are " + state + ", which is normally the end of your last turn. " +
 		"What commands, edits and background jobs have changed in them since is lost, whatever their results above say. " +
 		"Their effects elsewhere remain. Look at the files before you go on.]"
 	s.tellChangesLost(message, text)

@@ -48,7 +48,7 @@ func (s *session) queueWork() {
 		ID: wire.NewID("work"), Type: "work", EnvironmentID: s.EnvironmentID, Data: wire.WorkData{Type: "session", ID: s.ID},
 		State: wire.WorkQueued, Metadata: wire.Metadata{}, CreatedAt: wire.Now(),
 	}}
-	if _, err := store.Environments.Get(s.tx, s.EnvironmentID); isGone(err) {
+	if _, err := store.Environments.Get(s.tx, s.EnvironmentID); wire.IsNotFound(err) {
 		w.State = wire.WorkStopping // nobody can poll for it, so it lapses at once and its calls are closed
 	} else {
 		s.ok(err)

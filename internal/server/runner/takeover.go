@@ -39,7 +39,7 @@ func (r *Runner) attend(tx *store.Tx, id string, wanted bool) (found attendance,
 		return found, nil
 	}
 	s, err := r.openSession(tx, id)
-	if found.deleted = isGone(err); found.deleted && taking {
+	if found.deleted = wire.IsNotFound(err); found.deleted && taking {
 		return found, tx.DeleteHold(id)
 	} else if found.deleted {
 		return found, nil

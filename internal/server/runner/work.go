@@ -107,7 +107,7 @@ func (r *Runner) expireLeases() {
 
 func (r *Runner) expireLease(tx *store.Tx, seen *store.Work) error {
 	w, err := tx.Work(seen.EnvironmentID, seen.ID)
-	if isGone(err) || err == nil && (w.Leased() || w.State == wire.WorkStopped) {
+	if wire.IsNotFound(err) || err == nil && (w.Leased() || w.State == wire.WorkStopped) {
 		return nil
 	} else if err != nil {
 		return err

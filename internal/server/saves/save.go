@@ -69,7 +69,7 @@ func (k *Keeper) CheckIn(ctx context.Context, ref store.Ref, fence Fence) error 
 // save returns the key of the save that the copy equals, if it knows. stillUnsaved is called with the lock.
 func (k *Keeper) save(ctx context.Context, c *local, fence Fence, stillUnsaved func() bool) (latest string, err error) {
 	r, err := k.read(ctx, c.ref)
-	if isGone(err) {
+	if wire.IsNotFound(err) {
 		return "", nil
 	} else if err != nil {
 		return "", err
@@ -130,7 +130,7 @@ func (k *Keeper) save(ctx context.Context, c *local, fence Fence, stillUnsaved f
 			// If this fails too, the caller's warning is all that there is.
 			_ = amend(context.WithoutCancel(ctx), func(_ *store.Tx, stored *record) error { stored.Unsaved = true; return nil })
 		}
-		if isGone(err) {
+		if wire.IsNotFound(err) {
 			return "", nil
 		}
 		return "", err
@@ -162,7 +162,7 @@ func Export(ctx context.Context, db *store.DB, to objects.Store, ref store.Ref, 
 		_, err := tx.Session(ref.ID)
 		return err
 	})
-	if isGone(err) {
+	if wire.IsNotFound(err) {
 		return nil // its directory had yet to be removed
 	} else if err != nil {
 		return err

@@ -117,11 +117,6 @@ func (k *Keeper) amend(ctx context.Context, ref store.Ref, fence Fence, change f
 	})
 }
 
-func isGone(err error) bool {
-	refusal, _ := errors.AsType[*wire.Error](err)
-	return refusal != nil && refusal.Status == 404
-}
-
 // adopt makes this replica's copy the working one, and reports whether that has changed the record. It needs the lock.
 func (k *Keeper) adopt(ref store.Ref, r *record) (c *local, changed bool) {
 	c = k.entry(ref)

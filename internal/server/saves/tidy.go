@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/server/store"
+	"github.com/paddock/paddock/internal/server/wire"
 	"github.com/paddock/paddock/internal/volume"
 )
 
@@ -82,7 +83,7 @@ func (k *Keeper) tidy(ctx context.Context, ref store.Ref, unwanted func(c *local
 		}
 		r, err := k.read(ctx, ref)
 		switch {
-		case isGone(err):
+		case wire.IsNotFound(err):
 		case err != nil:
 			return err
 		case id != "" && r.Copy == id && r.Unsaved:

@@ -49,6 +49,3 @@ func (db *DB) aside(ctx context.Context, query string, args ...any) (changed int
 	}
 	return result.RowsAffected()
 }
-
-// Replicas returns the IDs of those that have not gone.
-func (t *Tx) Replicas() ([]string, error) { return t.ids("SELECT id FROM replicas WHERE NOT gone") }

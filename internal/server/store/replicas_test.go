@@ -29,7 +29,7 @@ func TestQueriesOfReplicasAndHolds(t *testing.T) {
 	same(t, "true false 1", got(db.RenewReplica(ctx, "live", time.Hour)), got(db.RenewReplica(ctx, "late", time.Hour)), got(db.ReapReplicas(ctx)))
 	steps(t, db, func(tx *Tx) error {
 		same(t, "0 1 2", got(tx.TakeHold("late", "a")), got(tx.TakeHold("live", "a")), got(tx.TakeHold("live", "a")))
-		same(t, "true false [live]", got(tx.Holds("live", "a", 2)), got(tx.Holds("live", "a", 1)), got(tx.Replicas()))
+		same(t, "true false", got(tx.Holds("live", "a", 2)), got(tx.Holds("live", "a", 1)))
 		thread := sessionAt("thread", "x", wire.Idle, 1)
 		thread.Parent = "with-job"
 		return errors.Join(tx.JoinLine("b"), tx.JoinLine("a"), tx.JoinLine("c"), tx.JoinLine("b"), tx.SetDue("c", true),

@@ -2,6 +2,7 @@
 package wire
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -67,4 +68,10 @@ func TooMany(retryAfter time.Duration, format string, args ...any) *Error {
 // Unavailable is a 503.
 func Unavailable(format string, args ...any) *Error {
 	return newError(http.StatusServiceUnavailable, "overloaded_error", format, args...)
+}
+
+// IsNotFound reports whether err is a 404.
+func IsNotFound(err error) bool {
+	worded, ok := errors.AsType[*Error](err)
+	return ok && worded.Status == http.StatusNotFound
 }
