@@ -242,7 +242,7 @@ func (w *walker) file(dir *opened, path string, seen *unix.Stat_t, one, base, kn
 	}
 	defer file.close()
 	one.kind, one.attributes, one.size = regular, attributesOf(&file.stat), file.stat.Size
-	if changed := file.stat.Ctim.Nano(); changed < w.settled {
+	if changed := file.stat.Ctim.Nano(); changed < w.settled && !hasWriter(file.fd) {
 		one.stamp = stamp{file.stat.Ino, changed}
 	}
 	if w.out == nil || !untouched && base.is(regular) && base.size == one.size {
