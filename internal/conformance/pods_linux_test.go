@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/paddock/paddock/internal/audit"
 	"github.com/paddock/paddock/internal/kubetest"
 	"github.com/paddock/paddock/internal/tools/spec"
 )
@@ -139,11 +137,7 @@ func TestPodKeepsSecretsAndLimits(t *testing.T) {
 
 	w.cli("up", "box").ok()
 	w.in("box", "cat ~/note note; rm ~/big; probe hog 50").ok().prints("home\nwork\ntook it all\n")
-	r := w.in("box", "exec "+hog).prints("")
-	r.check(r.status != 0, "want a failure")
-	eventually(t, "the log has the kill", func() bool {
-		return slices.ContainsFunc(w.events("box"), func(e audit.Event) bool { return e.Kind == audit.Limit && e.Rule == "limits.memory" })
-	})
+	w.in("box", "exec "+hog).prints("").says("out of memory", "memory limit of 256MiB")
 	w.cli("stop", "box")
 	eventually(t, "no Pod is left", func() bool { return w.kubectl("", "get", "pods,leases", "--output=name") == "" })
 }
