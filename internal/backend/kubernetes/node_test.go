@@ -114,8 +114,8 @@ func TestNodeARestrictedPodRunsOnlyWhileItsPolicyHolds(t *testing.T) {
 	w.kubectl("label", "namespace", w.config.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 	w.apply(fmt.Sprintf("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: %s}, handler: other}", w.config.Namespace))
 	c := w.open(proxied, func(c *Config) { c.RuntimeClass = c.Namespace })
-	w.wantRefusal(c, "", "no NetworkPolicy", "add one")
-	w.wantRefusal(w.open(), "", "violates PodSecurity", `kubernetes.network = "proxy"`)
+	w.wantRefusal(c, "no NetworkPolicy", "add one")
+	w.wantRefusal(w.open(), "violates PodSecurity", `kubernetes.network = "proxy"`)
 	w.apply(denyAll)
 	s := w.wantOnlyTheGateway(c, "")
 	if got := w.kubectl("get", "pod", s.pod, "-o=jsonpath={.spec.runtimeClassName}"); got != w.config.Namespace {
@@ -123,14 +123,14 @@ func TestNodeARestrictedPodRunsOnlyWhileItsPolicyHolds(t *testing.T) {
 	}
 	w.apply("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: dns}, spec: {policyTypes: [Egress], egress: [{ports: [{port: 53}]}]}}")
 	s.wantEnd("the NetworkPolicy dns", "opens sandboxes")
-	w.wantRefusal(c, "", "the NetworkPolicy dns")
+	w.wantRefusal(c, "the NetworkPolicy dns")
 }
 
 func TestNodeAPolicyThatIsNotEnforcedIsFoundOut(t *testing.T) {
 	w := newWorld(t, false)
 	w.apply(denyAll)
 	c := w.open(proxied)
-	w.wantRefusal(c, "", "the NetworkPolicy is not enforced on the node localhost")
+	w.wantRefusal(c, "the NetworkPolicy is not enforced on the node localhost")
 	w.eventually("no Pod is left", func() bool { return len(w.podsOf(c)) == 0 })
 }
 
@@ -198,8 +198,8 @@ func TestNodeOrphansAreCollectedAndNoOthers(t *testing.T) {
 func TestNodeWhatAClusterRefusesIsExplained(t *testing.T) {
 	w := newWorld(t, false)
 	c := w.open()
-	w.wantRefusal(w.open(func(c *Config) { c.GuestImage = "localhost:1/missing:1" }), "", "cannot pull the image localhost:1/missing:1", "kubernetes.guest_image")
-	w.wantRefusal(w.open(func(c *Config) { c.RuntimeClass = "missing" }), "", `"missing" not found`, "kubernetes.runtime_class")
+	w.wantRefusal(w.open(func(c *Config) { c.GuestImage = "localhost:1/missing:1" }), "cannot pull the image localhost:1/missing:1", "kubernetes.guest_image")
+	w.wantRefusal(w.open(func(c *Config) { c.RuntimeClass = "missing" }), `"missing" not found`, "kubernetes.runtime_class")
 	huge := w.open(func(c *Config) { c.MemoryRequest, c.StartTimeout = "1Ti", 2*time.Second })
 	w.eventually("the scheduler has had its say in time", func() bool {
 		_, err := w.try(huge, "")
@@ -209,7 +209,7 @@ func TestNodeWhatAClusterRefusesIsExplained(t *testing.T) {
 
 	w.kubectl("create", "quota", "none", "--hard=pods=0")
 	w.eventually("the quota is counted", func() bool { return w.kubectl("get", "quota", "none", "-o=jsonpath={.status.hard.pods}") == "0" })
-	w.wantRefusal(c, "", "exceeded quota", "raise the ResourceQuota")
+	w.wantRefusal(c, "exceeded quota", "raise the ResourceQuota")
 	if left := w.podsOf(c); len(left) > 0 {
 		t.Errorf("these Pods are left: %v", left)
 	}
@@ -282,7 +282,7 @@ webhooks:
 		"spec.hostPID":          `"path": "/spec/hostPID", "value": true`,
 	} {
 		patch.Store(change)
-		w.wantRefusal(c, "", "the cluster has changed "+want, "exempt the namespace")
+		w.wantRefusal(c, "the cluster has changed "+want, "exempt the namespace")
 	}
 	if left := w.podsOf(c); len(left) > 0 {
 		t.Errorf("these Pods are left: %v", left)

@@ -205,9 +205,9 @@ func (w *world) start(c *Cluster, toml string) *session {
 	return s
 }
 
-func (w *world) wantRefusal(c *Cluster, toml string, parts ...string) {
+func (w *world) wantRefusal(c *Cluster, parts ...string) {
 	w.Helper()
-	_, err := w.try(c, toml)
+	_, err := w.try(c, "")
 	wantError(w.T, err, parts...)
 	w.Logf("refused: %v", err)
 }

@@ -58,7 +58,7 @@ func TestOneRenewalThatHangsDoesNotCostTheLease(t *testing.T) {
 	db := storetest.Open(t, options)
 	conn, err := pgx.Connect(t.Context(), options.URL)
 	must(t, err)
-	defer conn.Close(t.Context()) //nolint:errcheck // it has done its work
+	defer conn.Close(t.Context())
 	// The first hangs before it has the row, as on a connection whose packets are dropped.
 	_, err = conn.Exec(t.Context(), `CREATE SEQUENCE renewals;
 		CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

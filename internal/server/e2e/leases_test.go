@@ -267,7 +267,7 @@ func TestAHarnessHearsOfOtherReplicasAndIsTakenOver(t *testing.T) {
 	await(false)
 	db, err := pgx.Connect(t.Context(), a.Installation.Database)
 	must(t, err)
-	defer db.Close(t.Context())                                                                               //nolint:errcheck // it has done its work
+	defer db.Close(t.Context())
 	_, err = db.Exec(t.Context(), "UPDATE replicas SET expires_at = 0 WHERE id = (SELECT holder FROM holds)") // to spare the wait
 	must(t, err)
 	b.move(d)

@@ -43,7 +43,7 @@ func (c Config) Directory() string {
 	return ""
 }
 
-// Check's error begins with a key of the configuration. It repeats no value, since a wrong one may hold a secret.
+// Check gives an error that begins with a key of the configuration. It repeats no value, since a wrong one may hold a secret.
 func (c Config) Check() error {
 	if c.Directory() != "" {
 		if c != (Config{URL: c.URL}) {

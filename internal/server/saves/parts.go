@@ -115,9 +115,11 @@ func (r *partReader) Read(p []byte) (n int, err error) {
 	for n == 0 && len(p) > 0 {
 		if r.failed != nil {
 			return 0, r.failed
-		} else if r.part == nil && r.next == r.save.Parts {
-			return 0, io.EOF
-		} else if r.part == nil {
+		}
+		if r.part == nil {
+			if r.next == r.save.Parts {
+				return 0, io.EOF
+			}
 			if r.part, r.failed = r.from.Get(r.ctx, r.save.Part(r.next)); r.failed != nil {
 				return 0, r.failed
 			}

@@ -82,11 +82,12 @@ func (k *Keeper) View(ctx context.Context, ref store.Ref, finish func() error) e
 		defer k.touch(ref)
 		for failed := ""; !k.touch(ref); {
 			r, err := k.read(ctx, ref)
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			} else if c.isWorking(r) {
+			case c.isWorking(r):
 				return finish()
-			} else if r.latest() == "" {
+			case r.latest() == "":
 				return c.remove()
 			}
 			if err = k.restore(ctx, c, r); err == nil {

@@ -54,7 +54,7 @@ func TestQueriesOfErrands(t *testing.T) {
 	db, ctx := withReplicas(t), t.Context()
 	got(db.ReapReplicas(ctx))
 	waiting := func() []string {
-		return slices.Sorted(slices.Values(project(got(db.ErrandsFor(ctx, "live")), func(e Errand) string { return fmt.Sprint(e.ID, e.Body) })))
+		return slices.Sorted(slices.Values(project(got(db.ErrandsFor(ctx, "live")), func(e Errand) string { return fmt.Sprintf("%s%d", e.ID, e.Body) })))
 	}
 	steps(t, db, func(tx *Tx) error {
 		return errors.Join(tx.AddErrand(Errand{ID: "order", Session: "s", Replica: "live"}), tx.AddErrand(Errand{ID: "void", Session: "s", Replica: "late"}),

@@ -23,8 +23,9 @@ import (
 // The node's addresses, which a Pod reaches unless its network is closed. It listens on Port, for
 // TCP and UDP, and on no other.
 const (
-	Node4, Node6 = "10.88.0.1", "fd88::1"
-	Port         = "5353"
+	Node4 = "10.88.0.1"
+	Node6 = "fd88::1"
+	Port  = "5353"
 )
 
 const role = "__podtest"
