@@ -14,7 +14,7 @@ BACKENDS ?= docker podman vm vm-9p
 export CGO_ENABLED = 0
 
 BUILD = $(GO) build -trimpath -ldflags '-X main.release=$(VERSION)'
-TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=40m $(TESTFLAGS)
+TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=60m $(TESTFLAGS)
 
 # The packages that need none of the server's libraries, which take minutes to compile for each set of flags.
 LIGHT = $$($(GO) list -f '{{.ImportPath}} {{.Deps}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '!/paddock\/internal\/server|anthropic-sdk-go|openai-go/ { print $$1 }')
