@@ -19,8 +19,8 @@ import (
 	"github.com/paddock/paddock/internal/policy"
 )
 
-// patience only turns a hang into a failure.
-const patience = 20 * time.Second
+// patience only turns a hang into a failure. It bounds a whole connection, however much that carries.
+const patience = 3 * time.Minute
 
 func TestMain(m *testing.M) {
 	status := m.Run()

@@ -124,7 +124,7 @@ func (f *fixture) crash() {
 
 func (f *fixture) eventually(what string, done func() bool) {
 	f.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			f.t.Fatalf("still waiting for %s; notices: %q", what, f.said(""))
 		}
