@@ -7,11 +7,15 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // In version 2, only the root may both hold processes and limit its children. So those
 // of the caller's cgroup wait in a child with no limits, until its last group has gone.
 const callersName = prefix + "callers"
+
+// leaving is how long a process may take to end.
+const leaving = 10 * time.Second
 
 // enable gives a locked cgroup's children some controllers.
 func enable(dir string, controllers []string) error {
@@ -19,15 +23,29 @@ func enable(dir string, controllers []string) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	if !isRoot(dir) && read(dir+"/cgroup.procs") != "" {
-		if err := os.Mkdir(dir+"/"+callersName, 0o755); err != nil && !errors.Is(err, os.ErrExist) {
+	// A process that is ending is no longer listed, but keeps the cgroup busy until it has gone.
+	for deadline := time.Now().Add(leaving); ; pause() {
+		if err := vacate(dir); err != nil {
 			return err
 		}
-		if err := moveAll(dir, dir+"/"+callersName); err != nil {
-			return fmt.Errorf("cannot move the other processes of %s out of the way: %w", dir, err)
+		err := write(dir, "cgroup.subtree_control", "+"+strings.Join(missing, " +"))
+		if !errors.Is(err, syscall.EBUSY) || time.Now().After(deadline) {
+			return err
 		}
 	}
-	return write(dir, "cgroup.subtree_control", "+"+strings.Join(missing, " +"))
+}
+
+func vacate(dir string) error {
+	if isRoot(dir) || read(dir+"/cgroup.procs") == "" {
+		return nil
+	}
+	if err := os.Mkdir(dir+"/"+callersName, 0o755); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	if err := moveAll(dir, dir+"/"+callersName); err != nil {
+		return fmt.Errorf("cannot move the other processes of %s out of the way: %w", dir, err)
+	}
+	return nil
 }
 
 func isRoot(dir string) bool { return read(dir+"/cgroup.type") == "" }
@@ -58,6 +76,10 @@ func moveAll(from, to string) error {
 		for _, pid := range pids {
 			if pid == "0" {
 				return errors.New("one is outside this PID namespace")
+			}
+			// A move is slow, and would fetch back one that systemd has taken away since the listing.
+			if !listed(from+"/cgroup.procs", pid) {
+				continue
 			}
 			if err := write(to, "cgroup.procs", pid); err != nil && !errors.Is(err, syscall.ESRCH) {
 				return err

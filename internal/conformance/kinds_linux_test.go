@@ -30,6 +30,9 @@ const (
 	hostSide
 )
 
+// alone, beside any kind, keeps a test from running together with others.
+const alone kind = -1
+
 func (k kind) runs() bool {
 	return os.Getenv("PADDOCK_TEST_FULL") == "1" || k <= current.depth && (k != outside || !raceDetector)
 }

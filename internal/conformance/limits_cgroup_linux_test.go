@@ -104,8 +104,9 @@ func TestProjectMayOnlyLowerALimit(t *testing.T) {
 }
 
 // systemd is used only where the suite is told that it may: in .ci/old-kernel's machine.
+// Another test's paddock could move systemd-run just as that enters its scope: see docs/limits.md.
 func TestLimitsThroughSystemd(t *testing.T) {
-	w := newWorld(t).only("native")
+	w := newWorld(t, alone).only("native")
 	if os.Getenv("PADDOCK_TEST_SYSTEMD") != "1" {
 		leaveOut(t, "make test-old-kernel runs it")
 	}

@@ -44,7 +44,9 @@ func newWorld(t *testing.T, kinds ...kind) *world {
 	if !k.runs() {
 		leaveOut(t, "PADDOCK_TEST_FULL=1 runs it")
 	}
-	t.Parallel()
+	if !slices.Contains(kinds, alone) {
+		t.Parallel()
+	}
 	// Not t.TempDir, whose names are too long for a socket's path.
 	root, err := os.MkdirTemp("", "pdk")
 	must(t, err)
