@@ -50,7 +50,9 @@ func newWorld(t *testing.T, kinds ...kind) *world {
 	} else if !pods && !k.runs() {
 		leaveOut(t, "PADDOCK_TEST_FULL=1 runs it")
 	}
-	t.Parallel()
+	if !slices.Contains(kinds, alone) {
+		t.Parallel()
+	}
 	if pods && !shares {
 		podTurns <- struct{}{}
 		t.Cleanup(func() { <-podTurns })
