@@ -91,7 +91,6 @@ func boot(n *kubetest.Node, kernel, release string, attempt int) error {
 	if err := qemu.Start(); err != nil {
 		return err
 	}
-	favour(qemu.Process.Pid)
 	exited := make(chan error, 1)
 	go func() { exited <- qemu.Wait() }()
 	if err := watchBoot(console, exited); err != nil {
@@ -106,15 +105,6 @@ func boot(n *kubetest.Node, kernel, release string, attempt int) error {
 		os.Exit(1)
 	}()
 	return nil
-}
-
-// favour gives a session about six times the usual share of a busy host.
-// With less than half a processor containerd misses deadlines that cannot be set, and no Pod starts.
-func favour(pid int) {
-	const nice = -8
-	// Which of these counts depends on the kernel's settings. A quiet host needs neither.
-	_ = unix.Setpriority(unix.PRIO_PGRP, pid, nice)
-	_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", pid), fmt.Append(nil, nice), 0)
 }
 
 // watchBoot reads the console until machine/start has said its last.

@@ -6,6 +6,9 @@
 // The kubelet and containerd change sysctls and cgroups, so they run in an emulated machine.
 // That, the control plane and the command share namespaces of their own, with only loopback,
 // and all end together. The command finds the node through package kubetest, or KUBECONFIG.
+//
+// It needs a quiet host: with less than half a processor containerd misses deadlines that
+// cannot be set, and no Pod starts.
 package main
 
 import (
