@@ -68,9 +68,11 @@ refused, and how to allow it.`,
 		return fmt.Errorf("%w\nsee %s --help", err, cmd.CommandPath())
 	})
 	// Building the others would slow every start.
-	if len(args) > 0 && args[0] == "run" {
-		root.AddCommand(newRun())
-		return root
+	if len(args) > 0 {
+		if only := map[string]func() *cobra.Command{"run": newRun, "exec": newExec}[args[0]]; only != nil {
+			root.AddCommand(only())
+			return root
+		}
 	}
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
