@@ -21,6 +21,10 @@ import (
 const (
 	labelFile    = ".json"
 	manifestFile = ".manifest"
+	// draftFile is a label that is being written.
+	draftFile = ".new"
+	// claimFile has the boot, and an ID that no sandbox has had yet. A server that finds the record marked under that ID has lost nothing.
+	claimFile = ".claim"
 )
 
 // label says what a copy's directory holds. One without a label is of no use.
@@ -73,9 +77,14 @@ func Open(config Config) (*Keeper, error) {
 		data, _ := os.ReadFile(c.dir + labelFile)
 		if json.Unmarshal(data, &c.label) != nil || c.label.Boot != k.boot || !exists(c.dir) {
 			err = errors.Join(err, c.remove())
-			delete(k.copies, ref)
 		}
 		c.id = c.label.Working
+		claim, _ := os.ReadFile(c.dir + claimFile)
+		if id, ours := strings.CutPrefix(string(claim), k.boot+" "); ours && id != "" {
+			c.id = id
+		} else if err = errors.Join(err, c.unclaim()); c.label == (label{}) {
+			delete(k.copies, ref)
+		}
 	}
 	config.DB.OnSignal(deletedTopic, func(s store.Signal) { k.tidySoon(store.Ref{Workspace: s.Workspace, ID: s.ID}) })
 	return k, err
@@ -118,8 +127,22 @@ func (k *Keeper) relabel(c *local, working, equals string) error {
 	now := label{k.boot, working, equals}
 	data, _ := json.Marshal(now) // it always encodes
 	c.label, c.size = now, 0
-	return os.WriteFile(c.dir+labelFile, data, 0o600)
+	// By rename: a server that is killed here would otherwise leave an empty label, and the next would remove the copy.
+	if err := os.WriteFile(c.dir+draftFile, data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(c.dir+draftFile, c.dir+labelFile)
 }
+
+// claim comes before a new ID is committed. If it fails, the worst that follows is word of a loss where there is none.
+func (k *Keeper) claim(c *local) {
+	if os.MkdirAll(filepath.Dir(c.dir), 0o700) == nil {
+		_ = os.WriteFile(c.dir+claimFile, []byte(k.boot+" "+c.id), 0o600)
+	}
+}
+
+// unclaim must succeed before a sandbox gets the copy.
+func (c *local) unclaim() error { return os.RemoveAll(c.dir + claimFile) }
 
 func (c *local) unlabel() error {
 	c.label, c.size = label{}, 0
@@ -130,7 +153,7 @@ func (c *local) remove() error {
 	if err := c.unlabel(); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(c.dir+manifestFile), volume.RemoveTree(c.dir))
+	return errors.Join(os.RemoveAll(c.dir+draftFile), os.RemoveAll(c.dir+manifestFile), volume.RemoveTree(c.dir))
 }
 
 // manifest returns the last one that was kept, and the key of the save that it describes. Without one, the next save is whole.

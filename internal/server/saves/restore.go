@@ -43,7 +43,7 @@ func (k *Keeper) CheckOut(ctx context.Context, ref store.Ref, fence Fence) error
 			}
 		}
 		if err == nil {
-			err = k.relabel(c, r.Copy, "")
+			err = errors.Join(k.relabel(c, r.Copy, ""), c.unclaim())
 		}
 		if err == nil {
 			k.mu.Lock()

@@ -125,6 +125,7 @@ func (k *Keeper) adopt(ref store.Ref, r *record) (c *local, changed bool) {
 	}
 	// A new ID, so that a copy whose changes have been given up never counts again.
 	c.id, c.tried = wire.NewID("copy"), c.marks
+	k.claim(c)
 	r.Copy, r.Lost, r.Unsaved = c.id, r.Lost || r.Unsaved, false
 	return c, true
 }

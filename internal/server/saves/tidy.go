@@ -100,6 +100,6 @@ func (k *Keeper) tidy(ctx context.Context, ref store.Ref, unwanted func(c *local
 		if wanted {
 			return nil
 		}
-		return c.remove()
+		return errors.Join(c.unclaim(), c.remove())
 	})
 }
