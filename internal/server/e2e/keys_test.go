@@ -36,7 +36,9 @@ func (r *rig) wantNoCopy(secrets ...string) {
 // wantRefusal runs a command that must fail.
 func (r *rig) wantRefusal(text string, args ...string) {
 	r.t.Helper()
-	if out, err := r.Run(args...); err == nil || out != "" || !strings.Contains(err.Error(), "exit status 1\npaddockd: ") || !strings.Contains(err.Error(), text) {
+	// A replica may have logged that it has joined the others.
+	refusal := regexp.MustCompile(`exit status 1\n(\{.*"level":"INFO".*\n)*paddockd: `)
+	if out, err := r.Run(args...); err == nil || out != "" || !refusal.MatchString(err.Error()) || !strings.Contains(err.Error(), text) {
 		r.t.Errorf("%q: got %q, %v\nwant a refusal with %q", args, out, err, text)
 	}
 }

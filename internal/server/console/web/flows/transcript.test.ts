@@ -332,7 +332,8 @@ test("a subagent's thread is shown, asks, and is stopped alone", async (t) => {
 	assert.match(await page.locator(".session-output").innerText(), /^42/);
 	await inspect(page, "session-thread");
 
-	await threads.getByRole("link", { name: "Researcher running" }).click();
+	// The thread that has answered may still be running.
+	await threads.getByRole("link", { name: "Researcher running" }).and(page.locator(":not([aria-current])")).click();
 	await button(page, "Stop this thread").click();
 	await threads.getByRole("link", { name: "Main thread" }).click();
 	await page.locator(".session-handover", { hasText: "From Researcher" }).getByText("There are 42 callers.").waitFor();
