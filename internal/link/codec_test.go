@@ -22,6 +22,7 @@ var lastOf = map[reflect.Type]uint64{
 	reflect.TypeFor[plan.CoverKind](): uint64(plan.Replace),
 	reflect.TypeFor[Stream]():         uint64(Terminal),
 	reflect.TypeFor[Route]():          uint64(Socket),
+	reflect.TypeFor[Outcome]():        uint64(Untried),
 }
 
 // fill sets every field, so that one which code forgets fails the round trip.
