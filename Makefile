@@ -9,6 +9,10 @@ FUZZTIME ?= 5s
 BENCHFLAGS ?=
 # The passes of test-backends. internal/conformance/doc.go describes them.
 BACKENDS ?= docker podman vm vm-9p
+# What dist builds, and the time of its files.
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+PROGRAMS ?= paddock paddockd
+SOURCE_DATE_EPOCH ?= $(or $(shell git log -1 --format=%ct 2>/dev/null),0)
 
 # Paddock is pure Go and static. Only the race detector needs a C compiler.
 export CGO_ENABLED = 0
@@ -19,7 +23,7 @@ TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=60m $(
 # The packages that need none of the server's libraries, which take minutes to compile for each set of flags.
 LIGHT = $$($(GO) list -f '{{.ImportPath}} {{.Deps}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '!/paddock\/internal\/server|anthropic-sdk-go|openai-go/ { print $$1 }')
 
-.PHONY: build paddock paddockd guests cross install install-paddock install-paddockd test test-postgres test-backends test-kubernetes test-old-kernel race race-server lint lint-pi console lint-console fuzz bench clean
+.PHONY: build paddock paddockd guests cross dist install install-paddock install-paddockd install-guests test test-postgres test-backends test-kubernetes test-old-kernel race race-server lint lint-pi console lint-console fuzz bench clean
 
 build: paddock paddockd
 
@@ -36,7 +40,22 @@ cross:
 	export GOOS=linux GOARCH=arm64; $(GO) build $(LIGHT)
 	export GOOS=darwin GOARCH=arm64; $(GO) build $(LIGHT) && $(GO) vet $(LIGHT)
 
-install: install-paddock install-paddockd
+# The release archives, which docs/install.md describes.
+dist:
+	$(GO) run ./packaging/dist -go '$(GO)' -version '$(VERSION)' -date '$(SOURCE_DATE_EPOCH)' -targets '$(TARGETS)' -programs '$(PROGRAMS)'
+
+install: install-paddock
+
+# A Mac cannot run the server, and its containers need a guest.
+ifeq ($(shell uname -s),Darwin)
+install-paddock: install-guests
+else
+install: install-paddockd
+endif
+
+install-guests: guests
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 0755 bin/paddock-linux-amd64 bin/paddock-linux-arm64 "$(DESTDIR)$(PREFIX)/bin"
 
 install-paddock install-paddockd: install-%: %
 	install -d "$(DESTDIR)$(PREFIX)/bin"
@@ -109,4 +128,4 @@ bench:
 	$(GO) run ./bench $(BENCHFLAGS)
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
