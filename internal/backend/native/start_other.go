@@ -13,7 +13,7 @@ import (
 // Start says that the back end does not exist here.
 func (Backend) Start(func() (plan.Plan, error)) (backend.Instance, error) {
 	return nil, fmt.Errorf("the native back end exists only on Linux, and this is %s\n"+
-		"run paddock inside a Linux virtual machine", runtime.GOOS)
+		"use --backend container, or run paddock inside a Linux virtual machine", runtime.GOOS)
 }
 
 // Close does nothing.
