@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"syscall"
 
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/drain"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/sandbox"
@@ -204,20 +205,23 @@ func (c *Cmd) Run() error {
 	return c.Wait()
 }
 
+// mostStderr is how much of the end of a standard error is kept for an error.
+const mostStderr = 64 << 10
+
 // Output runs the command and returns its standard output.
 func (c *Cmd) Output() ([]byte, error) {
 	if c.Stdout != nil {
 		return nil, errors.New("the command's Stdout is already set")
 	}
 	var stdout bytes.Buffer
-	var stderr tail
+	stderr := capped.Tail{Most: mostStderr}
 	c.Stdout = &stdout
 	if c.Stderr == nil {
 		c.Stderr = &stderr
 	}
 	err := c.Run()
 	if exit, ok := errors.AsType[*ExitError](err); ok {
-		exit.Stderr = stderr
+		exit.Stderr = stderr.Bytes()
 	}
 	return stdout.Bytes(), err
 }
@@ -231,14 +235,4 @@ func (c *Cmd) CombinedOutput() ([]byte, error) {
 	c.Stdout, c.Stderr = &output, &output
 	err := c.Run()
 	return output.Bytes(), err
-}
-
-// tail keeps the last of what is written to it.
-type tail []byte
-
-func (t *tail) Write(data []byte) (int, error) {
-	const most = 64 << 10
-	*t = append(*t, data...)
-	*t = (*t)[max(0, len(*t)-most):]
-	return len(data), nil
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/transfer"
 )
@@ -21,11 +22,11 @@ var errTooLarge = errors.New("it is larger than 256 MiB; stream it with a comman
 // sandbox, relative to the workspace, so no link in it can lead to a hidden file.
 // The error is an [fs.PathError], for [fs.ErrNotExist] and [fs.ErrPermission] too.
 func (s *Sandbox) ReadFile(ctx context.Context, path string) ([]byte, error) {
-	var content limited
-	if err := s.fileCommand(ctx, transfer.ReadCommand(path), nil, &content); err != nil {
+	var content bytes.Buffer
+	if err := s.fileCommand(ctx, transfer.ReadCommand(path), nil, capped.Limit(&content, maxFileSize, errTooLarge)); err != nil {
 		return nil, &fs.PathError{Op: "read", Path: path, Err: err}
 	}
-	return content, nil
+	return content.Bytes(), nil
 }
 
 // WriteFile replaces or creates a file, whole or not at all. A new one gets perm,
@@ -38,7 +39,7 @@ func (s *Sandbox) WriteFile(ctx context.Context, path string, data []byte, perm 
 }
 
 func (s *Sandbox) fileCommand(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
-	var said tail
+	said := capped.Tail{Most: mostStderr}
 	cmd := s.Command(ctx, args[0], args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &said
 	err := cmd.Run()
@@ -52,18 +53,8 @@ func (s *Sandbox) fileCommand(ctx context.Context, args []string, stdin io.Reade
 		return fs.ErrNotExist
 	case exit.Status == transfer.StatusPermission:
 		return fs.ErrPermission
-	case len(said) == 0:
+	case len(said.Bytes()) == 0:
 		return err
 	}
-	return errors.New(text.Escape(strings.TrimSpace(string(said))))
-}
-
-type limited []byte
-
-func (l *limited) Write(data []byte) (int, error) {
-	if len(*l)+len(data) > maxFileSize {
-		return 0, errTooLarge
-	}
-	*l = append(*l, data...)
-	return len(data), nil
+	return errors.New(text.Escape(strings.TrimSpace(string(said.Bytes()))))
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/supervisor"
 	"github.com/paddock/paddock/internal/transfer"
@@ -103,7 +103,7 @@ func copyFiles(ctx context.Context, source, destination string, force bool) erro
 // receives or sends. It returns the failure of the half that failed first.
 func exchange(ctx context.Context, box *paddock.Sandbox, args []string, receive func(io.Reader) error, send func(io.Writer) error) error {
 	read, write := io.Pipe()
-	var said shortText
+	said := capped.Head{Most: 4 << 10}
 	cmd := box.Command(ctx, args[0], args[1:]...)
 	cmd.Stderr = &said
 	half := func() error { return cmp.Or(receive(read), read.Close()) }
@@ -130,17 +130,6 @@ func exchange(ctx context.Context, box *paddock.Sandbox, args []string, receive 
 	}
 	return errors.Join(err, ours)
 }
-
-// shortText keeps the start of what a sandbox says.
-type shortText struct{ text bytes.Buffer }
-
-func (s *shortText) Write(data []byte) (int, error) {
-	const most = 4096
-	s.text.Write(data[:min(len(data), most-s.text.Len())])
-	return len(data), nil
-}
-
-func (s *shortText) String() string { return s.text.String() }
 
 func advise(err error) error {
 	if err == nil || strings.Contains(err.Error(), "\n") {

@@ -124,7 +124,7 @@ func showJobOutput(ctx context.Context, entry registry.Entry, name string, asJSO
 			say(fmt.Sprintf("%d bytes were not kept here", page.Skipped))
 			fallthrough
 		default:
-			if _, err := fmt.Print(escapeLines(page.Text)); err != nil {
+			if _, err := fmt.Print(text.EscapeExcept(page.Text, "\n\t")); err != nil {
 				return err
 			}
 		}
@@ -136,17 +136,4 @@ func showJobOutput(ctx context.Context, entry registry.Entry, name string, asJSO
 		return err
 	}
 	return showJSON(map[string]any{"version": 1, "job": page.Job, "output": all.String(), "skipped": skipped})
-}
-
-// escapeLines leaves newlines and tabs as they are.
-func escapeLines(s string) string {
-	var out strings.Builder
-	for {
-		i := strings.IndexAny(s, "\n\t")
-		if i < 0 {
-			return out.String() + text.Escape(s)
-		}
-		out.WriteString(text.Escape(s[:i]) + s[i:i+1])
-		s = s[i+1:]
-	}
 }

@@ -18,21 +18,20 @@ const callersName = prefix + "callers"
 const leaving = 10 * time.Second
 
 // enable gives a locked cgroup's children some controllers.
-func enable(dir string, controllers []string) error {
+func enable(dir string, controllers []string) (err error) {
 	missing := slices.DeleteFunc(slices.Clone(controllers), func(c string) bool { return listed(dir+"/cgroup.subtree_control", c) })
 	if len(missing) == 0 {
 		return nil
 	}
 	// A process that is ending is no longer listed, but keeps the cgroup busy until it has gone.
-	for deadline := time.Now().Add(leaving); ; pause() {
-		if err := vacate(dir); err != nil {
-			return err
+	until(time.Now().Add(leaving), func() bool {
+		if err = vacate(dir); err != nil {
+			return true
 		}
-		err := write(dir, "cgroup.subtree_control", "+"+strings.Join(missing, " +"))
-		if !errors.Is(err, syscall.EBUSY) || time.Now().After(deadline) {
-			return err
-		}
-	}
+		err = write(dir, "cgroup.subtree_control", "+"+strings.Join(missing, " +"))
+		return !errors.Is(err, syscall.EBUSY)
+	})
+	return err
 }
 
 func vacate(dir string) error {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 // prefix and sixteen hexadecimal digits make a group's name.
@@ -72,25 +74,16 @@ func removeAbandoned(parent string) {
 
 // lock keeps other Paddocks from changing a cgroup's children.
 func lock(dir string) (unlock func(), err error) {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); pause() {
-		file, err := tryLock(dir)
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return func() { _ = file.Close() }, err
-		}
+	var file *os.File
+	if !until(time.Now().Add(time.Minute), func() bool {
+		file, err = tryLock(dir)
+		return !errors.Is(err, syscall.EWOULDBLOCK)
+	}) {
+		return nil, fmt.Errorf("another process keeps %s locked", dir)
 	}
-	return nil, fmt.Errorf("another process keeps %s locked", dir)
+	return func() { _ = file.Close() }, err
 }
 
 func tryLock(dir string) (*os.File, error) {
-	file, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		_ = file.Close()
-		return nil, err
-	}
-	return file, nil
+	return hostpath.Lock(dir, os.O_RDONLY, syscall.LOCK_EX|syscall.LOCK_NB)
 }
-
-func pause() { time.Sleep(2 * time.Millisecond) }

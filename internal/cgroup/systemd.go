@@ -81,7 +81,8 @@ func (g *Group) confineInScope(own place, pid int, limits Limits, controllers, e
 }
 
 func startScope(unit string, own place, pid int, environ []string) (place, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	deadline := time.Now().Add(patience)
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	manager := "--user"
 	if os.Geteuid() == 0 {
@@ -106,12 +107,14 @@ func startScope(unit string, own place, pid int, environ []string) (place, error
 		return place{}, err
 	}
 	// The call only queues the job.
-	for all := mounts(); ctx.Err() == nil; pause() {
-		if scope, _ := locate(membershipsOf(pid), all, Pids); path.Base(scope.dir) == unit {
-			return scope, nil
-		}
+	all, scope := mounts(), place{}
+	if !until(deadline, func() bool {
+		scope, _ = locate(membershipsOf(pid), all, Pids)
+		return path.Base(scope.dir) == unit
+	}) {
+		return place{}, fmt.Errorf("%s did not start", unit)
 	}
-	return place{}, fmt.Errorf("%s did not start", unit)
+	return scope, nil
 }
 
 // sliceOf returns the nearest of a manager's slices that holds a cgroup, or "".

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -39,7 +40,7 @@ func Discover(workspace, home string) (*Repo, error) {
 	}
 	for dir := start; ; dir = filepath.Dir(dir) {
 		var top, dotGit unix.Stat_t
-		if dir != start && Within(home, dir) || unix.Stat(dir, &top) != nil || top.Dev != own.Dev {
+		if dir != start && hostpath.Within(home, dir) || unix.Stat(dir, &top) != nil || top.Dev != own.Dev {
 			return nil, nil
 		}
 		switch err := unix.Lstat(Join(dir, ".git"), &dotGit); {
@@ -95,7 +96,7 @@ func open(top string, isDir bool) *Repo {
 			return nil
 		}
 	}
-	if Within(repo.CommonDir, top) || WorkTreeOf(gitDir) == top {
+	if hostpath.Within(repo.CommonDir, top) || WorkTreeOf(gitDir) == top {
 		return repo
 	}
 	return nil

@@ -91,12 +91,6 @@ func Join(dir, path string) string {
 	return strings.TrimSuffix(dir, "/") + "/" + path
 }
 
-// Within reports whether path is dir or lies beneath it. Both must be clean.
-func Within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
 func missing(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
 }

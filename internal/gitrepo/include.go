@@ -11,6 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -120,9 +121,9 @@ func (l Loader) holds(condition, file string) bool {
 	case "gitdir", "gitdir/i":
 		switch {
 		case strings.HasPrefix(pattern, "~/"):
-			pattern = quoteGlob(realPath(l.Home)) + pattern[1:]
+			pattern = hostpath.QuoteGlob(realPath(l.Home)) + pattern[1:]
 		case strings.HasPrefix(pattern, "./"):
-			pattern = quoteGlob(filepath.Dir(realPath(file))) + pattern[1:]
+			pattern = hostpath.QuoteGlob(filepath.Dir(realPath(file))) + pattern[1:]
 		case pattern[0] != '/':
 			pattern = "/**/" + pattern
 		}
@@ -133,17 +134,6 @@ func (l Loader) holds(condition, file string) bool {
 		return doublestar.MatchUnvalidated(pattern, gitDir)
 	}
 	return false
-}
-
-func quoteGlob(s string) string {
-	var out []byte
-	for _, c := range []byte(s) {
-		if strings.IndexByte(`\*?[]{}`, c) >= 0 {
-			out = append(out, '\\')
-		}
-		out = append(out, c)
-	}
-	return string(out)
 }
 
 // ExpandHome expands the "~" or "~user" that a path in a config file may start with.

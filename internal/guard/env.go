@@ -39,14 +39,16 @@ type envFiles struct {
 
 var templateEndings = []string{".example", ".sample", ".template", ".dist", ".defaults"}
 
-func isTemplate(name string) bool { return slices.Contains(templateEndings, filepath.Ext(name)) }
+// IsEnvTemplate reports whether a name ends as that of a file with no secrets does, such as .env.example.
+func IsEnvTemplate(name string) bool { return slices.Contains(templateEndings, filepath.Ext(name)) }
 
-func isEnvName(name string) bool {
-	return (name == ".env" || strings.HasPrefix(name, ".env.")) && !isTemplate(name) && !strings.Contains(name, "/")
+// IsEnvName reports whether a name in a directory is that of a dotenv file, and no template.
+func IsEnvName(name string) bool {
+	return (name == ".env" || strings.HasPrefix(name, ".env.")) && !IsEnvTemplate(name) && !strings.Contains(name, "/")
 }
 
 func (g *Guard) isEnvFile(path string) bool {
-	return parent(path) == g.cfg.Workspace && isEnvName(filepath.Base(path))
+	return parent(path) == g.cfg.Workspace && IsEnvName(filepath.Base(path))
 }
 
 func (e *envFiles) add(name string) {
@@ -75,7 +77,7 @@ func (p *pass) guardEnv() {
 		}
 		steps := p.resolve(path)
 		end := steps[len(steps)-1]
-		if p.isLifted(path, steps) || end.node.isDir() || isTemplate(end.path) {
+		if p.isLifted(path, steps) || end.node.isDir() || IsEnvTemplate(end.path) {
 			return false
 		}
 		if _, decided := env.masked[name]; !decided && p.phase != ending {
@@ -207,7 +209,7 @@ func (p *pass) stagedEnv() map[string]gitrepo.IndexEntry {
 			return false
 		}
 		if string(entry.Name) >= first {
-			if name := string(entry.Name[len(dir):]); isEnvName(name) {
+			if name := string(entry.Name[len(dir):]); IsEnvName(name) {
 				staged[name] = gitrepo.IndexEntry{ID: slices.Clone(entry.ID), Mode: entry.Mode}
 			}
 		}
@@ -240,7 +242,7 @@ func (p *pass) listEnv() {
 		names, err = dir.Readdirnames(largeRoot)
 		total += len(names)
 		for _, name := range names {
-			if isEnvName(name) {
+			if IsEnvName(name) {
 				env.add(name)
 				found = append(found, name)
 			}

@@ -80,7 +80,7 @@ func (g *Guard) sift(events []event) (touched map[string]bool, matters bool) {
 			for path, h := range g.held {
 				touched[path] = !h.node.isDir()
 			}
-		case e.dir == g.cfg.Workspace && isEnvName(e.name):
+		case e.dir == g.cfg.Workspace && IsEnvName(e.name):
 			e.relevant = true
 			g.env.add(e.name)
 		case e.name == "config.lock" && e.deleted:

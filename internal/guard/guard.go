@@ -260,7 +260,7 @@ func (g *Guard) sayOnce(format string, args ...any) {
 
 // short returns a path as the user would type it in the workspace.
 func (g *Guard) short(path string) string {
-	if workspace := g.cfg.Workspace; path != workspace && workspace != "/" && gitrepo.Within(path, workspace) {
+	if workspace := g.cfg.Workspace; path != workspace && workspace != "/" && hostpath.Within(path, workspace) {
 		return path[len(workspace)+1:]
 	}
 	return path

@@ -93,7 +93,7 @@ func (p *pass) guardProjectFiles() {
 func (p *pass) sealOpenCode(dir string) {
 	end := p.end(dir)
 	liftsPart := func(l lift) bool {
-		return slices.ContainsFunc(l.paths, func(path string) bool { return gitrepo.Within(path, dir) })
+		return slices.ContainsFunc(l.paths, func(path string) bool { return hostpath.Within(path, dir) })
 	}
 	if !end.node.isDir() || p.absent[end.path] || slices.ContainsFunc(p.lifts, liftsPart) {
 		return

@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/hostfile"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -54,18 +56,7 @@ func writeState(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "new-")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-	}
-	return err
+	return hostfile.Replace(path, data)
 }
 
 // record holds what the last pass of a run needs, in case the run never gets to
@@ -90,7 +81,7 @@ func createRecord(stateDir string, data []byte) (*record, error) {
 		return nil, err
 	}
 	// Others leave an empty record alone, so it must be locked before it is written.
-	if err = unix.Flock(r.fd, unix.LOCK_EX); err == nil {
+	if err = hostpath.Flock(r.fd, unix.LOCK_EX); err == nil {
 		err = r.update(data)
 	}
 	if err != nil {
@@ -187,7 +178,7 @@ func recoverRun(cfg Config, path string) error {
 	var data []byte
 	if err == nil {
 		defer closeFD(fd)
-		if err = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		if err = hostpath.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); err == nil {
 			data, err = gitrepo.ReadFile(path, 64<<20)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 // lift is an Unprotect rule.
@@ -26,7 +27,7 @@ func (g *Guard) planLifts() {
 		}
 		// ".git/config" means the same in a linked worktree, a submodule or a subdirectory.
 		dotGit := gitrepo.Join(g.cfg.Workspace, ".git")
-		if repo := g.cfg.Repo; repo != nil && gitrepo.Within(path, dotGit) {
+		if repo := g.cfg.Repo; repo != nil && hostpath.Within(path, dotGit) {
 			paths = append(paths, repo.GitDir+path[len(dotGit):], repo.CommonDir+path[len(dotGit):])
 		}
 		g.lifts = append(g.lifts, lift{rule: rule, paths: paths})
@@ -37,7 +38,7 @@ func (g *Guard) planLifts() {
 func (g *Guard) unprotected(path string) bool {
 	found := false
 	for i, l := range g.lifts {
-		if slices.ContainsFunc(l.paths, func(dir string) bool { return gitrepo.Within(path, dir) }) {
+		if slices.ContainsFunc(l.paths, func(dir string) bool { return hostpath.Within(path, dir) }) {
 			g.lifts[i].used, found = true, true
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/settings"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -88,7 +89,7 @@ func (c *Copy) open() (err error) {
 		if err := r.claim(); err != nil {
 			return err
 		}
-		if err := syscall.Flock(int(c.users.Fd()), syscall.LOCK_SH); err != nil {
+		if err := hostpath.Flock(int(c.users.Fd()), syscall.LOCK_SH); err != nil {
 			return err
 		}
 		if err := r.returnTokens(); err != nil {
@@ -151,11 +152,11 @@ func (c *Copy) Close() {
 		}
 		r.carryStandIn()
 		// A failed attempt must not leave this run counted while another one closes.
-		_ = syscall.Flock(int(c.users.Fd()), syscall.LOCK_UN)
-		if syscall.Flock(int(c.users.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
+		_ = hostpath.Flock(int(c.users.Fd()), syscall.LOCK_UN)
+		if hostpath.Flock(int(c.users.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
 			return r.write(r.inside)
 		}
-		defer syscall.Flock(int(c.users.Fd()), syscall.LOCK_UN) //nolint:errcheck // closing it unlocks too
+		defer hostpath.Flock(int(c.users.Fd()), syscall.LOCK_UN) //nolint:errcheck // closing it unlocks too
 		return r.takeBack()
 	}, settled)
 	if err != nil {
@@ -183,7 +184,7 @@ func (c *Copy) update(change func(*round) error, when timing) (err error) {
 	if err := lock(c.turn); err != nil {
 		return err
 	}
-	defer syscall.Flock(int(c.turn.Fd()), syscall.LOCK_UN) //nolint:errcheck // closing it unlocks too
+	defer hostpath.Flock(int(c.turn.Fd()), syscall.LOCK_UN) //nolint:errcheck // closing it unlocks too
 	for range 5 {
 		r := &round{Copy: c}
 		if err = r.read(when); err == nil {

@@ -3,6 +3,8 @@ package homecopy
 import (
 	"errors"
 	"syscall"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 // ErrOtherSource says that the copy is lent from another of the user's files.
@@ -16,12 +18,12 @@ func (r *round) claim() error {
 	if r.record.Source == nil || *r.record.Source == r.Source {
 		return nil
 	}
-	if err := syscall.Flock(int(r.users.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	if err := hostpath.Flock(int(r.users.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 		return ErrOtherSource
 	} else if err != nil {
 		return err
 	}
-	defer syscall.Flock(int(r.users.Fd()), syscall.LOCK_UN) //nolint:errcheck // closing it unlocks too
+	defer hostpath.Flock(int(r.users.Fd()), syscall.LOCK_UN) //nolint:errcheck // closing it unlocks too
 	config := r.Config
 	config.Source = *r.record.Source
 	crashed := &round{Copy: &Copy{Config: config, home: r.home, statePath: r.statePath, sharedPath: config.sharedPrefix()}}

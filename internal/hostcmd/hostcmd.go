@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/state"
 )
 
@@ -46,7 +47,7 @@ func (r Runner) Output(ctx context.Context, args []string, input []byte) ([]byte
 	if err != nil {
 		return nil, &Error{Err: err}
 	}
-	var stdout, stderr bounded
+	stdout, stderr := capped.Head{Most: maxOutput}, capped.Head{Most: maxOutput}
 	cmd := exec.CommandContext(ctx, program, args[1:]...)
 	cmd.Dir, cmd.Env = "/", env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &stdout, &stderr
@@ -59,12 +60,12 @@ func (r Runner) Output(ctx context.Context, args []string, input []byte) ([]byte
 	switch {
 	case ctx.Err() != nil:
 		err = fmt.Errorf("it did not finish in time: %w", ctx.Err())
-	case stdout.overflowed:
+	case stdout.Cut():
 		err = fmt.Errorf("it printed more than %d KiB", maxOutput>>10)
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
-		return stdout.data, nil
+		return stdout.Bytes(), nil
 	}
-	return nil, &Error{err, string(stderr.data)}
+	return nil, &Error{err, stderr.String()}
 }
 
 // Programs returns the executable files that the words of a command line name, by
@@ -118,17 +119,4 @@ func lookPath(name string, search []string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%q is not on PATH, outside what the sandbox can write", name)
-}
-
-// bounded keeps the start of what is written to it.
-type bounded struct {
-	data       []byte
-	overflowed bool
-}
-
-func (b *bounded) Write(data []byte) (int, error) {
-	room := maxOutput - len(b.data)
-	b.overflowed = b.overflowed || len(data) > room
-	b.data = append(b.data, data[:min(len(data), room)]...)
-	return len(data), nil
 }

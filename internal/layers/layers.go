@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
@@ -212,13 +213,13 @@ func (l *loader) holdMode(asked askedMode) {
 func (l *loader) lockRepository() {
 	rules := &l.Policy.Files.Readonly
 	i := slices.IndexFunc(*rules, func(rule policy.Setting[string]) bool {
-		return gitrepo.Within(l.Workspace, filepath.Clean(gitrepo.Join(l.Workspace, rule.Value)))
+		return hostpath.Within(l.Workspace, filepath.Clean(gitrepo.Join(l.Workspace, rule.Value)))
 	})
 	if i < 0 || l.repo == nil {
 		return
 	}
 	for _, dir := range slices.Compact([]string{l.repo.CommonDir, l.repo.GitDir}) {
-		if !gitrepo.Within(dir, l.Workspace) {
+		if !hostpath.Within(dir, l.Workspace) {
 			*rules = append(*rules, policy.Setting[string]{Value: dir, Origin: (*rules)[i].Origin})
 		}
 	}

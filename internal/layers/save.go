@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/state"
@@ -61,7 +62,7 @@ func SaveAllow(dirs state.Dirs, workspace, rule string) (file string, err error)
 	if data, err = policy.AddAllow(data, file, parsed); err != nil {
 		return "", err
 	}
-	if err := replaceFile(target, data, mode); err != nil {
+	if err := hostfile.ReplaceSynced(target, data, mode); err != nil {
 		return "", cannot(err)
 	}
 	return file, nil

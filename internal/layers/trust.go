@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/state"
 )
@@ -35,7 +36,7 @@ func Trust(dirs state.Dirs, project Project) error {
 	file := trustFile(dirs, project.Path)
 	err := os.MkdirAll(filepath.Dir(file), 0o700)
 	if err == nil {
-		err = replaceFile(file, []byte(project.record()), 0o600)
+		err = hostfile.ReplaceSynced(file, []byte(project.record()), 0o600)
 	}
 	if err != nil {
 		return failure("record trust in", file, err, fixState)

@@ -95,7 +95,7 @@ func Answer(conn Conn, id uint32, err error) error {
 
 // Pair returns a link, and the socket for a child process to Open.
 func Pair(limit uint32) (Conn, *os.File, error) {
-	fds, err := socketPair()
+	fds, err := SocketPair()
 	if err != nil {
 		return nil, nil, fmt.Errorf("make the link: %w", err)
 	}

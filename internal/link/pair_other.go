@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func socketPair() ([2]int, error) {
+// SocketPair makes two connected Unix sockets, which no started program inherits.
+func SocketPair() ([2]int, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 // A lasting sandbox has no terminal. What it has to tell the user waits in a file
@@ -14,14 +16,12 @@ import (
 const maxNotices = 64 << 10
 
 func (e Entry) withNotices(flag int, use func(*os.File)) {
-	file, err := os.OpenFile(filepath.Join(e.Dir, "notices"), os.O_RDWR|os.O_APPEND|flag, 0o600)
+	file, err := hostpath.Lock(filepath.Join(e.Dir, "notices"), os.O_RDWR|os.O_APPEND|flag, syscall.LOCK_EX)
 	if err != nil {
 		return
 	}
 	defer file.Close()
-	if syscall.Flock(int(file.Fd()), syscall.LOCK_EX) == nil {
-		use(file)
-	}
+	use(file)
 }
 
 // AddNotice leaves a message for the user.

@@ -6,8 +6,9 @@ import (
 	"net"
 	"os"
 	"sync"
-	"syscall"
 	"time"
+
+	"github.com/paddock/paddock/internal/link"
 )
 
 // maxClients bounds the memory that a sandbox can hold on the host, and its share
@@ -77,14 +78,7 @@ func (r *Relay) Dial(ctx context.Context) (net.Conn, error) {
 }
 
 func pair() (near, far net.Conn, err error) {
-	// Not every system can make a pair close-on-exec in one step.
-	syscall.ForkLock.RLock()
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(fds[0])
-		syscall.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
+	fds, err := link.SocketPair()
 	if err != nil {
 		return nil, nil, err
 	}

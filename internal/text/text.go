@@ -31,6 +31,26 @@ func Escape(s string) string {
 	return out.String()
 }
 
+// EscapeExcept is Escape that leaves the ASCII characters in kept as they are.
+func EscapeExcept(s, kept string) string {
+	var out strings.Builder
+	for {
+		i := strings.IndexAny(s, kept)
+		if i < 0 {
+			return out.String() + Escape(s)
+		}
+		out.WriteString(Escape(s[:i]) + s[i:i+1])
+		s = s[i+1:]
+	}
+}
+
+// Message returns the lines of one message, after a program's prefix. Later lines are
+// indented, so untrusted text can neither act on the terminal nor pass for another message.
+func Message(prefix, message string) string {
+	indent := "\n" + strings.Repeat(" ", len(prefix))
+	return prefix + strings.ReplaceAll(EscapeExcept(strings.TrimRight(message, "\n"), "\n"), "\n", indent) + "\n"
+}
+
 // Shell returns s as one shell word, for a command that the user may paste.
 func Shell(s string) string {
 	special := func(r rune) bool {

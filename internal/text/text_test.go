@@ -43,3 +43,15 @@ func TestNormalize(t *testing.T) {
 		}
 	}
 }
+
+func TestAMessageCannotPassForTwo(t *testing.T) {
+	for message, want := range map[string]string{
+		"":                       "p: \n",
+		"one\n\n":                "p: one\n",
+		"one\np: two\x1b[2J\t\r": "p: one\n   p: two\\x1b[2J\\t\\r\n",
+	} {
+		if got := Message("p: ", message); got != want {
+			t.Errorf("%q: got %q, want %q", message, got, want)
+		}
+	}
+}

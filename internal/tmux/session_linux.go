@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 // The files by which the steps of a session know of each other.
@@ -80,7 +82,7 @@ func (s Session) lock(name string, how int) func() {
 		return nil
 	}
 	unlock := func() { _ = unix.Close(fd) }
-	if unix.Flock(fd, how) != nil {
+	if hostpath.Flock(fd, how) != nil {
 		unlock()
 		return nil
 	}

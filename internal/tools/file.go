@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/drain"
 	"github.com/paddock/paddock/internal/explain"
 	"github.com/paddock/paddock/internal/hostpath"
@@ -43,11 +43,11 @@ func (c *Call) fileTool(tool string, args json.RawMessage) spec.Result {
 	if err != nil {
 		return rejected("the arguments are not JSON: %v", err)
 	}
-	var answer bounded
+	answer := capped.Head{Most: maxReply}
 	result := c.runFileTool(request, &answer)
 	if result.State != spec.Success {
 		if result.State == spec.ExitNonzero {
-			failure := failed("the %s tool failed: %s", tool, shorten(answer.data.String(), noteRoom))
+			failure := failed("the %s tool failed: %s", tool, shorten(answer.String(), noteRoom))
 			if failure.Limits = result.Limits; len(result.Limits) > 0 {
 				failure.Text += "\n" + result.Text
 			}
@@ -56,7 +56,7 @@ func (c *Call) fileTool(tool string, args json.RawMessage) spec.Result {
 		return result
 	}
 	var reply files.Reply
-	if json.Unmarshal(answer.data.Bytes(), &reply) != nil || !sound(reply) {
+	if json.Unmarshal(answer.Bytes(), &reply) != nil || !sound(reply) {
 		return failed("the %s tool gave an answer that is too large or not understood\nask for less", tool)
 	}
 	result = spec.Result{State: reply.State, Text: reply.Text, Image: reply.Image, Data: reply.Data, CutChars: reply.CutChars, NextOffset: reply.NextOffset}
@@ -125,14 +125,6 @@ func (c *Call) runFileTool(request []byte, answer io.Writer) spec.Result {
 	ctx, cancel := limitTime(c.ctx, defaultTimeout)
 	defer cancel()
 	return (&piped{p, pipe}).finish(ctx)
-}
-
-// bounded drops what is more than any reply.
-type bounded struct{ data bytes.Buffer }
-
-func (b *bounded) Write(p []byte) (int, error) {
-	b.data.Write(p[:min(len(p), maxReply-b.data.Len())])
-	return len(p), nil
 }
 
 // explainRefusal makes a denial of a refusal that the policy has caused.

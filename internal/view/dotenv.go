@@ -62,21 +62,17 @@ func (b *builder) outerEnvFiles() ([]string, error) {
 		}
 		for _, entry := range entries {
 			name := entry.Name()
-			if name != ".env" && !strings.HasPrefix(name, ".env.") || isTemplate(name) || b.takeUnprotect(dir+"/"+name) {
+			if !guard.IsEnvName(name) || b.takeUnprotect(dir+"/"+name) {
 				continue
 			}
 			file, err := b.paths.Resolve(dir + "/" + name)
-			if err == nil && file.Mode.IsRegular() && file.Exists && !isTemplate(file.Path) && hostpath.Within(file.Path, b.repo.Top) && b.fromHost(file.Path) {
+			if err == nil && file.Mode.IsRegular() && file.Exists && !guard.IsEnvTemplate(file.Path) && hostpath.Within(file.Path, b.repo.Top) && b.fromHost(file.Path) {
 				files = append(files, file.Path)
 			}
 		}
 	}
 	slices.Sort(files)
 	return slices.Compact(files), nil
-}
-
-func isTemplate(name string) bool {
-	return slices.Contains([]string{".example", ".sample", ".template", ".dist", ".defaults"}, filepath.Ext(name))
 }
 
 // takeUnprotect reports whether a rule unprotects path, and keeps that rule from

@@ -3,8 +3,8 @@ package view
 import (
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/paddock/paddock/internal/guard"
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/policy"
@@ -86,7 +86,7 @@ func (b *builder) offLimits() (limits []limit, err error) {
 			return nil, b.extras[0].rule().refuse(cause(failed), "make that directory readable")
 		}
 		for _, entry := range entries {
-			if name := entry.Name(); (name == ".env" || strings.HasPrefix(name, ".env.")) && !isTemplate(name) && !entry.IsDir() {
+			if name := entry.Name(); guard.IsEnvName(name) && !entry.IsDir() {
 				add(dir+"/"+name, limit{why: "may hold secrets", secret: true})
 			}
 		}

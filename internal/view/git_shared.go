@@ -2,9 +2,10 @@ package view
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
+
+	"github.com/paddock/paddock/internal/hostfile"
 )
 
 // noteSharing explains why git would fail in a repository that a group shares. It
@@ -29,17 +30,8 @@ func (b *builder) noteSharing(setting string) {
 		mode &= 0o666
 		want, matters = 0o777&^(mode|mode&0o444>>2), 0o777
 	}
-	if mask, known := umask(); !known || mask&matters != want&matters {
+	if mask, known := hostfile.Umask(); !known || uint64(mask)&matters != want&matters {
 		b.Notify(fmt.Sprintf("git add will fail inside: core.sharedRepository has git set setgid bits, which a sandbox may not\n"+
 			"run umask %03o first, so that new directories need no change", want))
 	}
-}
-
-// umask is read from /proc, because the system call would change it for every thread.
-func umask() (mask uint64, known bool) {
-	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), "Umask:\t")
-	value, _, _ := strings.Cut(rest, "\n")
-	mask, err := strconv.ParseUint(value, 8, 12)
-	return mask, err == nil
 }

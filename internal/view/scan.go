@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostfile"
 )
 
 // scan looks for what other users may not read. Every file's mode is read each
@@ -113,12 +115,5 @@ func saveListings(cache string, listings map[string]string) {
 	for stamp, names := range listings {
 		data = append(data, stamp+"\x00"+names+"\x00"...)
 	}
-	file, err := os.CreateTemp(filepath.Dir(cache), ".listings-")
-	if err != nil {
-		return
-	}
-	_, err = file.Write(data)
-	if errors.Join(err, file.Close()) != nil || os.Rename(file.Name(), cache) != nil {
-		_ = os.Remove(file.Name())
-	}
+	_ = hostfile.Replace(cache, data)
 }

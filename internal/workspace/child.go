@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
@@ -142,12 +143,12 @@ func (o *operation) writeInParent(git store, writes []change) error {
 		defer close(fed)
 		_ = feed.CloseWithError(sendOrder(feed, order{exact(o.top), exact(start), ".paddock-" + rand.Text(), toSaved(writes)}, content))
 	}()
-	var answer limitedBuffer
+	answer := capped.Head{Most: 16 << 20} // more than any outcome
 	err = o.config.Parent.Run(input, &answer)
 	_ = input.Close()
 	<-fed
 	var result outcome
-	if err = cmp.Or(err, json.Unmarshal(answer.data, &result)); err != nil {
+	if err = cmp.Or(err, json.Unmarshal(answer.Bytes(), &result)); err != nil {
 		return fmt.Errorf("the parent's sandbox could not write the files: %s\nsome may have been written; apply again", text.Escape(err.Error()))
 	}
 	failed := map[string]error{}
@@ -161,12 +162,4 @@ func (o *operation) writeInParent(git store, writes []change) error {
 		return fmt.Errorf("these paths were left as they are, and the rest were written:%s\nlook at them, then apply again", listPaths(describe(failed)))
 	}
 	return &ConflictError{failed, askTheChild}
-}
-
-// limitedBuffer drops what is more than any outcome.
-type limitedBuffer struct{ data []byte }
-
-func (b *limitedBuffer) Write(p []byte) (int, error) {
-	b.data = append(b.data, p[:min(len(p), 16<<20-len(b.data))]...)
-	return len(p), nil
 }

@@ -11,6 +11,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/text"
 	"github.com/paddock/paddock/internal/workspace/livetree"
 )
@@ -72,18 +73,13 @@ func (o *operation) saveJournal(j journal) error {
 		return o.save(journalFile, j)
 	}
 	defer o.progress("waiting for the disk")()
-	dir, err := os.Open(o.config.Dir)
-	if err != nil {
-		return stateFailure(err)
-	}
-	defer dir.Close()
-	if err := syncAll(dir); err != nil {
+	if err := hostfile.SyncAll(o.config.Dir); err != nil {
 		return stateFailure(err)
 	}
 	if err := o.save(journalFile, j); err != nil {
 		return err
 	}
-	if err := dir.Sync(); err != nil {
+	if err := hostfile.SyncDir(o.config.Dir); err != nil {
 		return stateFailure(err)
 	}
 	return nil

@@ -19,6 +19,7 @@ import (
 
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/text"
+	"github.com/paddock/paddock/internal/volume"
 )
 
 // Mode says what a sandbox sees at the checkout's path.
@@ -224,26 +225,10 @@ func removeAll(dir string) error {
 		return nil
 	}
 	_ = os.Chmod(dir, 0o700)
-	if root, err := os.OpenRoot(dir); err == nil {
-		unlock(root)
-	}
-	if err := os.RemoveAll(dir); err != nil {
+	if err := volume.RemoveTree(dir); err != nil {
 		return fmt.Errorf("cannot remove the workspace: %s\nremove %s yourself", text.Escape(err.Error()), text.Shell(dir))
 	}
 	return nil
-}
-
-// unlock gives the owner every right to the directories in root, and closes it.
-func unlock(root *os.Root) {
-	defer root.Close()
-	entries, _ := fs.ReadDir(root.FS(), ".")
-	for _, entry := range entries {
-		if entry.IsDir() && root.Chmod(entry.Name(), 0o700) == nil {
-			if child, err := root.OpenRoot(entry.Name()); err == nil {
-				unlock(child)
-			}
-		}
-	}
 }
 
 func stateFailure(err error) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/guest"
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
@@ -166,4 +167,11 @@ func (b Backend) expect(l *layout, workspace string) *link.Expect {
 		want.Links = append(want.Links, link.Symlink{Path: path, Target: target})
 	}
 	return want
+}
+
+func umask() uint16 {
+	if mask, known := hostfile.Umask(); known {
+		return mask
+	}
+	return 0o022
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/hostcmd"
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
@@ -132,14 +133,7 @@ func digest(parts ...string) string {
 // remember may fail, which only makes the next start slower.
 func remember(path string, data []byte) {
 	_ = os.MkdirAll(filepath.Dir(path), 0o700)
-	file, err := os.CreateTemp(filepath.Dir(path), "new")
-	if err != nil {
-		return
-	}
-	_, err = file.Write(data)
-	if errors.Join(err, file.Close()) != nil || os.Rename(file.Name(), path) != nil {
-		_ = os.Remove(file.Name())
-	}
+	_ = hostfile.Replace(path, data)
 }
 
 // output returns what a short command prints. Its error is safe to show.

@@ -7,16 +7,15 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/paddock/paddock/internal/backend"
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/link/stream"
 	"github.com/paddock/paddock/internal/plan"
-	"github.com/paddock/paddock/internal/text"
 )
 
 const (
@@ -40,7 +39,7 @@ type instance struct {
 	client *exec.Cmd
 	pipes  pipes
 	conn   link.Conn
-	said   head
+	said   capped.Head
 	exited chan struct{}
 
 	// mu keeps Stop from closing the layout under a Restore.
@@ -62,16 +61,6 @@ func (p pipes) Close() error {
 	return p.to.Close()
 }
 
-// head keeps the start of what is written to it. It is read once the client has exited.
-type head struct{ data []byte }
-
-func (h *head) Write(data []byte) (int, error) {
-	h.data = append(h.data, data[:min(len(data), 8<<10-len(h.data))]...)
-	return len(data), nil
-}
-
-func (h *head) String() string { return string(h.data) }
-
 // spawn starts the client. If this process dies the client's input closes, the guest
 // exits, and the engine removes the container.
 func (i *instance) spawn(args []string) error {
@@ -86,6 +75,7 @@ func (i *instance) spawn(args []string) error {
 	}
 	defer stdout.Close()
 	client := i.engine.runner.Command(context.Background(), i.engine.program, args...)
+	i.said.Most = 8 << 10
 	client.Stdin, client.Stdout, client.Stderr = stdin, stdout, &i.said
 	client.WaitDelay = 200 * time.Millisecond // something that the engine leaves running may hold the last
 	if err := client.Start(); err != nil {
@@ -187,13 +177,4 @@ func (i *instance) Explain(err error) error {
 	}
 	said := gist(fmt.Sprintf("%s ended with %s\n%s", i.engine.kind, i.client.ProcessState, i.said.String()))
 	return fmt.Errorf("%w: %s\ncheck that nothing has stopped the container or its engine, and run paddock doctor", err, said)
-}
-
-// escapeLines makes the guest's words safe to show, and keeps their lines.
-func escapeLines(message string) string {
-	lines := strings.Split(message, "\n")
-	for n, line := range lines {
-		lines[n] = text.Escape(line)
-	}
-	return strings.Join(lines, "\n")
 }

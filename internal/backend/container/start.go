@@ -129,7 +129,7 @@ func (i *instance) greet(want *link.Expect, image string) error {
 		i.hello = m
 		return nil
 	case *link.Failed:
-		return errors.New(escapeLines(m.Reason))
+		return errors.New(text.EscapeExcept(m.Reason, "\n"))
 	}
 	i.Stop()
 	if i.outOfMemory() {

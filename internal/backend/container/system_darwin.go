@@ -54,5 +54,3 @@ func socketCovers(plan.Plan, int) ([]plan.Cover, error) { return nil, nil }
 func hasIPv6() bool { return false }
 
 func bootID() string { return "" }
-
-func umask() uint16 { return 0o022 }

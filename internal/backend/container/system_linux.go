@@ -48,15 +48,3 @@ func bootID() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))
 }
-
-// umask reads what the system call could only tell by changing it for every thread.
-func umask() uint16 {
-	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), "\nUmask:\t")
-	value, _, _ := strings.Cut(rest, "\n")
-	mask, err := strconv.ParseUint(value, 8, 16)
-	if err != nil {
-		return 0o022
-	}
-	return uint16(mask)
-}

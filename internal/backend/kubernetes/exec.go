@@ -9,13 +9,13 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/streaming/pkg/httpstream"
 
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -41,7 +41,7 @@ func (k *client) exec(ctx context.Context, pod, container string, command []stri
 	output, stdout := io.Pipe()
 	go func() {
 		defer cancel()
-		var said head
+		said := capped.Head{Most: 2 << 10}
 		err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &said})
 		if err != nil {
 			err = execError(err, said.String())
@@ -102,23 +102,4 @@ func (e *execution) CloseWrite() error { return e.input.Close() }
 func (e *execution) Close() error {
 	e.cancel()
 	return errors.Join(e.input.Close(), e.output.Close())
-}
-
-// head keeps the start of what is written to it. A stream that is cancelled may still write.
-type head struct {
-	mu   sync.Mutex
-	data []byte
-}
-
-func (h *head) Write(data []byte) (int, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.data = append(h.data, data[:min(len(data), 2<<10-len(h.data))]...)
-	return len(data), nil
-}
-
-func (h *head) String() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return string(h.data)
 }

@@ -6,11 +6,13 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/link"
 )
 
 func descriptorPair(sockets bool) (fds [2]int, err error) {
 	if sockets {
-		return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		return link.SocketPair()
 	}
 	err = unix.Pipe2(fds[:], unix.O_CLOEXEC)
 	return fds, err

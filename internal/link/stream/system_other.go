@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/link"
 )
 
 // Only the host side runs here.
@@ -16,13 +18,7 @@ func descriptorPair(sockets bool) (fds [2]int, err error) {
 	if !sockets {
 		return fds, errors.ErrUnsupported
 	}
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	if fds, err = unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0); err == nil {
-		unix.CloseOnExec(fds[0])
-		unix.CloseOnExec(fds[1])
-	}
-	return fds, err
+	return link.SocketPair()
 }
 
 // reopen cannot give a pipe a mode of its own here. It need not, since the user's

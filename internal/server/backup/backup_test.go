@@ -19,6 +19,7 @@ import (
 
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/store"
+	"github.com/paddock/paddock/internal/volume"
 )
 
 var names = store.Kind[string]{Name: "name", Index: func(name *string) store.Index { return store.Index{ID: *name, Created: time.Now()} }}
@@ -39,7 +40,7 @@ func put(path, text string) error {
 
 func newDir(t *testing.T) datadir.Dir {
 	dir := t.TempDir()
-	t.Cleanup(func() { _ = removeAll(dir) })
+	t.Cleanup(func() { _ = volume.RemoveTree(dir) })
 	return datadir.Dir(dir + "/odd ?#% name")
 }
 

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/store"
@@ -52,7 +53,7 @@ func Create(ctx context.Context, dir datadir.Dir, path string, options Options) 
 	if err := os.Rename(partial.Name(), path); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return hostfile.SyncDir(filepath.Dir(path))
 }
 
 func resolved(path string) string {
@@ -126,15 +127,5 @@ func linkOrCopy(from, to string) error {
 	if os.Link(from, to) == nil {
 		return nil
 	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return cmp.Or(err, target.Close())
+	return hostfile.Copy(from, to, 0o600)
 }

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/server/datadir"
+	"github.com/paddock/paddock/internal/volume"
 )
 
 const (
@@ -46,36 +46,16 @@ func workIn(dir datadir.Dir) (work string, done func(), err error) {
 		return "", nil, err
 	}
 	work = dir.Join("backup.tmp")
-	if err := errors.Join(removeAll(work), os.Mkdir(work, 0o700)); err != nil {
+	if err := errors.Join(volume.RemoveTree(work), os.Mkdir(work, 0o700)); err != nil {
 		return "", nil, errors.Join(err, lock.Close())
 	}
 	return work, func() {
-		_ = removeAll(work) // or the next one will
+		_ = volume.RemoveTree(work) // or the next one will
 		_ = lock.Close()
 	}, nil
-}
-
-// removeAll also removes directories that are read-only.
-func removeAll(dir string) error {
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll then says what is left
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/store"
 )
@@ -58,7 +59,7 @@ func Restore(ctx context.Context, archive io.Reader, dir datadir.Dir, replace bo
 	if err != nil {
 		return result, fmt.Errorf("cannot use the archive: %w\nnothing has been changed", err)
 	}
-	if err := syncTree(work); err != nil {
+	if err := hostfile.SyncAll(work); err != nil {
 		return result, err
 	}
 	result.Earlier, err = swap(dir, work)
@@ -78,7 +79,7 @@ func verify(ctx context.Context, path string) error {
 
 // swap takes several renames, so a mark keeps a server from starting on half of them.
 func swap(dir datadir.Dir, work string) (earlier string, err error) {
-	if err := cmp.Or(os.WriteFile(dir.Join(datadir.Restoring), nil, 0o600), syncDir(string(dir))); err != nil {
+	if err := cmp.Or(os.WriteFile(dir.Join(datadir.Restoring), nil, 0o600), hostfile.SyncDir(string(dir))); err != nil {
 		return "", err
 	}
 	names := slices.Concat([]string{datadir.Database + "-wal", datadir.Database + "-shm"}, contents)
@@ -103,7 +104,7 @@ func swap(dir datadir.Dir, work string) (earlier string, err error) {
 			return earlier, err
 		}
 	}
-	if err := syncDir(string(dir)); err != nil {
+	if err := hostfile.SyncDir(string(dir)); err != nil {
 		return earlier, err
 	}
 	return earlier, os.Remove(dir.Join(datadir.Restoring))

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/server/objects"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
@@ -61,7 +62,7 @@ type Store struct {
 // Open makes dir if it is missing, and clears up after a crash.
 func Open(ctx context.Context, dir string, db *store.DB, quota func(workspace string) int64) (*Store, error) {
 	s := &Store{dir: dir, db: db, quota: quota, arriving: map[string]int64{}}
-	if err := errors.Join(os.MkdirAll(s.pendingDir(), 0o700), syncDir(filepath.Dir(dir))); err != nil {
+	if err := errors.Join(os.MkdirAll(s.pendingDir(), 0o700), hostfile.SyncDir(filepath.Dir(dir))); err != nil {
 		return nil, err
 	}
 	left, err := os.ReadDir(s.pendingDir())
@@ -152,12 +153,4 @@ func charge(tx *store.Tx, bytes int64) (total int64, err error) {
 	}
 	total += bytes
 	return total, usages.Put(tx, &usage{total})
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -91,7 +92,7 @@ func (d *Draft) Sync() error {
 	if err := os.Link(d.file.Name(), path); err != nil {
 		return err
 	}
-	return errors.Join(d.file.Sync(), syncDir(dir), syncDir(d.store.dir))
+	return errors.Join(d.file.Sync(), hostfile.SyncDir(dir), hostfile.SyncDir(d.store.dir))
 }
 
 // Keep records the blob, with one use.

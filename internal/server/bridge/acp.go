@@ -64,7 +64,7 @@ func (m acpMessage) failure() error {
 	if m.Error == nil {
 		return nil
 	}
-	return errors.New(clip(strings.TrimSpace(m.Error.Message+" "+string(m.Error.Data)), keptStderr))
+	return errors.New(clip(strings.TrimSpace(m.Error.Message+" "+string(m.Error.Data)), longestReason))
 }
 
 func startACP(ctx context.Context, host Host, command Command, options Options, dialect acpDialect) (*acpConn, error) {

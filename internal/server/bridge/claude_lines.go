@@ -151,7 +151,7 @@ func (c *claudeConn) requested(line *claudeLine) error {
 func (c *claudeConn) result(line *claudeLine) error {
 	end := Event{Kind: TurnEnd, Stop: StopDone}
 	if line.IsError || line.Subtype != "success" {
-		end.Stop, end.Text = StopError, clip(cmp.Or(line.Result, strings.Join(line.Errors, "; "), line.Subtype), keptStderr)
+		end.Stop, end.Text = StopError, clip(cmp.Or(line.Result, strings.Join(line.Errors, "; "), line.Subtype), longestReason)
 	}
 	if !c.running() {
 		if end.Stop == StopError {

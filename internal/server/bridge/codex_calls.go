@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock/paddock/internal/server/tail"
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/tools/spec"
 )
 
@@ -22,7 +22,7 @@ type codexCall struct {
 	// asked is set once Codex has asked for approval, and request is then its ID until it has the answer.
 	asked, allowed, denied bool
 	request                json.RawMessage
-	output                 tail.Writer
+	output                 capped.Tail
 }
 
 func (c *codexConn) find(is func(*codexCall) bool) *codexCall {
@@ -37,7 +37,7 @@ func (c *codexConn) event(kind Kind, call *codexCall) Event {
 }
 
 func (c *codexConn) toolBegan(thread string, item *codexItem) error {
-	call, rules := &codexCall{Call: Call{ID: item.ID}, thread: thread, output: tail.Writer{Most: keptStderr}}, c.options.Rules
+	call, rules := &codexCall{Call: Call{ID: item.ID}, thread: thread, output: capped.Tail{Most: longestReason}}, c.options.Rules
 	switch item.Type {
 	case "commandExecution":
 		input := object{"command": codexScript(item.Command)}
@@ -233,7 +233,7 @@ func (c *codexConn) abandon(thread string, stop Stop) (err error) {
 		if stop == StopInterrupted {
 			end = Event{State: spec.Cancelled, Text: "[the turn was interrupted before this call had a result]"}
 		}
-		end.Text = strings.TrimSpace(strings.TrimSpace(call.output.String()) + "\n" + end.Text)
+		end.Text = strings.TrimSpace(strings.TrimSpace(call.output.Text()) + "\n" + end.Text)
 		err = errors.Join(err, c.endCall(call, end))
 	}
 	return err

@@ -135,7 +135,7 @@ func (c *codexConn) systemMark() string {
 
 type codexError struct{ Message string }
 
-func (e *codexError) Error() string { return clip(e.Message, keptStderr) }
+func (e *codexError) Error() string { return clip(e.Message, longestReason) }
 
 // post sends a request, with mu held. The reader gives the answer to then, if there is one, also with mu held.
 func (c *codexConn) post(method string, params object, then func(json.RawMessage, error) error) error {

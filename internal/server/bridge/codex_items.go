@@ -80,7 +80,7 @@ func (c *codexConn) noted(method string, p *codexParams) error {
 			}
 		}
 		if end.Stop == StopError {
-			end.Text = clip(strings.TrimSpace(cmp.Or(p.Turn.Error.Message, "the turn has failed")+" "+p.Turn.Error.AdditionalDetails), keptStderr)
+			end.Text = clip(strings.TrimSpace(cmp.Or(p.Turn.Error.Message, "the turn has failed")+" "+p.Turn.Error.AdditionalDetails), longestReason)
 		}
 		return c.turnEnded(p.ThreadID, end)
 	case "item/agentMessage/delta":

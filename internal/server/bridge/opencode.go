@@ -17,7 +17,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/paddock/paddock/internal/server/tail"
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/tools/spec"
 )
 
@@ -91,7 +91,7 @@ func checkOpencodeProject(ctx context.Context, host Host, dir string) error {
 			args = append(args, path.Join(dir, name))
 		}
 	}
-	found := tail.Writer{Most: keptStderr}
+	found := capped.Tail{Most: longestReason}
 	wait, err := host.Start(ctx, Command{Args: args, Stdin: strings.NewReader(""), Stdout: &found, Stderr: io.Discard})
 	if err == nil {
 		err = wait()
@@ -99,7 +99,7 @@ func checkOpencodeProject(ctx context.Context, host Host, dir string) error {
 	if err != nil {
 		return fmt.Errorf("cannot look for the project's OpenCode settings: %w", err)
 	}
-	if file := strings.TrimSpace(found.String()); file != "" {
+	if file := strings.TrimSpace(found.Text()); file != "" {
 		return fmt.Errorf("OpenCode cannot be kept from loading %s, so remove it or set project_settings: %w", file, ErrUnsupported)
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock/paddock/internal/server/tail"
+	"github.com/paddock/paddock/internal/capped"
 )
 
 const (
@@ -19,7 +19,8 @@ const (
 	longestLine = 16 << 20
 	// mostUnsent bounds the messages that wait for a harness that has stopped reading.
 	mostUnsent = 256
-	keptStderr = 2000
+	// longestReason bounds what a harness or its programs say of a failure.
+	longestReason = 2000
 )
 
 var errEnded = errors.New("the harness has ended")
@@ -29,7 +30,7 @@ type process struct {
 	kill   context.CancelFunc
 	unsent chan []byte
 	stdout *io.PipeReader
-	stderr tail.Writer
+	stderr capped.Tail
 	// ended is closed when the process has ended, and status then says how.
 	ended  chan struct{}
 	status error
@@ -40,7 +41,7 @@ func startProcess(ctx context.Context, host Host, command Command) (*process, er
 	life, kill := context.WithCancel(context.WithoutCancel(ctx))
 	stdin, toStdin := io.Pipe()
 	stdout, toStdout := io.Pipe()
-	p := &process{kill: kill, unsent: make(chan []byte, mostUnsent), stdout: stdout, stderr: tail.Writer{Most: keptStderr}, ended: make(chan struct{})}
+	p := &process{kill: kill, unsent: make(chan []byte, mostUnsent), stdout: stdout, stderr: capped.Tail{Most: longestReason}, ended: make(chan struct{})}
 	command.Stdin, command.Stdout, command.Stderr = stdin, toStdout, &p.stderr
 	context.AfterFunc(life, func() { _ = toStdin.Close() })
 	starting := context.AfterFunc(ctx, kill)
@@ -113,7 +114,7 @@ func (p *process) read(handle func(line []byte) error) error {
 	if p.status != nil {
 		err = fmt.Errorf("%w with %w", err, p.status)
 	}
-	if said := strings.TrimSpace(p.stderr.String()); said != "" {
+	if said := strings.TrimSpace(p.stderr.Text()); said != "" {
 		err = fmt.Errorf("%w: %s", err, said)
 	}
 	return err

@@ -231,7 +231,7 @@ func (s *stream) fail(cause error) {
 	defer s.mu.Unlock()
 	if !s.over {
 		s.settle("", StopError)
-		s.push(Event{Kind: Failed, Text: clip(cause.Error(), 2*keptStderr), Unasked: errors.Is(cause, errNoPermission)})
+		s.push(Event{Kind: Failed, Text: clip(cause.Error(), 2*longestReason), Unasked: errors.Is(cause, errNoPermission)})
 		s.over = true
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/tools/spec"
 )
 
@@ -80,21 +81,13 @@ func (c *call) lock(dir int, path string) (*os.File, *unix.Stat_t, error) {
 			return nil, nil, err
 		}
 		var held, named unix.Stat_t
-		err = cmp.Or(flock(fd), unix.Fstat(fd, &held), unix.Fstatat(dir, name, &named, unix.AT_SYMLINK_NOFOLLOW))
+		err = cmp.Or(hostpath.Flock(fd, unix.LOCK_EX), unix.Fstat(fd, &held), unix.Fstatat(dir, name, &named, unix.AT_SYMLINK_NOFOLLOW))
 		// Whoever had the lock before may have put another file in this one's place.
 		if err == nil && held.Dev == named.Dev && held.Ino == named.Ino && held.Mode&unix.S_IFMT == unix.S_IFREG {
 			return os.NewFile(uintptr(fd), path), &held, nil
 		}
 		if closeFD(fd); err != nil {
 			return nil, nil, err
-		}
-	}
-}
-
-func flock(fd int) error {
-	for {
-		if err := unix.Flock(fd, unix.LOCK_EX); !errors.Is(err, unix.EINTR) {
-			return err
 		}
 	}
 }

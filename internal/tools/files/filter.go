@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 // filter is grep's glob argument, as patterns for whole paths.
@@ -75,7 +77,7 @@ func splitGlobs(list string) (globs []string) {
 // outsideBase returns where to search for a lone absolute glob that points out of the workspace.
 func (c *call) outsideBase() string {
 	base, _ := doublestar.SplitPattern(c.glob)
-	if !filepath.IsAbs(base) || len(splitGlobs(c.glob)) > 1 || within(followLinks(base), c.workspace) || within(c.workspace, followLinks(c.glob)) {
+	if !filepath.IsAbs(base) || len(splitGlobs(c.glob)) > 1 || hostpath.Within(followLinks(base), c.workspace) || hostpath.Within(c.workspace, followLinks(c.glob)) {
 		return ""
 	}
 	return base

@@ -9,6 +9,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 const (
@@ -68,7 +70,7 @@ func (c *call) globFiles() (Reply, error) {
 	}
 	// The walk starts at the directories that the pattern spells out.
 	base, pattern := doublestar.SplitPattern(c.pattern)
-	if c.path != "" && !strings.HasPrefix(base, "/") && !within(base, "~") {
+	if c.path != "" && !strings.HasPrefix(base, "/") && !hostpath.Within(base, "~") {
 		base = c.path + "/" + base
 	}
 	root, err := c.locate(base, false)

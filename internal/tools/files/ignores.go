@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/tools/files/ignore"
 )
@@ -26,7 +27,7 @@ func (c *call) rulesAbove(dir string) *ignore.Rules {
 		top = filepath.Dir(top)
 	}
 	if !isTop(top) {
-		above = slices.DeleteFunc(above, func(p string) bool { return !within(p, c.workspace) })
+		above = slices.DeleteFunc(above, func(p string) bool { return !hostpath.Within(p, c.workspace) })
 		if top = dir; len(above) > 0 {
 			top = c.workspace
 		}

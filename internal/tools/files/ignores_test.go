@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 func (w *tree) git(input string, arguments ...string) string {
@@ -61,7 +63,7 @@ func TestIgnoresAgreeWithGit(t *testing.T) {
 		}
 		got := strings.Split(w.call("grep", args{"pattern": "found", "path": root, "output_mode": modeFiles}).Text, "\n")
 		for _, name := range names {
-			if want := !slices.Contains(ignored, name) && (root == "." || within(name, root)); slices.Contains(got, name) != want {
+			if want := !slices.Contains(ignored, name) && (root == "." || hostpath.Within(name, root)); slices.Contains(got, name) != want {
 				t.Fatalf("round %d, from %s: git shows %q: %v\n%s", round, root, name, want, story)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/tools/spec"
 )
 
@@ -36,7 +37,7 @@ func (c *call) locate(name string, write bool) (string, error) {
 	}
 	path := followLinks(name)
 	for _, p := range []string{path, filepath.Clean(name)} {
-		if slices.ContainsFunc(c.hidden, func(hidden string) bool { return within(p, hidden) }) {
+		if slices.ContainsFunc(c.hidden, func(hidden string) bool { return hostpath.Within(p, hidden) }) {
 			text := fmt.Sprintf("%s is hidden by the sandbox's policy\ngo on without it, or ask the user for access", c.show(p))
 			return "", &failure{spec.Rejected, text, &Refusal{Path: p, Write: write}}
 		}
@@ -63,10 +64,6 @@ func followLinks(path string) string {
 		}
 	}
 	return done
-}
-
-func within(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
 
 // show names a path as a model would: from the workspace, and on one line.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/tools/spec"
 )
 
@@ -20,7 +21,7 @@ func (c *call) write() (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	if slices.ContainsFunc(c.guarded, func(guarded string) bool { return within(path, guarded) }) {
+	if slices.ContainsFunc(c.guarded, func(guarded string) bool { return hostpath.Within(path, guarded) }) {
 		text := c.show(path) + " is guarded by the sandbox's policy, and cannot be created\ngo on without it, or ask the user to create it"
 		return Reply{}, &failure{spec.Rejected, text, &Refusal{Path: path, Write: true}}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -162,16 +163,6 @@ func name(args []string) string {
 }
 
 // Limit returns a writer that fails once more than size bytes are written.
-func Limit(out io.Writer, size int64) io.Writer { return &limited{out, size} }
-
-type limited struct {
-	out  io.Writer
-	left int64
-}
-
-func (l *limited) Write(data []byte) (int, error) {
-	if l.left -= int64(len(data)); l.left < 0 {
-		return 0, errors.New("its output is too large")
-	}
-	return l.out.Write(data)
+func Limit(out io.Writer, size int64) io.Writer {
+	return capped.Limit(out, size, errors.New("its output is too large"))
 }

@@ -1,4 +1,4 @@
-package workspace
+package hostfile
 
 import (
 	"os"
@@ -6,5 +6,4 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// syncAll flushes the file system that holds dir.
 func syncAll(dir *os.File) error { return unix.Syncfs(int(dir.Fd())) }
