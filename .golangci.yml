@@ -8,6 +8,7 @@ linters:
   default: standard
   enable:
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - nolintlint
@@ -15,6 +16,9 @@ linters:
     - unconvert
     - unparam
   settings:
+    forbidigo:
+      forbid:
+        - {pattern: ^rapid\.Check$, msg: "use seeded.Check, which has a seed"}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -1,20 +1,14 @@
 package link
 
 import (
-	"flag"
-	"os"
 	"reflect"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/seeded"
 )
-
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
-	os.Exit(m.Run())
-}
 
 // lastOf gives the largest value of each enumeration.
 var lastOf = map[reflect.Type]uint64{
@@ -62,7 +56,7 @@ func anyMessage(t *rapid.T) Message {
 
 func TestMessagesSurviveARoundTrip(t *testing.T) {
 	for _, empty := range kinds {
-		rapid.Check(t, func(t *rapid.T) {
+		seeded.Check(t, func(t *rapid.T) {
 			sent := empty()
 			fill(t, reflect.ValueOf(sent).Elem())
 			got, err := decode(encode(nil, sent))
@@ -74,7 +68,7 @@ func TestMessagesSurviveARoundTrip(t *testing.T) {
 }
 
 func TestCutOrPaddedMessagesAreRefused(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		data := encode(nil, anyMessage(t))
 		for size := range data {
 			if m, err := decode(data[:size]); err == nil {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/paddock/paddock/internal/seeded"
 )
 
 // network reads settings such as "allow=a.test mode=open".
@@ -85,7 +87,7 @@ func TestDenyAlwaysHoldsAndOnlyNarrows(t *testing.T) {
 		parsed, _ := ParseHostRule(s)
 		return Setting[HostRule]{Value: parsed}
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		mode := rapid.SampledFrom([]Mode{ModeNone, ModeAllowlist, ModeAsk, ModeOpen}).Draw(t, "mode")
 		base := &Policy{Network: Network{Mode: at(1, mode)[0], Allow: rapid.SliceOf(rule).Draw(t, "allow")}}
 		deny := &Policy{Network: Network{Deny: rapid.SliceOf(rule).Draw(t, "deny")}}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/paddock/paddock/internal/seeded"
 )
 
 const dotenv = `# comment
@@ -52,7 +54,7 @@ func writeDotenv(vars map[string]string) []byte {
 }
 
 func TestAnyQuotedValueSurvives(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		vars := rapid.MapOf(rapid.StringMatching(`[A-Z_][a-z0-9]*`), rapid.StringMatching(`[a-z é#$='"\\\n\r\t]*`)).Draw(t, "vars")
 		if got, err := ParseDotenv(writeDotenv(vars), ".env"); err != nil || !maps.Equal(got, vars) {
 			t.Fatalf("got %q, %v", got, err)

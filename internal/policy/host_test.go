@@ -1,22 +1,14 @@
 package policy
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
-)
 
-// TestMain seeds the property tests. -rapid.seed on the command line still wins.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+	"github.com/paddock/paddock/internal/seeded"
+)
 
 var hostForms = map[string]string{
 	"A.TEST.": "a.test", "_x.my_host": "_x.my_host", "r3---sn.x.com": "r3---sn.x.com", "1.example": "1.example",
@@ -102,7 +94,7 @@ func TestParsePublish(t *testing.T) {
 }
 
 func TestSpellingDoesNotChangeAName(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		name := rapid.StringMatching(`([a-z0-9_üé]{1,8}\.){0,3}[a-z]{1,5}`).Draw(t, "name")
 		want, err := NormalizeHost(name)
 		if got, _ := NormalizeHost(strings.ToUpper(name) + "."); err != nil || got != want {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"flag"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -9,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/paddock/paddock/internal/seeded"
 )
 
 func drawLayer(t *rapid.T, label string) *Policy {
@@ -69,10 +70,7 @@ func reach(n Network) map[string]bool {
 }
 
 func TestNarrowNeverAllowsMore(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		_ = seed.Value.Set("1")
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		base := Merge(Default(), drawLayer(t, "base"))
 		for _, label := range []string{"first", "second", "third"} {
 			layer := drawLayer(t, label)

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/seeded"
 )
 
 func must(t *testing.T, err error) {
@@ -134,7 +135,7 @@ func TestCheckFailsOnlyForACoverThatIsNotInPlace(t *testing.T) {
 }
 
 func TestPathStaysOneFieldOrIsRefused(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		path := "/" + strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"a", ",", `"`, "=", ":", " ", "\n", "\r", "\xff", "é"})).Draw(t, "path"), "")
 		arg, err := mountArg(docker, path, mount{source: path})
 		if err != nil {

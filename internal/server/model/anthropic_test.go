@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/paddock/paddock/internal/scripted"
+	"github.com/paddock/paddock/internal/seeded"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -86,7 +87,7 @@ func TestAnyTranscriptIsTakenAndOnlyGrows(t *testing.T) {
 		_ = json.Unmarshal([]byte(seen[len(seen)-1].Body), &body)
 		return strings.ReplaceAll(strings.TrimSuffix(string(body.Messages), "]"), `,"cache_control":{"type":"ephemeral"}`, "")
 	}
-	rapid.Check(t, func(r *rapid.T) {
+	seeded.Check(t, func(r *rapid.T) {
 		request := Request{Model: wire.ModelConfig{ID: opus}}
 		var said, open []string
 		text := func() wire.Block {

@@ -3,12 +3,10 @@ package model
 import (
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 
@@ -24,14 +22,6 @@ const (
 )
 
 var bash = wire.Tool{Name: "bash", Description: "Runs a command.", Schema: json.RawMessage(`{"type":"object"}`)}
-
-// TestMain seeds the property tests. -rapid.seed on the command line still wins.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 func must(t *testing.T, err error) {
 	t.Helper()

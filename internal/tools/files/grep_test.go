@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/paddock/paddock/internal/seeded"
 	"github.com/paddock/paddock/internal/tools/spec"
 )
 
@@ -44,7 +45,7 @@ func TestShortcutsAgreeWithTheRegularExpression(t *testing.T) {
 	joined := func(most int, pieces ...string) *rapid.Generator[string] {
 		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, most), func(s []string) string { return strings.Join(s, "") })
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		pattern := joined(5, "a", "ab", "Z", "k", "s", "é", "\uFFFD", `\r`, "|", "b?", "(ab|Zk)", "(?i:a)", "a+", "(ab){0,2}", ".", "^", "$", "@").Draw(t, "pattern")
 		text := joined(60, "a", "A", "b", "ab", "z", "Z", "k", "\u212a", "ſ", "é", "É", "\xff", "\n", "\r\n", "\r", "@", "`").Draw(t, "text")
 		if rapid.Bool().Draw(t, "fold") {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/paddock/paddock/internal/seeded"
 )
 
 func small(t *testing.T, dir string, perFile, allowance int64) *Store {
@@ -20,7 +22,7 @@ func small(t *testing.T, dir string, perFile, allowance int64) *Store {
 
 func TestHeadAndTailHoweverItIsSplit(t *testing.T) {
 	s := small(t, t.TempDir(), maxFile, maxTotal)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		whole, limit := rapid.String().Draw(t, "output"), rapid.IntRange(1, 20).Draw(t, "limit")
 		c := s.Capture(1, limit)
 		for rest := []byte(whole); len(rest) > 0; {

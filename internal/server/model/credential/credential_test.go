@@ -2,7 +2,6 @@ package credential
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,15 +12,9 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
-)
 
-// TestMain seeds the property tests. -rapid.seed on the command line still wins.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+	"github.com/paddock/paddock/internal/seeded"
+)
 
 var variables = map[string]string{"A": "alpha", "A_1": "$A$$", "BANG": "!false", "LINES": "a\nb"}
 
@@ -56,7 +49,7 @@ func TestValues(t *testing.T) {
 
 func TestAnyKeyCanBeWrittenAmongVariables(t *testing.T) {
 	resolver := Resolver{Getenv: getenv}
-	rapid.Check(t, func(r *rapid.T) {
+	seeded.Check(t, func(r *rapid.T) {
 		var value, want string
 		unset := false
 		for range rapid.IntRange(1, 5).Draw(r, "parts") {
@@ -76,7 +69,7 @@ func TestAnyKeyCanBeWrittenAmongVariables(t *testing.T) {
 
 func TestAValueIsNeverPrinted(t *testing.T) {
 	resolver := Resolver{Getenv: getenv}
-	rapid.Check(t, func(r *rapid.T) {
+	seeded.Check(t, func(r *rapid.T) {
 		value := Value(rapid.StringMatching(`[$!{\n]{0,3}SECRET[$!}é]{0,3}`).Draw(r, "value"))
 		_, err := resolver.Resolve(t.Context(), value)
 		if shown := fmt.Sprintf("%v %#v %+v %v", value, value, Entry{Value: value}, err); strings.Contains(shown, "SECRET") {
