@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock"
+	"github.com/paddock/paddock/internal/testkit"
 )
 
 func must(t *testing.T, err error) {
@@ -58,14 +59,7 @@ func prints(t *testing.T, box *paddock.Sandbox, script, want string) {
 	}
 }
 
-func eventually(t *testing.T, what string, happened func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
+var eventually = testkit.Eventually
 
 func TestCommandsBehaveLikeExec(t *testing.T) {
 	box, ctx := start(t), t.Context()

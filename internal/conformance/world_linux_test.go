@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/paddock/paddock/internal/testkit"
 )
 
 // patience bounds every wait. It catches a hang, and measures nothing.
@@ -111,11 +113,7 @@ func must(t *testing.T, err error) {
 // eventually waits for something that another process is about to do.
 func eventually(t *testing.T, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience / 4); !happened(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
+	testkit.Poll(t, patience/4, 5*time.Millisecond, what, happened)
 }
 
 // getenv returns a variable of the world's environment.

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -24,6 +23,7 @@ import (
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/sandbox"
 	hoststate "github.com/paddock/paddock/internal/state"
+	"github.com/paddock/paddock/internal/testkit"
 	"github.com/paddock/paddock/internal/view"
 )
 
@@ -50,19 +50,14 @@ var guestImage = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	binary := os.Getenv("PADDOCK_TEST_BIN")
-	if binary == "" {
-		dir, err := os.MkdirTemp("", "guest")
-		if err != nil {
-			return "", err
-		}
-		defer os.RemoveAll(dir) //nolint:errcheck // the node has a copy
-		binary = filepath.Join(dir, "paddock")
-		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", binary, "../../../cmd/paddock")
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := build.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("%w\n%s", err, out)
-		}
+	dir, err := os.MkdirTemp("", "guest")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // the node has a copy
+	binary, err := testkit.Program(dir, "paddock")
+	if err != nil {
+		return "", err
 	}
 	return node.LoadGuest(binary)
 })
@@ -114,11 +109,7 @@ func (w *world) apply(manifest string) {
 
 func (w *world) eventually(what string, holds func() bool) {
 	w.Helper()
-	for deadline := time.Now().Add(kubetest.Patience); !holds(); time.Sleep(250 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			w.Fatalf("gave up waiting until %s", what)
-		}
-	}
+	testkit.Poll(w, kubetest.Patience, 250*time.Millisecond, what, holds)
 }
 
 // open changes only its own copy of the world's config.

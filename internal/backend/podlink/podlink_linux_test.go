@@ -10,7 +10,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,6 +21,7 @@ import (
 	"github.com/paddock/paddock/internal/backend/podlink/podtest"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/plan"
+	"github.com/paddock/paddock/internal/testkit"
 	"github.com/paddock/paddock/internal/volume"
 )
 
@@ -38,18 +38,7 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-var guest = sync.OnceValues(func() (string, error) {
-	if path := os.Getenv("PADDOCK_TEST_BIN"); path != "" {
-		return path, nil
-	}
-	path := filepath.Join(scratch, "paddock")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "../../../cmd/paddock")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
-	}
-	return path, nil
-})
+var guest = sync.OnceValues(func() (string, error) { return testkit.Program(scratch, "paddock") })
 
 func must(t *testing.T, err error) {
 	t.Helper()

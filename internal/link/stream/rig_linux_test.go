@@ -8,10 +8,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/paddock/paddock/internal/drain"
 	"github.com/paddock/paddock/internal/link"
+	"github.com/paddock/paddock/internal/testkit"
 )
 
 // rig is a real client, and a guest that the test plays.
@@ -32,14 +32,7 @@ func must[T any](value T, err error) T {
 
 func check(err error) { must(0, err) }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
+var eventually = testkit.Eventually
 
 func descriptors() int { return len(must(os.ReadDir("/proc/self/fd"))) }
 

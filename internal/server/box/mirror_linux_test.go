@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
-	"time"
 
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/backend/podlink/podtest"
 	"github.com/paddock/paddock/internal/server/bridge"
 	"github.com/paddock/paddock/internal/server/store"
+	"github.com/paddock/paddock/internal/testkit"
 )
 
 // inPods has every sandbox of a world run with the real keeper, guest and mirror.
@@ -25,14 +25,7 @@ func inPods(t *testing.T) (*world, *podtest.Backend) {
 	return w, pods
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for start := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(start) > time.Minute {
-			t.Fatalf("still waiting until %s", what)
-		}
-	}
-}
+var eventually = testkit.Eventually
 
 func (a agent) onHost(name string) string {
 	data, _ := os.ReadFile(filepath.Join(a.dir, name))

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/paddock/paddock/internal/capped"
 	"github.com/paddock/paddock/internal/drain"
 	"github.com/paddock/paddock/internal/link"
-	"github.com/paddock/paddock/internal/server/tail"
 )
 
 // mostStderr is how much of the end of a process's standard error is kept.
@@ -39,7 +39,7 @@ type Process struct {
 	// output reads outputFile.
 	output     *drain.Reader
 	outputFile *os.File
-	stderr     tail.Writer
+	stderr     capped.Tail
 
 	closing sync.Once
 	// err is set before done is closed.
@@ -53,7 +53,7 @@ func (b *Box) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, b.worded(err)
 	}
-	p := &Process{in: r, placeholders: r.placeholders(), stderr: tail.Writer{Most: mostStderr}, done: make(chan struct{})}
+	p := &Process{in: r, placeholders: r.placeholders(), stderr: capped.Tail{Most: mostStderr}, done: make(chan struct{})}
 	commandsInput, input, err := drain.InputPipe()
 	if err != nil {
 		return nil, b.worded(err)
@@ -126,7 +126,7 @@ func (p *Process) Stdin() io.WriteCloser { return p.input }
 
 // Stderr returns the end of what it has written to standard error.
 func (p *Process) Stderr() string {
-	return strings.TrimSpace(terminalCodes.ReplaceAllString(p.stderr.String(), ""))
+	return strings.TrimSpace(terminalCodes.ReplaceAllString(p.stderr.Text(), ""))
 }
 
 // Done is closed when it has ended.

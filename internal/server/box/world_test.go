@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -24,6 +23,7 @@ import (
 	"github.com/paddock/paddock/internal/server/skills"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
+	"github.com/paddock/paddock/internal/testkit"
 	"github.com/paddock/paddock/internal/truststore"
 	"github.com/paddock/paddock/internal/volume"
 )
@@ -41,18 +41,7 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-var guest = sync.OnceValues(func() (string, error) {
-	if path := os.Getenv("PADDOCK_TEST_BIN"); path != "" {
-		return path, nil
-	}
-	path := filepath.Join(scratch, "paddock")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "../../../cmd/paddock")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
-	}
-	return path, nil
-})
+var guest = sync.OnceValues(func() (string, error) { return testkit.Program(scratch, "paddock") })
 
 var sandboxesStart = sync.OnceValue(func() bool {
 	binary, _ := guest()

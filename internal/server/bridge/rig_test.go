@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock/paddock"
 	"github.com/paddock/paddock/internal/scripted"
+	"github.com/paddock/paddock/internal/testkit"
 	"github.com/paddock/paddock/internal/volume"
 )
 
@@ -35,14 +36,9 @@ func TestMain(m *testing.M) {
 }
 
 var paddockBinary = sync.OnceValue(func() string {
-	if path := os.Getenv("PADDOCK_TEST_BIN"); path != "" {
-		return path
-	}
-	path := filepath.Join(scratch, "paddock")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "../../../cmd/paddock")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		panic(string(out))
+	path, err := testkit.Program(scratch, "paddock")
+	if err != nil {
+		panic(err)
 	}
 	return path
 })
@@ -137,11 +133,7 @@ func (r *rig) file(name string) string {
 // until waits for a condition outside the events.
 func (r *rig) until(what string, holds func() bool) {
 	r.t.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(end) {
-			r.t.Fatal("still waiting for " + what)
-		}
-	}
+	testkit.Poll(r.t, patience, 20*time.Millisecond, what, holds)
 }
 
 // talk is an open harness, with the events of its latest turn so far.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/store/storetest"
+	"github.com/paddock/paddock/internal/testkit"
 )
 
 var session = store.Ref{Workspace: "w", ID: "sesn_1"}
@@ -43,15 +44,6 @@ func wantHolds(t *testing.T, what string, f *Fence, holds bool) {
 	}
 }
 
-func await(t *testing.T, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting")
-		}
-	}
-}
-
 func TestOneRenewalThatHangsDoesNotCostTheLease(t *testing.T) {
 	t.Parallel()
 	options := storetest.Postgres(t)
@@ -77,7 +69,7 @@ func TestOneRenewalThatHangsDoesNotCostTheLease(t *testing.T) {
 		return first.until
 	}
 	joined := until()
-	if await(t, func() bool { return first.err() != nil || until().After(joined) }); first.err() != nil {
+	if testkit.Eventually(t, "the lease is renewed", func() bool { return first.err() != nil || until().After(joined) }); first.err() != nil {
 		t.Error("the lease is lost")
 	}
 }
@@ -139,12 +131,12 @@ func TestAReplicaJoinsAnewOnlyWhenNothingUsesWhatItHeld(t *testing.T) {
 	if f.Err() == nil || f.Context().Err() == nil {
 		t.Fatal("it goes on past what it can prove")
 	}
-	await(t, func() bool { return r.Losses() == 1 })
+	testkit.Eventually(t, "the lease is lost", func() bool { return r.Losses() == 1 })
 	if wantHolds(t, "after", f, false); take(t, r) != nil || r.ID() != "" {
 		t.Error("it has joined while the session was in use")
 	}
 	r.Done(session)
-	await(t, func() bool { return r.ID() != "" })
+	testkit.Eventually(t, "it has joined anew", func() bool { return r.ID() != "" })
 	if wantHolds(t, "under the next lease", f, false); r.ID() == first {
 		t.Error("it has its old ID")
 	}

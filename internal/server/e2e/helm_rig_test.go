@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/kubetest"
+	"github.com/paddock/paddock/internal/testkit"
 )
 
 const (
@@ -89,11 +90,7 @@ func (r *release) secret(name string, data map[string]string) {
 
 func (r *release) await(what string, holds func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(2 * kubetest.Patience); !holds(); time.Sleep(time.Second) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("gave up waiting until %s", what)
-		}
-	}
+	testkit.Poll(r.t, 2*kubetest.Patience, time.Second, what, holds)
 }
 
 // kubeconfig returns one that has only the chart's service account.

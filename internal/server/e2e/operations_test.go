@@ -77,18 +77,10 @@ func TestAStopLetsACallEndAndThenEndsTheStreams(t *testing.T) {
 	w := r.newWorld(r.Key, "default")
 	lines, _ := r.runInWorld(w, "touch began; until test -e go; do sleep 0.05; done; echo settled-$((6*7))", "agent.tool_use")
 	workspace := filepath.Join(r.sessionDir(w["{session_id}"]), "workspace")
-	await := func(holds func() bool) {
-		t.Helper()
-		for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal("waited in vain")
-			}
-		}
-	}
-	await(func() bool { _, err := os.Stat(workspace + "/began"); return err == nil })
+	soon(t, "the command has begun", func() bool { _, err := os.Stat(workspace + "/began"); return err == nil })
 	stopped := make(chan error, 1)
 	go func() { stopped <- r.Stop() }()
-	await(func() bool { return r.do("", "GET", "/health", "").Status == 503 })
+	soon(t, "the server is stopping", func() bool { return r.do("", "GET", "/health", "").Status == 503 })
 	wantStatus(t, r.do(r.Key, "POST", "/v1/vaults", `{"display_name": "late"}`), 503, "stopping")
 	must(t, os.WriteFile(workspace+"/go", nil, 0o600))
 	if rest, err := io.ReadAll(lines); err != nil || !strings.Contains(string(rest), "settled-42") {

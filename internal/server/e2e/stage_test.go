@@ -18,6 +18,7 @@ import (
 
 	"github.com/paddock/paddock/internal/scripted"
 	"github.com/paddock/paddock/internal/server/servertest"
+	"github.com/paddock/paddock/internal/testkit"
 )
 
 type (
@@ -219,15 +220,7 @@ func (d *dialogue) counted() string {
 	return string(data)
 }
 
-// soon waits for something of which no event tells.
-func soon(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until " + what)
-		}
-	}
-}
+var soon = testkit.Eventually
 
 type heardEvents []streamedEvent
 
