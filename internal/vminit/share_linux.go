@@ -36,9 +36,12 @@ func mountShares(boot *link.Boot) error {
 
 // boundInodes has the kernel forget files before the file server runs out of descriptors.
 func boundInodes(limit uint64) {
+	// About the least that a file costs, so a command learns of at most limit more between two counts.
+	const lookup = 40 * time.Microsecond
+	every := min(max(time.Duration(limit)*lookup, 5*time.Millisecond), 250*time.Millisecond)
 	// Those that stay are in use or in memory only, and dropping again would not help.
 	var stay uint64
-	for range time.Tick(250 * time.Millisecond) {
+	for range time.Tick(every) {
 		count := countInodes()
 		if stay = min(stay, count); count > stay+limit {
 			_ = os.WriteFile("/proc/sys/vm/drop_caches", []byte("2"), 0)

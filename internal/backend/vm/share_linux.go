@@ -57,7 +57,7 @@ func (m *machine) newShare(kind string) (share, error) {
 // describe adds to boot what depends on the share.
 func (s share) describe(boot link.Boot) *link.Boot {
 	if boot.Share = s.kind; s.kind == virtiofs {
-		boot.Inodes = boot.Files.Hard / 2
+		boot.Inodes = boot.Files.Hard / 4 // the rest is for open files, and for the time between two counts
 		if !s.inC {
 			// From Linux 6.3 on, it would try to join the group for each new file, and may not.
 			boot.Groups = nil
