@@ -26,6 +26,7 @@ func newRoot() *cobra.Command {
 		newBackup(),
 		newRestore(),
 		newMigrate(),
+		newRewind(),
 		newReadDocument(),
 	)
 	root.Example = `  paddockd serve

@@ -193,6 +193,8 @@ func (g *guest) handle(frame link.Frame) error {
 		return link.Answer(g.conn, frame.ID, limit(m, frame.Files))
 	case *link.FindUnlinked:
 		return g.conn.Send(frame.ID, findUnlinked(m))
+	case *link.CountStrays:
+		return g.conn.Send(frame.ID, g.commands.countStrays())
 	case *link.Count:
 		return g.conn.Send(frame.ID, counts(m))
 	case *link.Exec:

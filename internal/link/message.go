@@ -166,6 +166,7 @@ var kinds = [...]func() Message{
 	empty[Launch],
 	empty[Expect],
 	empty[CloseNetwork], empty[Probe], empty[Probed],
+	empty[CountStrays], empty[Strays],
 }
 
 func empty[T any, P interface {

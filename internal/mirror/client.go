@@ -18,12 +18,14 @@ import (
 	"github.com/paddock/paddock/internal/text"
 )
 
-// longest bounds one call, since the keeper is not trusted to answer.
+// longest bounds one call even if it makes progress, since the keeper could send for ever.
 const longest = 30 * time.Minute
 
 // Client is the host side's end, and a backend.Mirrored. It trusts nothing that it reads.
 type Client struct {
 	wire *wire
+	// patience is how far the keeper may fall behind in a call.
+	patience time.Duration
 	// limit is that of the disk watch, or 0.
 	limit atomic.Uint64
 	lost  atomic.Pointer[error]
@@ -36,8 +38,10 @@ type Client struct {
 
 var _ backend.Mirrored = (*Client)(nil)
 
-// NewClient takes over rw, which leads to Serve.
-func NewClient(rw io.ReadWriteCloser) *Client { return &Client{wire: newWire(rw)} }
+// NewClient takes over rw, which leads to Serve, and may be silent for a lease while it mends itself.
+func NewClient(rw io.ReadWriteCloser, lease time.Duration) *Client {
+	return &Client{wire: newWire(rw), patience: usualPatience + lease}
+}
 
 // call returns when ctx ends, but lets the work go on: the two sides have to stay in step.
 func (c *Client) call(ctx context.Context, work func() error) error {
@@ -46,6 +50,7 @@ func (c *Client) call(ctx context.Context, work func() error) error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		defer time.AfterFunc(longest, c.wire.close).Stop()
+		defer c.wire.pace.watch(c.patience, c.wire.giveUp)()
 		if err := ctx.Err(); err != nil {
 			done <- err
 		} else {
@@ -65,6 +70,7 @@ var errNeedless = errors.New("nothing has changed")
 
 // exchange sends a request and reads its answer. body and answer may be nil.
 func (c *Client) exchange(r request, body func(io.Writer) error, answer func(*bufio.Reader) error) error {
+	c.wire.pace.request()
 	out := &outgoing{w: c.wire}
 	err := json.NewEncoder(out).Encode(r)
 	if err == nil && body != nil {

@@ -102,6 +102,7 @@ func (c *Client) pushDirectory(one *copied, filling bool) error {
 			return err
 		}
 	}
+	c.wire.pace.reads(one.Source)
 	var base *tree.Manifest
 	if unchanged {
 		base = one.known
@@ -200,6 +201,7 @@ func (c *Client) pull(one *copied) error {
 		}
 		manifest = one.known.Encode
 	}
+	c.wire.pace.reads(one.Source)
 	one.pulled, options.MostBytes = false, r.MostBytes
 	// All of it arrives first, so that a Pod which is lost halfway leaves the Source as it was.
 	held := &spool{dir: filepath.Dir(one.Source), most: r.MostBytes}

@@ -61,7 +61,7 @@ func begin(t *testing.T) *world {
 		defer close(served)
 		Serve(there, func() {})
 	}()
-	w.Client = NewClient(w.conn)
+	w.Client = NewClient(w.conn, 0)
 	t.Cleanup(func() {
 		w.wire.close()
 		<-served
@@ -283,7 +283,7 @@ func TestAnAnswerThatMakesNoSenseIsRefused(t *testing.T) {
 		here, there := net.Pipe()
 		go func() { _, _ = io.Copy(io.Discard, there) }()
 		go func() { _, _ = there.Write([]byte(answer)) }()
-		c := NewClient(here)
+		c := NewClient(here, 0)
 		c.copies = []*copied{{Place: Place{Mount: plan.Mount{Source: t.TempDir(), Writable: true}}, pushed: true}}
 		if err := c.Pull(t.Context()); err == nil || strings.ContainsRune(err.Error(), '\x1b') {
 			t.Errorf("%s: %q", name, err)

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/paddock/paddock/internal/backend"
@@ -21,7 +23,7 @@ import (
 func scriptedKeeper(t *testing.T, answer func(*wire, io.Writer) error) (*Client, *copied) {
 	t.Parallel()
 	here, there := net.Pipe()
-	c, keeper, served := NewClient(here), newWire(there), make(chan struct{})
+	c, keeper, served := NewClient(here, 0), newWire(there), make(chan struct{})
 	one := &copied{Place: Place{Mount: plan.Mount{Source: t.TempDir(), Writable: true}}, pushed: true}
 	c.copies = []*copied{one}
 	go func() {
@@ -102,4 +104,73 @@ func TestNoticesAfterTheWatchDoNotHoldUpTheLastPull(t *testing.T) {
 	c.Finish()
 	_, err = os.Stat(filepath.Join(one.Source, "kept"))
 	must(t, errors.Join(c.Lost(), err))
+}
+
+func TestAKeeperThatMakesNoProgressCannotHoldUpTheClose(t *testing.T) {
+	for name, stall := range map[string]func(*wire){
+		"silence":      func(*wire) {},
+		"notices":      func(keeper *wire) { keeper.notify(notice{Kind: noticeResume, Error: strings.Repeat("x", 4000)}) },
+		"empty frames": func(keeper *wire) { _ = keeper.send(frameData, nil) },
+		"a trickle":    func(keeper *wire) { _ = keeper.send(frameData, []byte("x")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, _ := scriptedKeeper(t, func(keeper *wire, _ io.Writer) error {
+				for {
+					select {
+					case <-keeper.ended:
+						return nil
+					case <-time.After(5 * time.Millisecond):
+						stall(keeper)
+					}
+				}
+			})
+			c.patience = 100 * time.Millisecond
+			go c.wire.ignoreNotices()
+			defer time.AfterFunc(2*time.Minute, c.wire.close).Stop()
+			c.Finish()
+			if err := c.Lost(); !errors.Is(err, backend.ErrChangesLost) || !strings.Contains(err.Error(), errStalled.Error()) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestAKeeperIsGivenTimeForWhatItSendsAndReads(t *testing.T) {
+	dir := t.TempDir()
+	data := make([]byte, 4<<20)
+	_, _ = rand.Read(data) // so that no file system stores less
+	must(t, os.WriteFile(filepath.Join(dir, "large"), data, 0o600))
+	const ms = time.Millisecond
+	for name, one := range map[string]struct {
+		// The keeper sends a burst, and then bytes after each wait. The host then works by itself.
+		burst, waits, bytes int
+		wait, work          time.Duration
+		reads, givenUp      bool
+	}{
+		"slow and steady":         {waits: 100, wait: 50 * ms, bytes: 1 << 10},
+		"too slow":                {waits: 100, wait: 50 * ms, bytes: 1 << 8, givenUp: true},
+		"silent after a burst":    {burst: 1 << 30, waits: 1, wait: 120 * ms, givenUp: true},
+		"reading":                 {waits: 1, wait: 300 * ms, reads: true},
+		"reading for too long":    {waits: 1, wait: 400 * ms, reads: true, givenUp: true},
+		"while the host is at it": {work: time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var p pace
+				givenUp := false
+				stop := p.watch(100*ms, func() { givenUp = true })
+				if one.reads {
+					p.reads(dir) // which is worth 250 more
+				}
+				p.wait(func() int { return one.burst })
+				for range one.waits {
+					p.wait(func() int { time.Sleep(one.wait); return one.bytes })
+				}
+				time.Sleep(one.work)
+				if stop(); givenUp != one.givenUp {
+					t.Errorf("given up: %v", givenUp)
+				}
+			})
+		})
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/text"
@@ -78,6 +79,10 @@ type wire struct {
 	err     error
 	notices chan notice
 
+	// pace is watched only on the host side, which sets stalled when it gives up.
+	pace    pace
+	stalled atomic.Bool
+
 	closing sync.Once
 	closed  chan struct{}
 }
@@ -85,7 +90,11 @@ type wire struct {
 func newWire(rw io.ReadWriteCloser) *wire {
 	w := &wire{rw: rw, frames: make(chan frame), ended: make(chan struct{}), notices: make(chan notice, 64), closed: make(chan struct{})}
 	go func() {
-		w.err = fmt.Errorf("%w: %v", backend.ErrUnreachable, w.read()) //nolint:errorlint // an io.EOF must not pass for a message's end
+		cause := w.read()
+		if w.stalled.Load() {
+			cause = errStalled
+		}
+		w.err = fmt.Errorf("%w: %v", backend.ErrUnreachable, cause) //nolint:errorlint // an io.EOF must not pass for a message's end
 		w.close()
 		close(w.frames)
 		close(w.ended)
@@ -98,6 +107,11 @@ func (w *wire) close() {
 		close(w.closed)
 		_ = w.rw.Close()
 	})
+}
+
+func (w *wire) giveUp() {
+	w.stalled.Store(true)
+	w.close()
 }
 
 func (w *wire) read() error {
@@ -162,11 +176,16 @@ type outgoing struct {
 func (o *outgoing) Write(p []byte) (int, error) {
 	for o.pending = append(o.pending, p...); len(o.pending) >= mostFrame; o.pending = o.pending[mostFrame:] {
 		o.begun = true
-		if err := o.w.send(frameData, o.pending[:mostFrame]); err != nil {
+		if err := o.send(frameData, o.pending[:mostFrame]); err != nil {
 			return 0, err
 		}
 	}
 	return len(p), nil
+}
+
+func (o *outgoing) send(kind byte, data []byte) (err error) {
+	o.w.pace.wait(func() int { err = o.w.send(kind, data); return len(data) })
+	return err
 }
 
 // end tells the other side of failure, unless that is nil.
@@ -176,13 +195,13 @@ func (o *outgoing) end(failure error) {
 		reason = fmt.Sprintf("%.2000v", failure)
 	}
 	if len(o.pending) > 0 {
-		_ = o.w.send(frameData, o.pending) // the reader sees a broken connection
+		_ = o.send(frameData, o.pending) // the reader sees a broken connection
 	}
 	kind := byte(frameEnd)
 	if errors.Is(failure, tree.ErrTooLarge) {
 		kind = frameTooLarge
 	}
-	_ = o.w.send(kind, []byte(reason))
+	_ = o.send(kind, []byte(reason))
 }
 
 // incoming is a message. It ends with io.EOF, or with the other side's failure.
@@ -199,7 +218,10 @@ func (w *wire) receive() (*bufio.Reader, *incoming) {
 
 func (in *incoming) Read(p []byte) (int, error) {
 	for len(in.rest) == 0 && in.err == nil {
-		switch f, ok := <-in.w.frames; {
+		var f frame
+		var ok bool
+		in.w.pace.wait(func() int { f, ok = <-in.w.frames; return len(f.data) })
+		switch {
 		case !ok:
 			in.err = in.w.err
 		case f.kind == frameData:

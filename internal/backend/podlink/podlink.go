@@ -64,7 +64,7 @@ func Open(ctx context.Context, config Config) (*Pod, error) {
 		}
 		return nil, fmt.Errorf("cannot reach the Pod: %w", err)
 	}
-	p.conn, p.Client = stream.Host(p.link), mirror.NewClient(p.files)
+	p.conn, p.Client = stream.Host(p.link), mirror.NewClient(p.files, config.Lease)
 	go func() {
 		<-p.files.Done()
 		p.link.Abandon(cmp.Or(p.files.Err(), resume.ErrGone)) // the keeper has ended, and so has the guest

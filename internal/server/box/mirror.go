@@ -22,7 +22,7 @@ const (
 	lostFile = "lost"
 )
 
-// lostNews holds whether or not anything was changed, since a process that was left running may have written at any time.
+// lostNews holds whether or not anything was changed.
 const lostNews = "[the sandbox was lost, and is started anew: its processes, its shell and /tmp are gone. " +
 	"Its other files are as they were when they were last fetched, which is normally the end of your last turn]"
 
@@ -59,15 +59,16 @@ func (a *ahead) touch() {
 	}
 }
 
-// fetch takes the mark away if nothing has run beside the pull.
-func (a *ahead) fetch(pull func() error) error {
+// fetch takes the mark away if nothing has run beside the pull, and nothing is left running.
+func (a *ahead) fetch(hasStrays func() bool, pull func() error) error {
 	a.mu.Lock()
-	before := a.touches
+	before, marked := a.touches, a.marked
 	a.mu.Unlock()
+	quiet := marked && !hasStrays()
 	err := pull()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err == nil && a.marked && a.active == 0 && a.touches == before {
+	if err == nil && quiet && a.marked && a.active == 0 && a.touches == before {
 		a.marked = os.Remove(a.mark) != nil
 	}
 	return err
@@ -167,7 +168,7 @@ func (b *Box) fetch(ctx context.Context, sources ...string) error {
 	pull := func() error { return r.sandbox.Mirror().Pull(ctx, sources...) }
 	var err error
 	if len(sources) == 0 {
-		err = r.ahead.fetch(pull)
+		err = r.ahead.fetch(func() bool { return r.hasStrays(ctx) }, pull)
 	} else {
 		err = pull()
 	}

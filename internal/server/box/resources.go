@@ -120,7 +120,7 @@ func (m *Manager) add(tx *store.Tx, session string, params json.RawMessage, othe
 		err = wire.Unsupported(field(at, "type"), fmt.Sprintf("%.40q is neither file nor github_repository", r.Type))
 	}
 	if err == nil {
-		err = checkPlace(r.Resource, others, at)
+		err = cmp.Or(checkPlace(r.Resource, others, at), m.checkInPod(r.Resource, at))
 	}
 	if err != nil {
 		return wire.Resource{}, err
@@ -210,6 +210,15 @@ func checkPlace(r wire.Resource, others []wire.Resource, at string) error {
 		return wire.Invalid("resources: a session may have at most %d, and %d of them repositories", mostResources, mostRepositories)
 	}
 	return nil
+}
+
+// checkInPod refuses what a Pod cannot mount. A file beneath the uploads is no mount of its own.
+func (m *Manager) checkInPod(r wire.Resource, at string) error {
+	if m.config.InPod == nil || !strings.Contains(r.MountPath, ":") || hostpath.Within(r.MountPath, uploadsPath) {
+		return nil
+	}
+	return wire.Invalid("%s: %q has a colon, which this server's sandboxes allow only in a file's path beneath %s; choose another",
+		field(at, "mount_path"), r.MountPath, uploadsPath)
 }
 
 // DeleteResource takes one from a session. A repository's clone stays on disk, unseen, until the session is deleted.

@@ -166,7 +166,11 @@ func TestATakeoverTellsOfLostChangesAndOfNoOthers(t *testing.T) {
 	a := onStorage(t, objectstest.S3(t), "").raise()
 	busy, script, gate := a.midTurn()
 	idle, team, working := a.talk(withBuiltins), a.talkToTeam(withBuiltins, withBuiltins), a.talk(withBuiltins)
-	idle.shell("echo saved >f")
+	idle.shell("sleep 600 &")
+	idle.shell("kill -9 $!; wait; echo saved >f")
+	left := a.talk(withBuiltins)
+	left.shell("sleep 600 &")
+	left.shell() // a turn without a tool does not forget it
 	team.play(delegate(scripted.Script(scripted.Bash("echo saved >f"))))
 	team.idle("end_turn")
 	job := working.play(startJob(""), scripted.Say("Waiting."), scripted.Say("Seen."))
@@ -192,9 +196,11 @@ func TestATakeoverTellsOfLostChangesAndOfNoOthers(t *testing.T) {
 	working.idle("end_turn")
 	working.wantFailures(changesLost)
 	working.wantNotices(job, 1)
-	clicked.goOnAt(b)
-	clicked.shell()
-	clicked.wantFailures(changesLost)
+	for _, d := range []*dialogue{clicked, left} {
+		d.goOnAt(b)
+		d.shell()
+		d.wantFailures(changesLost)
+	}
 	for _, d := range []*dialogue{idle, team} {
 		d.goOnAt(b)
 		script := d.play(scripted.Bash("cat f"), scripted.Say("done"))
@@ -263,25 +269,30 @@ func TestAHarnessGoesOnWithItsFilesOnAnotherReplica(t *testing.T) {
 	}
 }
 
+// breakSaves is for a directory that has a save already.
+func breakSaves(t *testing.T, storage objectstest.Storage) (mend func()) {
+	saves := filepath.Join(storage.URL, "sessions")
+	away := saves + "." + rand.Text()
+	must(t, os.Rename(saves, away))
+	must(t, os.WriteFile(saves, nil, 0o600))
+	return func() {
+		// A link takes the file's place in one step. In a gap, a replica that tries again would make the directory.
+		must(t, os.Symlink(filepath.Base(away), saves+".link"))
+		must(t, os.Rename(saves+".link", saves))
+	}
+}
+
 func TestAFailedSaveOrRestoreIsTold(t *testing.T) {
 	t.Parallel()
 	storage := objectstest.Directory(t)
 	a := onStorage(t, storage, "session_mib = 1\n").raise()
 	saves := filepath.Join(storage.URL, "sessions")
-	breakStorage := func() (mend func()) {
-		must(t, os.Rename(saves, saves+".away"))
-		must(t, os.WriteFile(saves, nil, 0o600))
-		return func() {
-			must(t, os.Remove(saves))
-			must(t, os.Rename(saves+".away", saves))
-		}
-	}
 	d := a.talk(withBuiltins)
 	d.shell("echo one >f")
 	if told := d.shell("head -c 2M /dev/urandom >large").of("session.error").String(); !strings.Contains(told, "more than 1048576 bytes") {
 		t.Errorf("got %s", told)
 	}
-	mend := breakStorage()
+	mend := breakSaves(t, storage)
 	if told := d.shell("rm large; echo two >>f").of("session.error").String(); !strings.Contains(told, "log has the cause") || strings.Contains(told, storage.URL) {
 		t.Errorf("got %s", told)
 	}
@@ -289,7 +300,7 @@ func TestAFailedSaveOrRestoreIsTold(t *testing.T) {
 	d.shell() // a turn without a tool tries again
 	d.wantFailures(notSaved, notSaved)
 
-	mend = breakStorage()
+	mend = breakSaves(t, storage)
 	d.shell("echo three >>f")
 	must(t, a.Stop()) // which tries once more
 	b := a.understudy()
@@ -308,6 +319,85 @@ func TestAFailedSaveOrRestoreIsTold(t *testing.T) {
 	if left, _ := filepath.Glob(filepath.Join(b.Data, datadir.Sessions, "*")); len(left) > 0 {
 		t.Errorf("a replica has used the directory of a server that is alone: %v", left)
 	}
+}
+
+func TestAFailedSaveIsTriedAgainAfterItsSandboxHasClosed(t *testing.T) {
+	t.Parallel()
+	storage := objectstest.Directory(t)
+	a := onStorage(t, storage, "")
+	a.Config = "sessions.idle_sandboxes = 0\n" + a.Config
+	b := a.raise().understudy()
+	d := a.talk(withBuiltins)
+	logs := func(s *stage, text string, times int) {
+		soon(t, "the log says "+text, func() bool { return strings.Count(s.Log(), text) >= times })
+	}
+	givesBack := func(s *stage) {
+		soon(t, "the session is given back", func() bool {
+			return strings.Contains(s.do("", "GET", "/metrics", "").Body, "\npaddockd_sessions_held 0\n")
+		})
+	}
+	d.shell("echo one >f")
+	givesBack(a)
+	mend := breakSaves(t, storage)
+	d.shell("echo two >>f")
+	logs(a, "still not saved", 1)
+	// Meanwhile a turn goes to the replica that has the files.
+	d.goOnAt(b)
+	wantTexts(t, d.shell("cat f; echo three >>f").toolTexts(), "one\ntwo\n")
+	logs(a, `"a session's files were not saved"`, 4) // at each turn's end, and at each sandbox's
+	mend()
+	logs(a, "saved after all", 1)
+	givesBack(a)
+	must(t, a.Stop())
+	wantTexts(t, d.shell("cat f").toolTexts(), "one\ntwo\nthree\n")
+	givesBack(b)
+
+	// A replica that starts again goes on trying.
+	mend = breakSaves(t, storage)
+	d.shell("echo four >>f")
+	must(t, b.Stop())
+	mend()
+	b.start()
+	logs(b, "saved after all", 1)
+	a.start()
+	must(t, b.Stop())
+	d.goOnAt(a)
+	wantTexts(t, d.shell("cat f").toolTexts(), "one\ntwo\nthree\nfour\n")
+	if told := heardEvents(d.heard).of("session.error").String(); strings.Contains(told, changesLost) {
+		t.Errorf("got %s", told)
+	}
+}
+
+func TestASessionGoesOnFromBeforeADamagedSave(t *testing.T) {
+	t.Parallel()
+	storage := objectstest.Directory(t)
+	a := onStorage(t, storage, "").raise()
+	d := a.talk(withBuiltins)
+	d.shell("echo one >f")
+	sound := storage.Sizes(t, "sessions/")
+	d.shell("echo two >>f")
+	a.wantRefusal("no damaged or missing save", "rewind", d.id)
+	a.wantRefusal("no such session", "rewind", d.id, "--workspace", "other")
+	b := a.understudy()
+	must(t, a.Stop())
+	for key := range storage.Sizes(t, "sessions/") {
+		if sound[key] == 0 {
+			must(t, os.WriteFile(filepath.Join(storage.URL, key), []byte("damaged"), 0o600))
+		}
+	}
+	d.goOnAt(b)
+	d.play(scripted.Bash("cat f"))
+	wantTexts(t, d.idle("retries_exhausted").toolTexts(), "damaged or missing")
+	if out, err := b.Run("rewind", d.id); err != nil || !strings.Contains(out, "from its files of 20") {
+		t.Fatalf("got %q, %v", out, err)
+	}
+	script := d.play(scripted.Bash("cat f"), scripted.Say("done"))
+	turn := d.idle("end_turn")
+	if got, told := turn.toolTexts()[0], turn.of("session.error").String(); got != "one\n" || !strings.Contains(told, "were damaged") {
+		t.Errorf("got %q and %s", got, told)
+	}
+	d.wantFailures("unknown_error", changesLost)
+	d.wantNotices(script, 1)
 }
 
 func TestAReplicaStartsOnlyOnTheInstallationsStorage(t *testing.T) {

@@ -99,8 +99,11 @@ func (l *Ledger) Discard(tx *store.Tx, item Item) error {
 		default:
 		}
 	})
-	return discarded.Put(tx, &item)
+	return DiscardLater(tx, item)
 }
+
+// DiscardLater is Discard for a command that has no storage. The next Collect of any replica deletes the item.
+func DiscardLater(tx *store.Tx, item Item) error { return discarded.Put(tx, &item) }
 
 // Run deletes what is discarded here at once, and each minute what any replica has left, until ctx ends.
 func (l *Ledger) Run(ctx context.Context) {

@@ -233,10 +233,11 @@ func (d *driver) finish(s *session) *step {
 		if collect && unusable == nil {
 			d.kit.start(spec)
 		}
-		jobs := d.kit.shared.hasJobs()
+		d.kit.await(ctx)
+		running := d.stillRunning()
 		// Outputs are collected after an interrupt too.
 		err := d.kit.finish(ctx, d.ctx, collect)
-		unsaved := d.saveFiles(jobs)
+		unsaved := d.saveFiles(running)
 		if d.ctx.Err() != nil {
 			return nil
 		}

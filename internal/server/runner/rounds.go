@@ -41,6 +41,7 @@ func (r *Runner) startRounds(ctx context.Context) error {
 	// These are apart, so that a workspace whose lock a frozen replica has does not hold up interrupts in the others.
 	r.everyBeat(r.adoptOrphans)
 	r.everyBeat(r.checkHeld)
+	r.working.Go(r.findStranded)
 	return nil
 }
 

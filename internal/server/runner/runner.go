@@ -53,13 +53,14 @@ type Runner struct {
 	stop, cutOff  context.CancelFunc
 	working       sync.WaitGroup
 
-	mu      sync.Mutex
-	drivers map[store.Ref]*driver
+	mu       sync.Mutex
+	drivers  map[store.Ref]*driver
+	resaving map[store.Ref]*resaving
 }
 
 // New returns a runner that has yet to Start.
 func New(parts Parts) *Runner {
-	r := &Runner{Parts: parts, Sessions: parts.Config.Sessions, drivers: map[store.Ref]*driver{}}
+	r := &Runner{Parts: parts, Sessions: parts.Config.Sessions, drivers: map[store.Ref]*driver{}, resaving: map[store.Ref]*resaving{}}
 	r.feeds = feeds{bySession: map[store.Ref][]*Feed{}, byKey: map[string]int{}, byWorkspace: map[string]int{}}
 	r.slots = slots{used: map[string]int{}, waiting: map[string][]chan struct{}{}}
 	r.kits = kits{r: r, held: map[store.Ref]*kit{}, parked: map[store.Ref]*kit{}, closing: map[store.Ref]*kit{}}

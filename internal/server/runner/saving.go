@@ -33,9 +33,13 @@ func (s *session) tellLoss(loss saves.Loss) {
 	if !loss.SavedAt.IsZero() {
 		state = "as they were when they were last saved, at " + loss.SavedAt.UTC().Format(time.RFC3339)
 	}
-	message := "the server that ran this session was lost or could not save it, so its files are " + state + ", and later changes to them are lost"
-	text := "[The server that ran this session was lost, or could not save it. Your files are " + state + ", which is normally the end of your last turn. " +
-		"What commands, edits and background jobs have changed in them since is lost, whatever their results above say. " +
+	cause, when := "server that ran this session was lost or could not save it", ", which is normally the end of your last turn"
+	if loss.Rewound {
+		cause, when = "latest saves of this session were damaged and have been given up", ", which may be many turns ago"
+	}
+	message := "the " + cause + ", so its files are " + state + ", and any later changes to them are lost"
+	text := "[The " + cause + ". Your files are " + state + when + ". " +
+		"What commands, edits and background processes have changed in them since is lost, whatever their results above say. " +
 		"Their effects elsewhere remain. Look at the files before you go on.]"
 	s.tellChangesLost(message, text)
 }
@@ -79,18 +83,31 @@ func (d *driver) saveIsDue() bool {
 	return keeper != nil && d.parent == nil && keeper.Due(d.ref)
 }
 
-// saveFiles ends a turn. jobs says that some were running before its files were fetched from the sandbox.
-func (d *driver) saveFiles(jobs bool) error {
+// stillRunning reports whether anything may change the files after the save that ends this turn.
+func (d *driver) stillRunning() bool {
+	if d.r.Boxes.Saves() == nil || d.parent != nil {
+		return false
+	}
+	sh := d.kit.shared
+	sh.mu.Lock()
+	b := sh.box
+	sh.mu.Unlock()
+	return sh.hasJobs() || b != nil && b.HasStrays(d.ctx)
+}
+
+// saveFiles ends a turn. running is what stillRunning has said before the files were fetched from the sandbox.
+func (d *driver) saveFiles(running bool) error {
 	if d.r.Boxes.Saves() == nil || d.parent != nil || !d.kit.shared.opened.Load() && !d.saveIsDue() {
 		return nil
 	}
-	return d.r.Boxes.Save(d.ctx, d.ref, d.kit.shared.fence, jobs)
+	return d.r.Boxes.Save(d.ctx, d.ref, d.kit.shared.fence, running)
 }
 
-// closeAndTell closes a sandbox, and tells the client if its files could not be saved then.
+// closeAndTell closes a sandbox, and if its files could not be saved then, tells the client and tries again.
 func (k *kit) closeAndTell(b *box.Box) {
 	b.Close()
 	if err := b.Unsaved(); err != nil {
+		k.r.resaveSoon(k.ref)
 		k.warn(wire.Failure{Type: notSaved, Message: err.Error()})
 	}
 }

@@ -287,6 +287,7 @@ func (r *Runner) Purge(ref store.Ref) {
 		<-d.done
 	}
 	r.kits.drop(ref)()
+	r.endResaving(ref)
 	if err := r.Boxes.Remove(ref.Workspace, ref.ID); err != nil {
 		r.Log.Error("a deleted session's files cannot be removed", "workspace", ref.Workspace, "session", ref.ID, "error", err)
 	}

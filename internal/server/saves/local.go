@@ -41,10 +41,12 @@ type local struct {
 	ref store.Ref
 	dir string
 
-	// turn is held while the directory is restored, saved or removed, and guards label and size. A size of 0 is unknown.
+	// turn is held while the directory is restored, saved or removed, and guards the next three. A size of 0 is unknown.
 	turn  chan struct{}
 	label label
 	size  int64
+	// tooLarge is the error of the last save at rest, if that was its cause.
+	tooLarge error
 
 	// The keeper's lock guards the rest.
 

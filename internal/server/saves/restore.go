@@ -26,6 +26,7 @@ func (k *Keeper) CheckOut(ctx context.Context, ref store.Ref, fence Fence) error
 		err := k.amend(ctx, ref, fence, func(_ *store.Tx, stored *record) error {
 			k.mu.Lock()
 			defer k.mu.Unlock()
+			stored.Damaged = ""
 			if r = stored; vanished && c.isWorking(r) {
 				c.id = ""
 			}
@@ -41,6 +42,9 @@ func (k *Keeper) CheckOut(ctx context.Context, ref store.Ref, fence Fence) error
 			if err = k.restore(ctx, c, r); err == nil {
 				err = k.describe(ctx, c, r.latest())
 			}
+		}
+		if found, is := errors.AsType[*damageError](err); is {
+			err = errors.Join(err, k.amend(ctx, ref, fence, func(_ *store.Tx, stored *record) error { stored.Damaged = found.key; return nil }))
 		}
 		if err == nil {
 			err = errors.Join(k.relabel(c, r.Copy, ""), c.unclaim())
@@ -148,6 +152,15 @@ func (k *Keeper) restore(ctx context.Context, c *local, r *record) (err error) {
 // ErrDamaged says that the storage has answered, and lacks a save or has it changed. No retry mends that.
 var ErrDamaged = errors.New("a save is damaged or missing")
 
+// damageError is an ErrDamaged that names its save.
+type damageError struct {
+	key   string
+	cause error
+}
+
+func (d *damageError) Error() string   { return fmt.Sprintf("%v: %s.*: %v", ErrDamaged, d.key, d.cause) }
+func (d *damageError) Unwrap() []error { return []error{ErrDamaged, d.cause} }
+
 func (k *Keeper) apply(ctx context.Context, s save, root *os.Root) error {
 	parts := &partReader{ctx: ctx, from: k.config.Objects, save: s}
 	defer parts.close()
@@ -170,7 +183,7 @@ func (k *Keeper) apply(ctx context.Context, s save, root *os.Root) error {
 	case parts.failed != nil && !errors.Is(parts.failed, fs.ErrNotExist):
 		return parts.failed
 	case parts.failed != nil, errors.Is(err, tree.ErrCut), errors.Is(err, tree.ErrMalformed):
-		return fmt.Errorf("%w: %s.*: %w", ErrDamaged, s.Key, cmp.Or(parts.failed, err))
+		return &damageError{s.Key, cmp.Or(parts.failed, err)}
 	}
 	return err
 }

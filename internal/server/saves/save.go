@@ -55,15 +55,25 @@ func (k *Keeper) CheckIn(ctx context.Context, ref store.Ref, fence Fence) error 
 	return k.with(context.WithoutCancel(ctx), ref, func(c *local) error {
 		k.mu.Lock()
 		c.sandboxes--
-		marks := c.marks
 		k.mu.Unlock()
-		defer k.touch(ref)
-		latest, err := k.save(ctx, c, fence, func() bool { return c.marks != marks })
-		if latest != "" {
-			_ = k.relabel(c, c.label.Working, latest) // or else it is restored whole
-		}
-		return err
+		return k.saveAtRest(ctx, c, fence)
 	})
+}
+
+// saveAtRest is for a copy that no sandbox has.
+func (k *Keeper) saveAtRest(ctx context.Context, c *local, fence Fence) error {
+	k.mu.Lock()
+	marks := c.marks
+	k.mu.Unlock()
+	defer k.touch(c.ref)
+	latest, err := k.save(ctx, c, fence, func() bool { return c.marks != marks })
+	if latest != "" {
+		_ = k.relabel(c, c.label.Working, latest) // or else it is restored whole
+	}
+	if c.tooLarge = nil; errors.Is(err, tree.ErrTooLarge) {
+		c.tooLarge = err
+	}
+	return err
 }
 
 // save returns the key of the save that the copy equals, if it knows. stillUnsaved is called with the lock.
@@ -83,10 +93,10 @@ func (k *Keeper) save(ctx context.Context, c *local, fence Fence, stillUnsaved f
 			return change(tx, stored)
 		})
 	}
-	settle := func(stored *record) {
+	changing := func() bool {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		stored.Unsaved = stillUnsaved()
+		return stillUnsaved()
 	}
 	if !c.isWorking(r) {
 		k.mu.Lock()
@@ -96,7 +106,7 @@ func (k *Keeper) save(ctx context.Context, c *local, fence Fence, stillUnsaved f
 			return "", nil
 		}
 		// It was marked for a sandbox that never started.
-		return "", amend(ctx, func(_ *store.Tx, stored *record) error { settle(stored); return nil })
+		return "", amend(ctx, func(_ *store.Tx, stored *record) error { stored.Unsaved = changing(); return nil })
 	}
 
 	known, key := c.manifest()
@@ -111,14 +121,15 @@ func (k *Keeper) save(ctx context.Context, c *local, fence Fence, stillUnsaved f
 		})
 	})
 	now, err := w.write(c.dir, base, tree.Options{Skip: k.config.Skip, MostBytes: k.config.MostBytes, Known: known, LeftOut: left.note})
-	if latest = r.latest(); err == nil && (w.begun || r.Unsaved) {
+	if latest = r.latest(); err == nil && (w.begun || r.Unsaved || changing()) {
 		err = amend(ctx, func(tx *store.Tx, stored *record) (err error) {
-			settle(stored)
+			stored.Unsaved = changing()
 			if stored.SavedAt = wire.Now(); !w.begun {
 				return nil
 			} else if base == nil {
 				err = k.discard(tx, stored)
 			}
+			w.save.At = stored.SavedAt
 			stored.Chain, latest = append(stored.Chain, w.save), w.save.Key
 			return errors.Join(err, k.config.Objects.Keep(tx, w.save.Item))
 		})
@@ -171,8 +182,9 @@ func Export(ctx context.Context, db *store.DB, to objects.Store, ref store.Ref, 
 	if _, err := w.write(dir, nil, tree.Options{Skip: skip, LeftOut: left.note}); err != nil {
 		return err
 	}
+	w.save.At = wire.Now()
 	err = db.Write(ctx, ref.Workspace, func(tx *store.Tx) error {
-		return records.Put(tx, &record{Session: ref.ID, Chain: []save{w.save}, SavedAt: wire.Now()})
+		return records.Put(tx, &record{Session: ref.ID, Chain: []save{w.save}, SavedAt: w.save.At})
 	})
 	if err == nil && left.Count > 0 {
 		return left

@@ -27,13 +27,17 @@ type record struct {
 	// Copy is the working copy's ID, and Unsaved is set while that may have more than the chain.
 	Copy    string `json:"copy,omitempty"`
 	Unsaved bool   `json:"unsaved,omitempty"`
-	// Lost is set from a loss until the session is told.
-	Lost bool `json:"lost,omitempty"`
+	// Lost is set from a loss until the session is told, and Rewound with it if Rewind was the cause.
+	Lost    bool `json:"lost,omitempty"`
+	Rewound bool `json:"rewound,omitempty"`
+	// Damaged is the key of the save on which the last CheckOut has failed.
+	Damaged string `json:"damaged,omitempty"`
 }
 
 type save struct {
 	objects.Item
-	Parts int `json:"parts"`
+	At    time.Time `json:"at"`
+	Parts int       `json:"parts"`
 	// Bytes is its size in the storage, and Plain that of its stream.
 	Bytes int64 `json:"bytes"`
 	Plain int64 `json:"plain_bytes"`
@@ -131,7 +135,11 @@ func (k *Keeper) adopt(ref store.Ref, r *record) (c *local, changed bool) {
 }
 
 // Loss says that a session's files are as they were at SavedAt, or if that is zero, at its start.
-type Loss struct{ SavedAt time.Time }
+type Loss struct {
+	SavedAt time.Time
+	// Rewound says that the operator has given up a damaged save.
+	Rewound bool
+}
 
 // Arrive belongs in a holder's first transaction of a turn, after the fence. It returns a loss once, or else nil.
 func (k *Keeper) Arrive(tx *store.Tx, session string) (*Loss, error) {
@@ -147,8 +155,9 @@ func (k *Keeper) Arrive(tx *store.Tx, session string) (*Loss, error) {
 	if !r.Lost {
 		return nil, nil
 	}
-	r.Lost = false
-	return &Loss{r.SavedAt}, records.Put(tx, r)
+	loss := &Loss{r.SavedAt, r.Rewound}
+	r.Lost, r.Rewound = false, false
+	return loss, records.Put(tx, r)
 }
 
 // Mark belongs in a holder's transaction that comes before the session's files may change, after the fence.

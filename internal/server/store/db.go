@@ -103,10 +103,17 @@ func (t *Tx) each(scan func(*sql.Rows) error, query string, args ...any) error {
 	return rows.Err()
 }
 
-// Read runs f on one consistent view of a workspace. f must not start another transaction.
+// Read runs f on one consistent view of a workspace. f must not start another transaction. It goes on when ctx ends,
+// on PostgreSQL for a few seconds.
 func (db *DB) Read(ctx context.Context, workspace string, f func(*Tx) error) error {
+	if db.Shared() {
+		return db.postgres.read(ctx, workspace, f)
+	}
 	// Cancelling a query costs a goroutine for each, and these are short.
-	ctx = context.WithoutCancel(ctx)
+	return db.read(context.WithoutCancel(ctx), workspace, f)
+}
+
+func (db *DB) read(ctx context.Context, workspace string, f func(*Tx) error) error {
 	tx, err := db.reader.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return err

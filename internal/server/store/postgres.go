@@ -34,6 +34,8 @@ type postgres struct {
 	patience, limit time.Duration
 	// doubt is how long it asks about a commit that had no answer.
 	doubt time.Duration
+	// grace is how long a read outlasts its context.
+	grace time.Duration
 
 	writers, aside *writers
 	signals        *signals
@@ -85,7 +87,7 @@ func openPostgres(ctx context.Context, options Options) (*DB, error) {
 	lease := cmp.Or(options.Lease, 15*time.Second)
 	db := &DB{closing: make(chan struct{})}
 	p := &postgres{db: db, patience: max(lease/3, time.Second), limit: max(2*lease, 30*time.Second), lanes: map[string][]*write{}}
-	p.doubt = p.limit
+	p.doubt, p.grace = p.limit, 5*time.Second
 	// The server gives up on a replica that has vanished, or takes nothing.
 	config = with(config, "tcp_user_timeout", milliseconds(p.limit), "tcp_keepalives_idle", "30", "idle_in_transaction_session_timeout", milliseconds(p.limit))
 	if err := p.setUp(ctx, config); err != nil {
@@ -144,6 +146,19 @@ func (p *postgres) key(kind, name string) int64 {
 	sum := fnv.New64a()
 	_, _ = sum.Write([]byte(p.schema + "\x00" + kind + "\x00" + name)) // it never fails
 	return int64(sum.Sum64())
+}
+
+// read is not cancelled at once, since that costs its connection, and a database that is well answers sooner than a new one is made.
+func (p *postgres) read(ctx context.Context, workspace string, f func(*Tx) error) error {
+	late, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	grace := p.grace
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
+	err := p.db.read(late, workspace, f)
+	if err != nil && late.Err() != nil {
+		return ctx.Err()
+	}
+	return err
 }
 
 func (p *postgres) close() error {

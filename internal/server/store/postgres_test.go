@@ -101,6 +101,25 @@ func TestOneWorkspaceHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestAReadThatHangsEndsSoonAfterItsContext(t *testing.T) {
+	db := openWith(t, calm(t))
+	sleepy := func(seconds int) error {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		return db.Read(ctx, "w", func(tx *Tx) error {
+			cancel()
+			return tx.row(fmt.Sprintf("SELECT 1 FROM pg_sleep(%d)", seconds)).Scan(new(int))
+		})
+	}
+	db.postgres.grace = time.Hour
+	check(t, sleepy(0))
+	db.postgres.grace = 50 * time.Millisecond
+	if err := sleepy(120); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	same(t, "[]", listNotes(t, db, "w", Query{}))
+}
+
 func TestAStalledReplicaLosesItsTurn(t *testing.T) {
 	options := calm(t)
 	live := openWith(t, options)

@@ -237,9 +237,9 @@ func TestQueriesOfApprovalsAndTallies(t *testing.T) {
 			same(t, "[other open owed] false", list(tx, Query{}))
 			return errors.Join(tx.AddTally("s", tally("1", "reached", "a", 1, 5)), tx.AddTally("s", tally("2", "refused", "b", 1, 5)))
 		}, func(tx *Tx) error {
-			same(t, "true true false", got(tx.RaiseTally("s", tally("1", "", "c", 1<<40, 9))), got(tx.RaiseTally("s", tally("1", "", "d", 1, 7))), got(tx.RaiseTally("s", tally("3", "", "", 1, 7))))
+			same(t, "true true false", got(tx.RaiseTally("s", tally("1", "", "c", 1<<40, 9))), got(tx.RaiseTally("s", tally("1", "", "d", 1, 3))), got(tx.RaiseTally("s", tally("3", "", "", 1, 7))))
 			page, next, err := tx.Tallies("host", Query{Parent: "s", Limit: 1, OldestFirst: true})
-			same(t, "1 d 1099511627778 5 9 true 1", len(page), string(page[0].Body), page[0].Count, page[0].FirstAt.Unix(), page[0].LastAt.Unix(), next != 0, got(tx.CountTallies("s", "host", "refused")))
+			same(t, "1 c 1099511627778 3 9 true 1", len(page), string(page[0].Body), page[0].Count, page[0].FirstAt.Unix(), page[0].LastAt.Unix(), next != 0, got(tx.CountTallies("s", "host", "refused")))
 			return err
 		})
 	})

@@ -15,11 +15,12 @@ type Tally struct {
 	wire.Tally
 }
 
-// RaiseTally adds to one, and reports whether it was there.
+// RaiseTally adds to one, and reports whether it was there. A replica that was frozen may come late, with older ones.
 func (t *Tx) RaiseTally(session string, by Tally) (bool, error) {
-	changed, err := t.exec(`UPDATE tallies SET total = total + $5, updated_at = CASE WHEN updated_at < $6 THEN $6 ELSE updated_at END, body = $7
+	changed, err := t.exec(`UPDATE tallies SET total = total + $5, updated_at = CASE WHEN updated_at < $6 THEN $6 ELSE updated_at END,
+		body = CASE WHEN updated_at <= $6 THEN $7 ELSE body END, created_at = CASE WHEN created_at > $8 THEN $8 ELSE created_at END
 		WHERE workspace = $1 AND session_id = $2 AND kind = $3 AND digest = $4`,
-		t.Workspace, session, by.Kind, by.Digest, by.Count, by.LastAt.UnixMicro(), string(by.Body))
+		t.Workspace, session, by.Kind, by.Digest, by.Count, by.LastAt.UnixMicro(), string(by.Body), by.FirstAt.UnixMicro())
 	return changed > 0, err
 }
 
