@@ -25,7 +25,7 @@ func readAll(t *testing.T, patterns ...string) map[string]string {
 
 func TestDocsNameOnlyPagesAndTestsThatExist(t *testing.T) {
 	var tests strings.Builder
-	for _, code := range readAll(t, "internal/*/*_test.go", "internal/server/*/*_test.go", "internal/backend/*/*_test.go") {
+	for _, code := range readAll(t, "internal/*/*_test.go", "internal/server/*/*_test.go", "internal/backend/*/*_test.go", "internal/link/*/*_test.go") {
 		tests.WriteString(code)
 	}
 	pages := readAll(t, "README.md", "docs/*.md")
@@ -43,5 +43,24 @@ func TestDocsNameOnlyPagesAndTestsThatExist(t *testing.T) {
 		if name := filepath.Base(path); name != "README.md" && !strings.Contains(pages[filepath.Join(source, "README.md")], "docs/"+name) {
 			t.Errorf("the README does not list %s", name)
 		}
+	}
+}
+
+// TestDocsNameOnlyPagesAndTestsThatExist checks that those tests exist.
+func TestEverySecurityClaimNamesATest(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(source, "docs/security.md"))
+	must(t, err)
+	heading, proved := regexp.MustCompile(`\| Test \|$|^[|-]+$`), regexp.MustCompile("\\| `Test\\w+`(, `Test\\w+`)* \\|$")
+	claims := 0
+	for line := range strings.SplitSeq(string(page), "\n") {
+		if !strings.HasPrefix(line, "|") || heading.MatchString(line) {
+			continue
+		}
+		if claims++; !proved.MatchString(line) {
+			t.Errorf("this row does not end with a list of tests: %s", line)
+		}
+	}
+	if claims == 0 {
+		t.Error("the page has no claims")
 	}
 }

@@ -1,15 +1,20 @@
 package conformance
 
 import (
+	"debug/elf"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/approval"
 )
 
 func TestEveryThreadIsConfined(t *testing.T) {
@@ -92,6 +97,92 @@ func TestKeyringsAreRefused(t *testing.T) {
 	if w.hostStatus("probe try keyring || probe try io-uring").status != 0 {
 		t.Skip("this machine has neither keyrings nor io_uring, so there is no control")
 	}
+}
+
+func TestGuestCannotBeTracedOrRewritten(t *testing.T) {
+	w := newWorld(t, manyStarts).only("native")
+	sh := w.shell()
+	sh("probe try trace-init").fails().says("not permitted")
+	sh("probe try trace-child").ok()
+	sh("true >>/proc/1/mem").fails().says("Permission denied")
+	sh("true >>/proc/$$/mem").ok()
+	sh("true >>/proc/1/exe").fails().says("Permission denied")
+}
+
+func TestLargeSurfacesOfTheKernelAreRefused(t *testing.T) {
+	w := newWorld(t, manyStarts).only("native")
+	sh := w.shell()
+	for _, attempt := range []string{"bpf", "perf", "userfaultfd"} {
+		sh("probe try " + attempt).fails().says("not permitted")
+		// Before Linux 5.19, a host that closes bpf to ordinary users refuses every command of it.
+		if outside := w.hostStatus("probe try " + attempt); attempt != "bpf" || os.Getuid() == 0 {
+			outside.omits("not permitted")
+		}
+	}
+}
+
+func TestProgramsOf32BitsAreKilled(t *testing.T) {
+	w := newWorld(t, manyStarts).only("native")
+	const base, start = 0x10000, 52 + 32
+	exit7 := []byte{0xb8, 1, 0, 0, 0, 0xbb, 7, 0, 0, 0, 0xcd, 0x80}
+	var program []byte
+	for _, part := range []any{
+		elf.Header32{
+			Ident: [16]byte{0x7f, 'E', 'L', 'F', 1, 1, 1}, Type: uint16(elf.ET_EXEC), Machine: uint16(elf.EM_386), Version: 1,
+			Entry: base + start, Phoff: 52, Ehsize: 52, Phentsize: 32, Phnum: 1,
+		},
+		elf.Prog32{Type: uint32(elf.PT_LOAD), Vaddr: base, Filesz: start + 12, Memsz: start + 12, Flags: uint32(elf.PF_R | elf.PF_X), Align: 0x1000},
+		exit7,
+	} {
+		var err error
+		program, err = binary.Append(program, binary.LittleEndian, part)
+		must(t, err)
+	}
+	must(t, os.WriteFile(w.path("old"), program, 0o755))
+	if runtime.GOARCH != "amd64" || w.hostStatus("./old").status != 7 {
+		leaveOut(t, "this machine runs no program for the 386")
+	}
+	w.sh("ulimit -c 0; exec ./old").exits(128 + int(unix.SIGSYS))
+}
+
+func TestMountsAndTheNetworkHoldWhilePaddockIsStopped(t *testing.T) {
+	w := newWorld(t, manyStarts).only("native")
+	s := w.serveTCP("127.0.0.1", greetClient)
+	w.write("kept", "original")
+	p := w.start(`echo ready; until [ -e go ]; do sleep 0.02; done
+echo changed >kept; timeout 1 probe net-drop tcp `+s.at("b.test")+`; timeout 1 probe net-drop tcp `+s.at("127.0.0.1")+`; touch tried
+read _; probe net-talk tcp `+s.at("a.test")+` </dev/null`, pinned("--readonly", "kept", "--allow", "a.test")...).expect("ready").signal(unix.SIGSTOP)
+	eventually(t, "paddock is stopped", func() bool { return stateOf(p.cmd.Process.Pid) == "T" })
+	w.write("go", "")
+	eventually(t, "it has tried", func() bool { return w.exists("tried") })
+	w.holds("kept", "original")
+	w.saw(s, 0)
+	p.signal(unix.SIGCONT).send("\n").wait().ok().shows("hello")
+	w.saw(s, 1)
+}
+
+func TestCommandCannotAnswerThroughTheControlAPI(t *testing.T) {
+	w := newWorld(t, manyStarts).only("native")
+	s := w.serveTCP("127.0.0.1", greetClient)
+	w.watch()
+	w.up("box", pinned("--read", "~")...).ok()
+	asking := w.launch(w.paddock("exec", "box", "--", "probe", "net-talk", "tcp", s.at("a.test")))
+	id := w.question(approval.Waiting, 1).ID
+	socket := w.path("~/.local/state/paddock/v1/sandboxes/box/control.sock")
+	w.host("test -S " + socket)
+	w.in("box", "probe unix-dial "+socket).fails()
+	w.in("box", "/run/paddock/paddock approvals allow "+id).exits(125)
+	w.question(approval.Waiting, 1)
+	w.saw(s, 0)
+	w.cli("approvals", "allow", id).ok()
+	asking.wait().ok().prints("hello\n")
+}
+
+// The control of TestCommandCannotTypeIntoTheTerminal. A kernel that has dropped the call gives another error than the filter does.
+func TestOnlyTheFilterForbidsTyping(t *testing.T) {
+	w := newWorld(t, hostSide).only("native")
+	s := w.screen().enter("probe try type; echo outside=$((6 * 7))").await("outside=42")
+	result{t: t, stdout: s.text()}.omits("not permitted", "not found", "inappropriate ioctl")
 }
 
 func TestKernelSettingsAreReadOnly(t *testing.T) {

@@ -58,6 +58,21 @@ var attempts = map[string]func(args []string) error{
 		var params [120]byte
 		return errnoOf(unix.Syscall(unix.SYS_IO_URING_SETUP, 1, uintptr(unsafe.Pointer(&params)), 0))
 	},
+	// With these arguments, a kernel that takes the call does nothing, or makes a descriptor that is not used.
+	"bpf":  func([]string) error { return errnoOf(unix.Syscall(unix.SYS_BPF, unix.BPF_OBJ_GET_INFO_BY_FD, 0, 0)) },
+	"perf": func([]string) error { return errnoOf(unix.Syscall6(unix.SYS_PERF_EVENT_OPEN, 0, 0, 0, 0, 1<<20, 0)) },
+	"userfaultfd": func([]string) error {
+		const userModeOnly = 1
+		return errnoOf(unix.Syscall(unix.SYS_USERFAULTFD, userModeOnly, 0, 0))
+	},
+	"trace-init": func([]string) error { return unix.PtraceSeize(1) },
+	"trace-child": func([]string) error {
+		child := exec.Command("sleep", "1000")
+		if err := child.Start(); err != nil {
+			return err
+		}
+		return errors.Join(unix.PtraceSeize(child.Process.Pid), child.Process.Kill())
+	},
 	"type": func([]string) error { return unix.IoctlSetPointerInt(0, unix.TIOCSTI, 'x') },
 	"read-init": func([]string) error {
 		return errors.Join(second(os.ReadFile("/proc/1/environ")), second(os.Readlink("/proc/1/fd/0")))
