@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/worker"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // workerPolicyFlags are those of paddock run that can hold for strangers.
@@ -109,6 +110,9 @@ func completeWorker(cmd *cobra.Command, o *worker.Options, keyFile string, polic
 			return err
 		}
 		key, err := os.ReadFile(keyFile)
+		if err == nil {
+			key, err = text.Normalize(key)
+		}
 		if err != nil {
 			return fmt.Errorf("cannot read the key: %w", err)
 		}

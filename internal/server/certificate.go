@@ -1,13 +1,16 @@
 package server
 
 import (
+	"cmp"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/paddock/paddock/internal/server/config"
+	"github.com/paddock/paddock/internal/text"
 )
 
 // certificate reads its files again when they change, so that a renewal needs no restart.
@@ -31,11 +34,28 @@ func (c *certificate) load() error {
 		return nil
 	}
 	c.modified = modified
-	pair, err := tls.LoadX509KeyPair(string(c.files.CertFile), string(c.files.KeyFile))
+	chain, chainErr := readPEM(c.files.CertFile)
+	key, keyErr := readPEM(c.files.KeyFile)
+	if err := cmp.Or(chainErr, keyErr); err != nil {
+		return err
+	}
+	pair, err := tls.X509KeyPair(chain, key)
 	if err == nil {
 		c.pair = &pair
 	}
 	return err
+}
+
+// readPEM drops a byte-order mark, behind which the first block would be passed over.
+func readPEM(path config.Path) ([]byte, error) {
+	data, err := os.ReadFile(string(path))
+	if err != nil {
+		return nil, err
+	}
+	if data, err = text.Normalize(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return data, nil
 }
 
 func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {

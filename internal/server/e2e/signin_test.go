@@ -176,7 +176,7 @@ func TestOnlyTheConsolesOwnPagesUseASignIn(t *testing.T) {
 func TestASignInUnderTLSIsSecure(t *testing.T) {
 	t.Parallel()
 	pair, client := selfSigned(t)
-	own := serve(t, servertest.Options{Config: "tls = {cert_file = 'pair', key_file = 'pair'}", Files: map[string]string{"pair": pair}})
+	own := serve(t, servertest.Options{Config: "tls = {cert_file = 'pair', key_file = 'pair'}", Files: map[string]string{"pair": "\ufeff" + strings.ReplaceAll(pair, "\n", "\r\n")}})
 	direct := own.visitor()
 	direct.client = client
 

@@ -151,7 +151,7 @@ func workerKeepsToItsPolicy(t *testing.T, s *stage) {
 	shown, hidden := t.TempDir(), t.TempDir()
 	o := s.outpost()
 	for path, text := range map[string]string{
-		shown + "/note": "shown note", hidden + "/note": "hidden note", shown + "/key": o.workerKey,
+		shown + "/note": "shown note", hidden + "/note": "hidden note", shown + "/key": "\ufeff" + o.workerKey + "\r\n",
 		hidden + "/policy.toml": "[network]\nhosts = {'a.test' = '127.0.0.1', 'b.test' = '127.0.0.1'}\n",
 	} {
 		must(t, os.WriteFile(path, []byte(text), 0o644))
