@@ -94,7 +94,7 @@ func readFile(file *os.File, growing func() bool, each func(Event) error) error 
 			return err
 		}
 		var event Event
-		if json.Unmarshal(line, &event) != nil {
+		if json.Unmarshal(line, &event) != nil && event.Version <= Version {
 			event = Event{Version: Version, Kind: Gap, Reason: "a line is damaged, as by a crash or a full disk"}
 		}
 		if event.Version > Version {

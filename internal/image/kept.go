@@ -17,6 +17,8 @@ const (
 	keptDir   = "image"
 	draftDir  = "image.new"
 	layerName = "layer.ext4"
+	// keptVersion is not the cache's, whose format may change at the cost of a pull.
+	keptVersion = 1
 )
 
 // Kept is the root that a named sandbox keeps in its own directory. A writable layer
@@ -52,8 +54,11 @@ func FindKept(sandbox string) (*Kept, error) {
 	read := readJSON(filepath.Join(k.dir, infoName), k)
 	_, baseErr := os.Stat(k.Base())
 	_, layerErr := os.Stat(k.Layer())
-	if !read || k.Version != version || baseErr != nil || layerErr != nil {
-		return nil, fmt.Errorf("the sandbox's root in %s is damaged, or is from another version of paddock\n"+
+	if k.Version > keptVersion {
+		return nil, fmt.Errorf("the sandbox's root in %s is in format %d, which this Paddock does not know\nupgrade to use it", text.Escape(k.dir), k.Version)
+	}
+	if !read || k.Version != keptVersion || baseErr != nil || layerErr != nil {
+		return nil, fmt.Errorf("the sandbox's root in %s is damaged\n"+
 			"move that directory away to start again from the image", text.Escape(k.dir))
 	}
 	return k, nil
@@ -61,7 +66,7 @@ func FindKept(sandbox string) (*Kept, error) {
 
 // Keep gives a sandbox its root, all at once. format makes the layer, at a path.
 func (i *Image) Keep(sandbox, name string, format func(path string) error) (*Kept, error) {
-	k := &Kept{Version: version, Name: name, ID: i.ID, Env: i.Env, dir: filepath.Join(sandbox, draftDir)}
+	k := &Kept{Version: keptVersion, Name: name, ID: i.ID, Env: i.Env, dir: filepath.Join(sandbox, draftDir)}
 	if err := errors.Join(os.RemoveAll(k.dir), os.Mkdir(k.dir, 0o700)); err != nil {
 		return nil, err
 	}

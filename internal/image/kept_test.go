@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -37,5 +39,19 @@ func TestKeptRootOutlivesTheCache(t *testing.T) {
 	check(os.Remove(kept.Base()))
 	if _, err := FindKept(copied); err == nil {
 		t.Error("a layer without its image was accepted")
+	}
+}
+
+func TestAStoredRootIsFoundAndALaterOneRefused(t *testing.T) {
+	dir := t.TempDir()
+	check(os.CopyFS(dir, os.DirFS("testdata/kept-1")))
+	kept := must(FindKept(dir))
+	if kept.Name != "registry.test/app:latest" || !isDigest(kept.ID) || !slices.Equal(kept.Env, []string{"FROM=image"}) ||
+		string(must(os.ReadFile(kept.Base()))) != "the image's disk\n" || string(must(os.ReadFile(kept.Layer()))) != "the layer\n" {
+		t.Errorf("got %+v", kept)
+	}
+	check(os.WriteFile(dir+"/image/"+infoName, []byte(`{"version":2,"env":{}}`), 0o600))
+	if _, err := FindKept(dir); err == nil || !strings.Contains(err.Error(), "upgrade") {
+		t.Errorf("a later format gives %v", err)
 	}
 }

@@ -93,7 +93,8 @@ func (e Entry) Record() (record Record, err error) {
 	if err == nil {
 		err = json.Unmarshal(data, &record)
 	}
-	if err != nil {
+	// A later format may not decode, and is not to be taken for damage.
+	if err != nil && record.Version <= recordVersion {
 		return record, fmt.Errorf("cannot read %s: %w\nrepair it, or remove the sandbox with paddock rm --force %s", path, err, e.Name)
 	}
 	if record.Version != recordVersion {

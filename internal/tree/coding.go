@@ -75,7 +75,12 @@ type decoder struct {
 
 func newDecoder(in *bufio.Reader, magic string) *decoder {
 	d, got := &decoder{in: in}, make([]byte, len(magic))
-	if d.bytes(got); string(got) != magic {
+	number := len(magic) - len("1\n")
+	switch d.bytes(got); {
+	case string(got) == magic:
+	case string(got[:number]) == magic[:number] && got[number] > magic[number] && got[number] <= '9':
+		d.fail(ErrLater)
+	default:
 		d.refuse("it begins with %q", got)
 	}
 	return d

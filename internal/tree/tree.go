@@ -35,6 +35,8 @@ var (
 	ErrCut = errors.New("the copy was cut short")
 	// ErrMalformed is returned for a manifest or a stream that this package cannot have written.
 	ErrMalformed = errors.New("the copy is malformed")
+	// ErrLater is returned for a manifest or a stream whose format has a higher number.
+	ErrLater = errors.New("the copy is in the format of a later release")
 )
 
 // Options bound and narrow a call. Paths are relative to the top, and separated by slashes.

@@ -74,7 +74,8 @@ func load(path string, value any, found *int) error {
 	if err == nil {
 		err = json.Unmarshal(data, value)
 	}
-	if err != nil {
+	// A later format may not decode, and is not to be taken for damage.
+	if err != nil && *found <= version {
 		return fmt.Errorf("cannot read %s: %s\ncopy out what you need from beside it, then remove the sandbox with --force", text.Escape(path), text.Escape(err.Error()))
 	}
 	if *found != version {

@@ -72,6 +72,8 @@ func (m *Manager) unrestored(ref store.Ref, err error) error {
 	if errors.Is(err, saves.ErrDamaged) {
 		return wire.Unavailable("the session's saved files are damaged or missing in the storage; " +
 			"have the operator put back the objects that the server's log names, or create another session")
+	} else if errors.Is(err, tree.ErrLater) {
+		return wire.Unavailable("the session's files were saved by a later release; have the operator upgrade paddockd")
 	}
 	return wire.Unavailable("the session's saved files cannot be fetched from the storage; try again, and see the server's log for the cause")
 }

@@ -23,13 +23,17 @@ import (
 // A baseline is a zip archive, which is a stored format. It has an entry for each file and link, whose comment is
 // "MODE SIZE STAMP SHA256 KEPT". KEPT is "text" if the entry has the content, and otherwise says why not.
 const (
-	keptText = "text"
+	// baselineFormat is the archive's own comment.
+	baselineFormat = "paddock baseline 1"
+	keptText       = "text"
 	// mostKept bounds the archive's content, as it is on disk.
 	mostKept = 64 << 20
 	// A larger file, or one past the total, is known only by its stamp.
 	mostHashed, mostHashedInAll = 64 << 20, 2 << 30
 	unknown                     = "-"
 )
+
+var errLaterBaseline = errors.New("how it first was has been kept by a later release; have the operator upgrade paddockd")
 
 // original is a file or a link as it first was.
 type original struct {
@@ -54,6 +58,11 @@ func loadBaseline(file, only string) (b baseline, err error) {
 	// It is never unpacked, so no name is insecure.
 	if b.archive, err = zip.OpenReader(file); err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return b, err
+	}
+	// One with no comment is in this format too.
+	if format := b.archive.Comment; format != baselineFormat && format != "" {
+		b.close()
+		return baseline{}, errLaterBaseline
 	}
 	b.files, b.dirs = map[string]*original{}, map[string]bool{}
 	for _, entry := range b.archive.File {
@@ -196,7 +205,7 @@ func (r *recorder) record(ctx context.Context) error {
 	}
 	// A change within the same tick of the file system's clock would keep a file's stamp.
 	time.Sleep(min(time.Until(time.Unix(0, r.latest))+tick, tick))
-	return errors.Join(r.archive.Close(), r.disk.Flush())
+	return errors.Join(r.archive.SetComment(baselineFormat), r.archive.Close(), r.disk.Flush())
 }
 
 const tick = 20 * time.Millisecond

@@ -3,6 +3,7 @@ package look
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -83,7 +84,9 @@ func (t Tree) Diff(given string) (result wire.WorkspaceDiff, err error) {
 	}
 	defer o.close()
 	base, err := loadBaseline(o.Baseline, o.rest(at))
-	if err != nil || o.Baseline != "" && (tooDeep(o.rest(at)) || strings.Contains("/"+o.rest(at)+"/", "/"+gitDir+"/")) {
+	if errors.Is(err, errLaterBaseline) {
+		return result, wire.Conflict("path: %s", err)
+	} else if err != nil || o.Baseline != "" && (tooDeep(o.rest(at)) || strings.Contains("/"+o.rest(at)+"/", "/"+gitDir+"/")) {
 		base.close()
 		return result, wire.Conflict("path: how it first was has not been kept; it can still be read")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/paddock/paddock/internal/seeded"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -96,6 +97,17 @@ func TestEveryKindOfChangeIsFound(t *testing.T) {
 
 func TestACopyOfTheFilesHasNotChanged(t *testing.T) {
 	wantChanges(t, changed(t, `echo a >a; printf 'b\0' >b; ln -s a c; truncate -s 2M d`, `cd ..; mv top old; cp -a old top`), "")
+}
+
+func TestALaterBaselineIsRefused(t *testing.T) {
+	tree := changed(t, "echo a >file", "echo b >file")
+	_, err := tree.Diff("/workspace/file")
+	must(t, err)
+	data, err := os.ReadFile(tree[0].Baseline)
+	must(t, err)
+	must(t, os.WriteFile(tree[0].Baseline, []byte(strings.Replace(string(data), baselineFormat, "paddock baseline 2", 1)), 0o600))
+	_, err = tree.Diff("/workspace/file")
+	wantRefusal(t, err, "upgrade paddockd")
 }
 
 func TestIgnoringHidesNothingWithoutATrace(t *testing.T) {
@@ -205,7 +217,7 @@ func TestALinkThatComesAndGoesIsNeverFollowed(t *testing.T) {
 }
 
 func TestAnyNameComesBackFromJSON(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		pieces := rapid.SliceOf(rapid.SampledFrom([]string{"a", "é", `\`, `\x41`, "\xff", "\xe2\x80", "\uFFFD", "\n", "\u202e", " ", "%"})).Draw(t, "pieces")
 		at, back := "/a"+strings.Join(pieces, ""), ""
 		encoded, _ := json.Marshal(Escape(at))

@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/paddock/paddock/internal/server/keys"
 	"github.com/paddock/paddock/internal/server/objects"
 	"github.com/paddock/paddock/internal/server/objects/objectstest"
@@ -212,6 +214,24 @@ func TestAChainIsReplacedWhenItIsLongOrHeavy(t *testing.T) {
 	}
 	if count, bytes := a.stored(); count != 1 || bytes > 200 {
 		t.Errorf("got %d objects of %d bytes", count, bytes)
+	}
+}
+
+func TestALaterSaveIsNotTakenForDamage(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, objectstest.Directory(t))
+	a, b := w.replica(), w.replica()
+	a.take()
+	a.edit("f", "saved")
+	must(t, a.checkIn())
+	w.holder = b
+	z, err := zstd.NewWriter(nil)
+	must(t, err)
+	for key := range w.storage.Sizes(t, "") {
+		must(t, os.WriteFile(filepath.Join(w.storage.URL, key), z.EncodeAll([]byte("paddock tree 2\n."), nil), 0o600))
+	}
+	if err := b.CheckOut(t.Context(), session, b); !errors.Is(err, tree.ErrLater) || errors.Is(err, ErrDamaged) {
+		t.Errorf("got %v", err)
 	}
 }
 

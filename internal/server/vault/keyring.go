@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/server/store"
+	saved "github.com/paddock/paddock/internal/text"
 )
 
 // A sealed value is this version, the key's ID, a salt, and AES-256-GCM under a key made from that salt.
@@ -66,6 +67,9 @@ func (k *Keyring) Seal(workspace, id string, value []byte) ([]byte, error) {
 
 // Unseal reverses Seal.
 func (k *Keyring) Unseal(workspace, id string, sealed []byte) ([]byte, error) {
+	if len(sealed) > 0 && sealed[0] > sealVersion {
+		return nil, fmt.Errorf("the secret of %s is in format %d, and this paddockd knows only up to %d; upgrade paddockd", id, sealed[0], sealVersion)
+	}
 	if len(sealed) > headSize && sealed[0] == sealVersion {
 		for _, key := range k.keys {
 			if bytes.Equal(key.id(), sealed[1:1+idSize]) {
@@ -145,8 +149,11 @@ func (k *Keyring) read(path string) error {
 	if info, err := os.Stat(path); err == nil && info.Mode()&0o007 != 0 {
 		return fmt.Errorf("every user can use the master key in %s\nrun chmod 600 on it", path)
 	}
+	if data, err = saved.Normalize(data); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	before := len(k.keys) + len(k.lost)
-	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n") {
+	for i, line := range strings.Split(string(data), "\n") {
 		line = strings.TrimSpace(line)
 		if id, ok := strings.CutPrefix(line, "lost "); ok {
 			k.lost = append(k.lost, strings.TrimSpace(id))

@@ -68,6 +68,10 @@ func TestASealOpensOnlyInItsPlace(t *testing.T) {
 			t.Errorf("it opens with byte %d changed or cut", i)
 		}
 	}
+	sealed[0]++
+	if _, err := k.Unseal("ours", "a", sealed); err == nil || !strings.Contains(err.Error(), "upgrade paddockd") {
+		t.Errorf("a later format gives %v", err)
+	}
 }
 
 func TestMasterKeysRotateAndAreMissed(t *testing.T) {

@@ -51,7 +51,7 @@ func readLines(path string) (lines []line, err error) {
 	}
 	for data := range bytes.Lines(data) {
 		var record Record
-		if !bytes.HasSuffix(data, []byte("\n")) || json.Unmarshal(data, &record) != nil {
+		if !bytes.HasSuffix(data, []byte("\n")) || json.Unmarshal(data, &record) != nil && record.Version <= version {
 			continue
 		}
 		if record.Version != version {

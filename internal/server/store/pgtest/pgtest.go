@@ -67,6 +67,15 @@ func programs() (string, error) {
 	return filepath.Dir(found[len(found)-1]), nil
 }
 
+// Program returns the path of a client such as psql, of the server's own version.
+func Program(name string) string {
+	bin, _ := programs() // without it there is no server either
+	if initdb, err := filepath.EvalSymlinks(filepath.Join(bin, "initdb")); err == nil {
+		bin = filepath.Dir(initdb)
+	}
+	return filepath.Join(bin, name)
+}
+
 // script has the server last only as long as its standard input is open.
 const script = `bin=$1; shift; trap '' INT TERM HUP; dir=$PWD; exec 3<&0
 if "$bin/initdb" -D data -U postgres --pwfile password -A password -E UTF8 --no-locale --no-sync </dev/null; then
