@@ -165,7 +165,13 @@ func TestConnectionsAreBounded(t *testing.T) {
 	first := r.connect("a.test", 80)
 	send(first, "x")
 	expect(t, first, "x")
-	if _, err := io.ReadAll(r.connect("a.test", 80)); err == nil {
+	second := r.client(func(conn Conn) {
+		// It is over at once, so that a flood holds no descriptors.
+		if r.Connect(conn, "a.test", 80); conn.Close() == nil {
+			t.Error("the second connection is still open")
+		}
+	})
+	if _, err := io.ReadAll(second); err == nil {
 		t.Error("the second connection was not reset")
 	}
 	r.wantOne(r.Denials(), "1 connections open")

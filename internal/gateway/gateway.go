@@ -178,28 +178,38 @@ func (g *Gateway) serve(conn net.Conn, decision Decision, handle func(*session))
 	s.client = s.adopt(conn)
 
 	g.mu.Lock()
-	defer g.mu.Unlock()
 	if g.closed {
+		g.mu.Unlock()
 		s.closeEnds()
 		return
 	}
 	now := g.current.Load()
 	s.snapshot, s.watch.began, s.watch.rules = *now, now, now
-	g.open[s.watch] = true
-	full := len(g.open) > g.limit
+	full := len(g.open) >= g.limit
+	if !full {
+		g.open[s.watch] = true
+	}
 	g.sending.Add(1)
-	g.running.Go(func() {
-		if full {
-			s.record(denied(fmt.Sprintf("the sandbox already has %d connections open", g.limit),
-				"open fewer at once, or raise the limit on open files (ulimit -Hn)"))
-		} else {
-			handle(s)
-		}
+	g.running.Add(1)
+	g.mu.Unlock()
+
+	end := func() {
 		s.closeEnds()
 		s.sent()
-
 		g.mu.Lock()
-		defer g.mu.Unlock()
 		delete(g.open, s.watch)
-	})
+		g.mu.Unlock()
+		g.running.Done()
+	}
+	if full {
+		// In the caller, or a flood would pile up behind the log, with a descriptor each.
+		s.record(denied(fmt.Sprintf("the sandbox already has %d connections open", g.limit),
+			"open fewer at once, or raise the limit on open files (ulimit -Hn)"))
+		end()
+		return
+	}
+	go func() {
+		defer end()
+		handle(s)
+	}()
 }
