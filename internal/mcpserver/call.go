@@ -24,8 +24,13 @@ type call struct {
 }
 
 func (s *Server) handle(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	s.open.Add(1)
-	context.AfterFunc(ctx, func() { s.open.Add(-1) }) // the SDK ends ctx once it has sent the result
+	size := len(req.Params.Arguments)
+	fits := s.open.add(size)
+	context.AfterFunc(ctx, func() { s.open.remove(size) }) // the SDK ends ctx once it has sent the result
+	// A stream keeps to the bounds itself, for requests of every kind.
+	if !fits && s.stream == nil {
+		return nil, errBusy
+	}
 	place := s.stream.claim(req.ID)
 	if req.Params.RequestState == "" {
 		return s.await(ctx, req, s.start(req, place))

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/paddock/paddock/internal/remote"
@@ -17,6 +18,9 @@ import (
 const (
 	// maxMessage bounds one message from a client.
 	maxMessage = 16 << 20
+	// maxOpen and maxOpenBytes bound the requests whose answers a client has not yet taken.
+	maxOpen      = 256
+	maxOpenBytes = 4 * maxMessage
 	// idleLimit is how long an HTTP session lasts without a request.
 	idleLimit = time.Hour
 	// farewell bounds the wait for the last results to reach a client.
@@ -24,6 +28,12 @@ const (
 	// sessionless is the first protocol version with no sessions, and no requests from the server.
 	sessionless = "2026-07-28"
 )
+
+var errBusy = &jsonrpc.Error{
+	Code: jsonrpc.CodeInvalidRequest,
+	Message: fmt.Sprintf("too many requests are open, so this one did not run: the most is %d, with %d MiB in all\nwait for an answer, and send it again",
+		maxOpen, maxOpenBytes>>20),
+}
 
 // Config says what to serve.
 type Config struct {
@@ -43,8 +53,22 @@ type Server struct {
 	parked    parking
 	// stream is nil over HTTP.
 	stream *stream
-	// open counts the requests for a tool that have not been answered.
-	open atomic.Int64
+	// open has the requests for a tool that have not been answered.
+	open load
+}
+
+// load counts requests, and the size of their parameters.
+type load struct{ count, bytes atomic.Int64 }
+
+// add reports whether they are still within the bounds. Either way, remove must follow.
+func (l *load) add(size int) bool {
+	count, bytes := l.count.Add(1), l.bytes.Add(int64(size))
+	return count <= maxOpen && bytes <= maxOpenBytes
+}
+
+func (l *load) remove(size int) {
+	l.count.Add(-1)
+	l.bytes.Add(-int64(size))
 }
 
 // New prepares a server.
@@ -84,7 +108,7 @@ func (s *Server) ServeStreams(ctx context.Context, in io.ReadCloser, out io.Writ
 // drain gives the requests that are open a moment to be answered. Closing a
 // session would drop their results.
 func (s *Server) drain() {
-	for deadline := time.Now().Add(farewell); s.open.Load() > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(farewell); s.open.count.Load() > 0 && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
 }

@@ -17,6 +17,8 @@ type stream struct {
 	mcp.Connection
 	in  io.ReadCloser
 	out *lineWriter
+	// unsent has each request until its answer has been written.
+	unsent load
 
 	mu sync.Mutex
 	// open has the requests that have not been answered.
@@ -30,6 +32,7 @@ type request struct {
 	ticket *ticket
 	// silent is set if its protocol version forbids an answer after a cancellation.
 	silent, cancelled bool
+	size              int
 }
 
 // ticket is a call's place in the order.
@@ -59,10 +62,19 @@ func (s *stream) Read(ctx context.Context) (jsonrpc.Message, error) {
 		}
 		if err != nil {
 			s.out.refuse(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message\ncheck its jsonrpc, id and method")
-		} else if req, ok := message.(*jsonrpc.Request); ok && req.IsCall() && !s.admit(req) {
-			s.out.refuse(jsonrpc.CodeInvalidRequest, "an open request has the same id\ngive each request its own")
-		} else {
+			continue
+		}
+		req, ok := message.(*jsonrpc.Request)
+		switch {
+		case !ok || !req.IsCall():
 			return message, nil
+		case !s.admit(req):
+			s.out.refuse(jsonrpc.CodeInvalidRequest, "an open request has the same id\ngive each request its own")
+		case s.unsent.add(len(req.Params)):
+			return message, nil
+		default:
+			// If the client does not read, this waits, and no more is taken from it.
+			_ = s.Write(ctx, &jsonrpc.Response{ID: req.ID, Error: errBusy}) // one that has gone shows in the next read
 		}
 	}
 }
@@ -80,7 +92,7 @@ func (s *stream) admit(req *jsonrpc.Request) bool {
 	if s.open[req.ID] != nil {
 		return false
 	}
-	r := &request{silent: params.Meta.Version >= sessionless}
+	r := &request{silent: params.Meta.Version >= sessionless, size: len(req.Params)}
 	s.open[req.ID] = r
 	if req.Method == "tools/call" {
 		turn, next := s.last, make(chan struct{})
@@ -118,14 +130,19 @@ func (s *stream) DropResponse(id jsonrpc.ID) {
 }
 
 func (s *stream) Write(ctx context.Context, message jsonrpc.Message) error {
-	if response, ok := message.(*jsonrpc.Response); ok && !s.finish(response.ID) {
-		return nil
+	if response, ok := message.(*jsonrpc.Response); ok {
+		if r := s.finish(response.ID); r != nil {
+			defer s.unsent.remove(r.size)
+			if r.silent && r.cancelled {
+				return nil
+			}
+		}
 	}
 	return s.Connection.Write(ctx, message)
 }
 
-// finish forgets a request, and says whether to send its answer.
-func (s *stream) finish(id jsonrpc.ID) bool {
+// finish forgets a request, and returns it if it was open.
+func (s *stream) finish(id jsonrpc.ID) *request {
 	if t := s.claim(id); t != nil { // it never reached the handler
 		t.pass()
 	}
@@ -133,5 +150,5 @@ func (s *stream) finish(id jsonrpc.ID) bool {
 	defer s.mu.Unlock()
 	r := s.open[id]
 	delete(s.open, id)
-	return r == nil || !r.silent || !r.cancelled
+	return r
 }
