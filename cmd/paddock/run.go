@@ -103,7 +103,7 @@ func (o *runOptions) run(ctx context.Context, args []string) error {
 	}
 	box.BeginTurn(fmt.Sprintf("Run the command %q", typed))
 	shed.Soon()
-	result, err := foreground.Run(box.Sandbox, args, signals)
+	result, err := foreground.Run(box.Sandbox, box, args, signals)
 	box.Close()
 	ask := func(path string) api.SandboxReport { return box.Report(api.ReportParams{Path: path}) }
 	err = report{ask: ask, args: args, quiet: o.quiet}.end(result.Exited, err)

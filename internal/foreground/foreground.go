@@ -44,6 +44,13 @@ type Box interface {
 	Explain(error) error
 }
 
+// Owner is the supervisor that this process is.
+type Owner interface {
+	Close()
+	// Done is closed once nothing is left of the sandbox.
+	Done() <-chan struct{}
+}
+
 // job is a running command.
 type job struct {
 	box     Box
@@ -51,6 +58,9 @@ type job struct {
 	relay   *terminal.Relay // nil without a terminal
 	// owned is the same sandbox, if this process is its supervisor.
 	owned *sandbox.Sandbox
+	owner Owner
+	// passed is the last signal that has asked this process to end.
+	passed syscall.Signal
 	// stopAsked is when this process last got SIGTSTP.
 	stopAsked time.Time
 	// interrupted says that it has got SIGINT.
@@ -59,9 +69,9 @@ type job struct {
 
 // Run runs a command to its end, and then ends the sandbox with whatever the
 // command has left behind.
-func Run(box *sandbox.Sandbox, args []string, signals <-chan os.Signal) (Result, error) {
+func Run(box *sandbox.Sandbox, owner Owner, args []string, signals <-chan os.Signal) (Result, error) {
 	defer box.Close()
-	result, err := (&job{box: box, owned: box}).run(&link.Exec{Args: args}, signals, box.Close, nil)
+	result, err := (&job{box: box, owned: box, owner: owner}).run(&link.Exec{Args: args}, signals, box.Close, nil)
 	if err == nil {
 		err = box.Err()
 	}
@@ -96,6 +106,7 @@ func (j *job) run(m *link.Exec, signals <-chan os.Signal, ended func(), keep fun
 		err = j.box.Explain(err)
 	}
 	ended()
+	go j.endIfStalled(exited, signals)
 	return j.result(exited), cmp.Or(err, streams.finish(keep))
 }
 
@@ -148,6 +159,9 @@ func (j *job) supervise(signals <-chan os.Signal) (*link.Exited, error) {
 func (j *job) signal(number syscall.Signal, wholeJob bool) { _ = j.command.Signal(number, wholeJob) }
 
 func (j *job) pass(number syscall.Signal) {
+	if asksToEnd(number) {
+		j.passed = number
+	}
 	switch number {
 	case syscall.SIGPIPE:
 		// Caught only so that it does not end this process.

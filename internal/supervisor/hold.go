@@ -19,7 +19,8 @@ const holdWithin = 15 * time.Second
 // holders are the clients that a sandbox lasts for. The kernel closes the connection
 // of one that is killed, so no sandbox is left behind.
 type holders struct {
-	mu    sync.Mutex
+	mu sync.Mutex
+	// conns says of each whether it has kept up with its messages.
 	conns map[net.Conn]bool
 	// forget is HoldParams.Forget, once the last one has let go.
 	forget atomic.Bool
@@ -45,9 +46,15 @@ func (h *holders) remove(conn net.Conn) (last bool) {
 func (h *holders) tell(message string) (told bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for conn := range h.conns {
-		_ = conn.SetWriteDeadline(time.Now().Add(time.Second)) // if it fails, so does the write
-		told = json.NewEncoder(conn).Encode(api.Notice{Notice: message}) == nil || told
+	for conn, reads := range h.conns {
+		// The guard may be the one who waits.
+		patience := time.Millisecond
+		if reads {
+			patience = time.Second
+		}
+		_ = conn.SetWriteDeadline(time.Now().Add(patience)) // if it fails, so does the write
+		h.conns[conn] = json.NewEncoder(conn).Encode(api.Notice{Notice: message}) == nil
+		told = told || h.conns[conn]
 	}
 	return told
 }

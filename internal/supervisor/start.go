@@ -55,9 +55,11 @@ func Start(host Host, request Request) (*Supervisor, error) {
 		return nil, err
 	}
 	s := &Supervisor{host: host, claim: claim, lineage: request.lineage, done: make(chan struct{}), tallies: map[api.Session]*gateway.Tally{}}
+	s.notices.name, s.notices.show = claim.Name, host.Notify
+	defer s.notices.flush() // those of the start come before its error, or a command's output
 	s.host.Notify = func(message string) {
 		if !s.detached.Load() && host.Notify != nil {
-			host.Notify(message)
+			s.notices.add(message)
 		} else if !s.holders.tell(message) {
 			claim.AddNotice(message)
 		}

@@ -47,6 +47,7 @@ type Supervisor struct {
 	layout    workspace.Layout
 	lineage   *lineage // nil unless it is a child
 	children  children
+	notices   notices
 	// detached sends notices to the sandbox's directory.
 	detached atomic.Bool
 	ending   atomic.Bool
@@ -85,7 +86,10 @@ func Kept(entry registry.Entry, mode string) string {
 }
 
 // Detach keeps later notices for the user's next command.
-func (s *Supervisor) Detach() { s.detached.Store(true) }
+func (s *Supervisor) Detach() {
+	s.detached.Store(true)
+	s.notices.flush()
+}
 
 // Done is closed once the sandbox has ended and its name is free.
 func (s *Supervisor) Done() <-chan struct{} { return s.done }
@@ -123,4 +127,5 @@ func (s *Supervisor) finish(end func()) {
 		s.claim.Release()
 		close(s.done)
 	})
+	s.notices.flush()
 }
