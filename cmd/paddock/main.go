@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock/cmd/paddock/spare"
 	"github.com/paddock/paddock/internal/backend/native"
+	"github.com/paddock/paddock/internal/cli"
 	"github.com/paddock/paddock/internal/guest"
 	"github.com/paddock/paddock/internal/keeper"
 	"github.com/paddock/paddock/internal/supervisor"
@@ -39,7 +40,7 @@ func main() {
 	native.Backend{Spare: spare.Guests}.Close()
 	var status exitStatus
 	if err != nil && !errors.As(err, &status) {
-		say(err.Error())
+		say(cli.Failure(err))
 		status = supervisor.StatusFailure
 	}
 	os.Exit(int(status))
