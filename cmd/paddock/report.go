@@ -53,11 +53,15 @@ func (r report) end(exited link.Exited, err error) error {
 		say(reached.Text)
 	}
 	// A command that a signal has ended did not fail for want of anything.
-	if exited.Status != 0 && exited.Status <= 128 && !r.quiet && len(exited.Reached) == 0 {
+	if exited.Status != 0 && !bySignal(exited.Status) && !r.quiet && len(exited.Reached) == 0 {
 		hints(account, exited.Refused)
 	}
 	return exitStatus(exited.Status)
 }
+
+// bySignal tells 128 plus one of Linux's 64 signals from the higher statuses that programs
+// choose: ssh fails with 255, and npm with a negative errno.
+func bySignal(status uint8) bool { return status > 128 && status <= 128+64 }
 
 func list(what string, denials []api.Denial) {
 	for _, d := range denials {

@@ -119,6 +119,15 @@ func TestExplainNeverSuggestsHome(t *testing.T) {
 	w.invoke("explain", path).shows("--read " + path)
 }
 
+func TestHintFollowsAnyFailureButASignal(t *testing.T) {
+	w := newWorld(t, hostSide)
+	// npm exits with 254 for a missing file, and ssh with 255.
+	for _, script := range []string{"exit 1", "exit 254", "exit 255"} {
+		w.sh(script).says("hidden from the command")
+	}
+	w.sh("kill -TERM $$").omits("hidden from the command")
+}
+
 func TestHintOffersUnprotectOnlyForBuiltinGuards(t *testing.T) {
 	w := newWorld(t, hostSide)
 	w.write("tools/a", "")
