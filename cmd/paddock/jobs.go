@@ -38,7 +38,7 @@ crashed is "interrupted", and is not run again.`,
 			}
 			return fmt.Errorf("jobs takes a sandbox's name, and then --calls, output JOB, kill JOB or nothing\nsee %s --help", cmd.CommandPath())
 		},
-		ValidArgsFunction: completeSandbox,
+		ValidArgsFunction: completeLog,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			entry, err := findSandbox(args[0])
 			switch {

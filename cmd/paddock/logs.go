@@ -27,7 +27,7 @@ it, and each use of a secret. Without a name, list the sandboxes that have a log
   paddock logs build
   paddock logs build -f --json`,
 		Args:              takes(0, 1, "at most one sandbox's name"),
-		ValidArgsFunction: completeSandbox,
+		ValidArgsFunction: completeLog,
 		RunE: func(_ *cobra.Command, args []string) error {
 			sandboxes, _, err := openRegistry()
 			switch {

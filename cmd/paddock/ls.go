@@ -15,7 +15,6 @@ import (
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/supervisor"
-	"github.com/paddock/paddock/internal/workspace"
 )
 
 // listed is one line of paddock ls.
@@ -70,7 +69,7 @@ func listSandboxes(ctx context.Context, all, asJSON bool) error {
 			Name: entry.Name, State: supervisor.StateOf(entry), Lasting: record.Lasting,
 			Workspace: record.Workspace, Mode: record.Mode, Started: record.Started, Published: []string{},
 		}
-		if all || record.Lasting || line.State != supervisor.Stopped || workspace.Kept(entry.WorkDir()) {
+		if all || !onlyLog(entry, record, line.State) {
 			lines = append(lines, line)
 		}
 		if line.State == supervisor.Running {

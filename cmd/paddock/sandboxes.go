@@ -87,8 +87,22 @@ func openRegistry() (registry.Registry, state.Dirs, error) {
 	return registry.Open(dirs), dirs, err
 }
 
-// completeSandbox completes a sandbox's name as the first argument.
+// onlyLog reports an ended run that has left nothing but its log.
+func onlyLog(entry registry.Entry, record registry.Record, now supervisor.State) bool {
+	return !record.Lasting && now == supervisor.Stopped && !workspace.Kept(entry.WorkDir())
+}
+
+// completeSandbox completes the first argument with the names that paddock ls lists.
 func completeSandbox(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return completeName(args, false)
+}
+
+// completeLog also offers the runs that have ended.
+func completeLog(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return completeName(args, true)
+}
+
+func completeName(args []string, all bool) ([]string, cobra.ShellCompDirective) {
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
@@ -96,7 +110,9 @@ func completeSandbox(_ *cobra.Command, args []string, _ string) ([]string, cobra
 	if sandboxes, _, err := openRegistry(); err == nil {
 		entries, _ := sandboxes.List()
 		for _, entry := range entries {
-			names = append(names, entry.Name)
+			if record, _ := entry.Record(); all || !onlyLog(entry, record, supervisor.StateOf(entry)) {
+				names = append(names, entry.Name)
+			}
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
