@@ -38,6 +38,20 @@ func TestRestrictedMachine(t *testing.T) {
 	}
 }
 
+func TestAFailureKeepsItsAdviceButNotToRunTheDoctor(t *testing.T) {
+	for message, fix := range map[string]string{
+		"no start\ncheck the engine, and run paddock doctor": "check the engine",
+		"no start\ncheck vm.kernel, or run paddock doctor":   "check vm.kernel",
+		"no start\nrun paddock doctor --fix":                 "run paddock doctor --fix",
+		"no start\nrun paddock doctor":                       failed(errors.New("no advice")).Fix,
+		settingsSource + ": no start\nremove the limit":      "remove the limit",
+	} {
+		if got := failed(errors.New(message)); got.Detail != "no start" || got.Fix != fix {
+			t.Errorf("%q gave %+v, want the fix %q", message, got, fix)
+		}
+	}
+}
+
 func TestKernelFeatures(t *testing.T) {
 	for i, c := range []struct {
 		got  Check

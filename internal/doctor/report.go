@@ -67,8 +67,13 @@ func passed(format string, args ...any) Check {
 // failed splits an error into its cause and what to do next.
 func failed(err error) Check {
 	cause, fix, _ := strings.Cut(err.Error(), "\n")
-	// Advice to run the doctor is of no use to one who just has.
-	if fix == "" || strings.HasSuffix(fix, "run paddock doctor") {
+	// The doctor's own settings are nothing that the user could look up.
+	cause = strings.TrimPrefix(cause, settingsSource+": ")
+	// Advice to run the doctor is of no use to one who just has, but what comes before it is.
+	if rest, ok := strings.CutSuffix(fix, "run paddock doctor"); ok {
+		fix = strings.TrimSpace(strings.TrimSuffix(strings.TrimSuffix(rest, ", and "), ", or "))
+	}
+	if fix == "" {
 		fix = "do not rely on the sandbox here: report this, with the output of paddock doctor --json"
 	}
 	return Check{Status: Failed, Detail: cause, Fix: fix}

@@ -22,6 +22,9 @@ import (
 	"github.com/paddock/paddock/internal/view"
 )
 
+// settingsSource is the origin of the rules that a trial sets.
+const settingsSource = "paddock doctor"
+
 // patience bounds each wait, so that a hang becomes a failed check.
 const patience = 20 * time.Second
 
@@ -141,7 +144,7 @@ func (t *trial) policy(more [][2]string) (*policy.Policy, error) {
 		rules.Isolation.Image = users.Image
 	}
 	for _, setting := range settings {
-		if err := rules.Set(setting[0], setting[1], policy.Origin{Layer: "flag", Source: "paddock doctor"}); err != nil {
+		if err := rules.Set(setting[0], setting[1], policy.Origin{Layer: "flag", Source: settingsSource}); err != nil {
 			return nil, err
 		}
 	}
