@@ -16,6 +16,9 @@ func decode(data []byte, source string) (settings map[string]any, err error) {
 		return nil, fmt.Errorf("%s: %w", where, err)
 	}
 	blankExtras(data)
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, fmt.Errorf("%s: the file is empty\nname a settings file, such as ~/.srt-settings.json", where)
+	}
 	err = json.Unmarshal(data, &settings)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))

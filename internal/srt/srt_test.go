@@ -36,6 +36,7 @@ func TestConvert(t *testing.T) {
 func TestConvertErrors(t *testing.T) {
 	for doc, want := range map[string]string{
 		"{\n'a': 1}": "s.json:2: not valid JSON",
+		"// none\n":  "s.json: the file is empty",
 		"[]":         "not a JSON object",
 		"{}":         "neither",
 		`{"network": {"deniedDomains": ["a*b"]}}`: "deniedDomains cannot be converted",
