@@ -66,6 +66,18 @@ func (l *lab) prepare(binary string) (err error) {
 	return nil
 }
 
+// build makes one of the small programs below this directory, and returns the path of a copy, as prepare does.
+func (l *lab) build(name string) (string, error) {
+	built, path := l.dir+"/built-"+name, l.dir+"/bin/"+name
+	build := exec.CommandContext(l.ctx, "go", "build", "-ldflags=-s -w", "-o", built, "github.com/paddock/paddock/bench/"+name)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if _, err := output(build); err != nil {
+		return "", err
+	}
+	data, err := os.ReadFile(built)
+	return path, errors.Join(err, os.WriteFile(path, data, 0o755))
+}
+
 // unprivileged returns the lab of a user who needs no account.
 func (l *lab) unprivileged() (*lab, error) {
 	const id = 54321

@@ -22,13 +22,18 @@ const peerSettings = `{
 // has been seen to work in dir.
 func (l *lab) peer(name, dir string, command ...string) ([]string, error) {
 	path, err := exec.LookPath(name)
-	if err != nil {
+	if name == "floor" {
+		if path, err = l.build(name); err != nil {
+			return nil, err
+		}
+	} else if err != nil {
 		return nil, errMissing
 	}
 	args := []string{path}
 	switch name {
 	case "bwrap":
 		args = append(args, "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+	case "floor":
 	case "podman":
 		args, err = l.podman(path, dir)
 	default:

@@ -29,7 +29,7 @@ func (l *lab) starts(what string) ([]line, error) {
 		name   string
 		rounds int
 		bar    float64
-	}{{"bwrap", 200, 3}, {"fence", 15, 0}, {"srt", 15, 0}, {"podman", 15, 0}} {
+	}{{"bwrap", 200, 3}, {"floor", 200, 0}, {"fence", 15, 0}, {"srt", 15, 0}, {"podman", 15, 0}} {
 		row := line{what: what, peer: peer.name, unit: "ms"}
 		var args []string
 		if args, row.absent = l.peer(peer.name, dir, "/bin/true"); row.absent == nil {

@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 
 	"github.com/paddock/paddock/internal/backend"
 	"github.com/paddock/paddock/internal/backend/vm"
@@ -56,10 +55,8 @@ func measureVM(l *lab) ([]line, error) {
 
 // trivialInitramfs returns the path of an archive that holds only /init.
 func (l *lab) trivialInitramfs() (string, error) {
-	path := l.dir + "/trivial"
-	build := exec.CommandContext(l.ctx, "go", "build", "-ldflags=-s -w", "-o", path, "github.com/paddock/paddock/bench/trivialinit")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if _, err := output(build); err != nil {
+	path, err := l.build("trivialinit")
+	if err != nil {
 		return "", err
 	}
 	program, err := os.ReadFile(path)
