@@ -36,6 +36,27 @@ func TestSchemaThatCannotBeUsedIsRefusedAtOnce(t *testing.T) {
 	}
 }
 
+func TestSchemaReferenceStartsAtTheNearestID(t *testing.T) {
+	const draft7 = `"$schema":"http://json-schema.org/draft-07/schema#",`
+	for schema, circles := range map[string]bool{
+		`{"$id":"https://a.test/s","items":{"$id":"t","$ref":"#"}}`:                                                   true,
+		`{"$id":"https://a.test/s","items":{"$id":"t","$ref":"#/$defs/a","$defs":{"a":{"$ref":"#/$defs/a"}}}}`:        true,
+		`{"$id":"https://a.test/s","$ref":"#/$defs/a","$defs":{"a":{"$id":"t","$ref":"#/$defs/a","$defs":{"a":{}}}}}`: false,
+		`{` + draft7 + `"$id":"https://a.test/s","items":{"$id":"t","$ref":"#"}}`:                                     false,
+		`{` + draft7 + `"$id":"https://a.test/s","items":{"$id":"t","$ref":"#/items"}}`:                               true,
+		`{` + draft7 + `"items":{"$id":"#a","allOf":[{"$ref":"#a"}]}}`:                                                true,
+	} {
+		parsed, err := ParseSchema([]byte(schema))
+		if circles != (err != nil) || circles && !strings.Contains(err.Error(), "leads back") {
+			t.Errorf("%s: got %v", schema, err)
+		} else if !circles {
+			if _, err := parsed.Fit("[[7]]"); err != nil {
+				t.Errorf("%s: %v", schema, err)
+			}
+		}
+	}
+}
+
 func TestSchemaIsReadAsPeopleWriteIt(t *testing.T) {
 	for _, field := range []string{
 		`"$schema":"http://json-schema.org/draft-07/schema"`, `"$schema":"http://json-schema.org/draft-07/schema#"`,

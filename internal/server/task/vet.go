@@ -44,17 +44,19 @@ func vet(root gjson.Result) error {
 	for i := 0; i < len(all); i++ {
 		all = append(append(all, parts(all[i], inPlace)...), parts(all[i], within)...)
 	}
-	// Schemas with the same text lead to the same places.
-	open, done, names := map[string]bool{}, map[string]bool{}, namesIn(all)
+	// A schema is known by its place in the text.
+	open, done, names := map[int]bool{}, map[int]bool{}, namesIn(all)
 	var circles func(schema gjson.Result) bool
 	circles = func(schema gjson.Result) bool {
-		if open[schema.Raw] || done[schema.Raw] {
-			return !done[schema.Raw]
+		if !schema.IsObject() {
+			return false
+		} else if open[schema.Index] {
+			return !done[schema.Index]
 		}
-		open[schema.Raw] = true
-		next := slices.Concat(parts(schema, inPlace), names.targets(schema.Get("$ref")), names.targets(schema.Get("$dynamicRef")))
-		done[schema.Raw] = !slices.ContainsFunc(next, circles)
-		return !done[schema.Raw]
+		open[schema.Index] = true
+		next := slices.Concat(parts(schema, inPlace), names.targets(schema, "$ref"), names.targets(schema, "$dynamicRef"))
+		done[schema.Index] = !slices.ContainsFunc(next, circles)
+		return !done[schema.Index]
 	}
 	for _, schema := range all {
 		for _, kind := range schema.Get("type").Array() {
@@ -75,14 +77,18 @@ func vet(root gjson.Result) error {
 	return nil
 }
 
-// names finds schemas by "#anchor", or by the last step of their $id. The root is "".
+// names finds schemas by "#anchor", or by the last step of their $id. Under "" are the root and all that have an $id, the outer first.
 type names map[string][]gjson.Result
 
 func namesIn(all []gjson.Result) names {
-	n := names{"": {all[0]}}
+	n, draft7 := names{"": {all[0]}}, strings.Contains(all[0].Get("$schema").Str, "draft-07")
 	for _, schema := range all {
 		if id := strings.TrimSuffix(schema.Get("$id").Str, "#"); id != "" {
 			n[path.Base(id)] = append(n[path.Base(id)], schema)
+			// In draft 7, an $id may be just an anchor, and counts for nothing beside a $ref.
+			if !strings.Contains(id, "#") && (!draft7 || schema.Get("$ref").Str == "") {
+				n[""] = append(n[""], schema)
+			}
 		}
 		for _, keyword := range []string{"$anchor", "$dynamicAnchor"} {
 			if anchor := schema.Get(keyword).Str; anchor != "" {
@@ -93,8 +99,19 @@ func namesIn(all []gjson.Result) names {
 	return n
 }
 
-// targets returns the schemas that a reference may mean.
-func (n names) targets(reference gjson.Result) (found []gjson.Result) {
+// base returns what "#" means in a schema: the nearest around it that has an $id, or else the root.
+func (n names) base(schema gjson.Result) (nearest gjson.Result) {
+	for _, around := range n[""] {
+		if around.Index <= schema.Index && schema.Index < around.Index+len(around.Raw) {
+			nearest = around
+		}
+	}
+	return nearest
+}
+
+// targets returns the schemas that a schema's reference may mean.
+func (n names) targets(schema gjson.Result, keyword string) (found []gjson.Result) {
+	reference, bases := schema.Get(keyword), []gjson.Result{n.base(schema)}
 	file, fragment, _ := strings.Cut(reference.Str, "#")
 	fragment, err := url.PathUnescape(fragment)
 	switch {
@@ -103,9 +120,9 @@ func (n names) targets(reference gjson.Result) (found []gjson.Result) {
 	case fragment != "" && fragment[0] != '/':
 		return n["#"+fragment]
 	case file != "":
-		file = path.Base(file)
+		bases = n[path.Base(file)]
 	}
-	for _, value := range n[file] {
+	for _, value := range bases {
 		for _, step := range strings.Split(fragment, "/")[1:] {
 			value = value.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(step)))
 		}
