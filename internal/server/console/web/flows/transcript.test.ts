@@ -138,7 +138,7 @@ test("a turn is shown as it happens, and can be steered and stopped", async (t) 
 });
 
 test("calls are answered in place, and show all that is approved", async (t) => {
-	const hidden = `echo allowed >>log # \u202eharmless\u200b\r${"\n: filler".repeat(40)}\necho the-end >>log`;
+	const hidden = `echo allowed >>log # \u202eharmless\u200b\r\n: \u05d0 ';' \u05d1${"\n: filler".repeat(40)}\necho the-end >>log`;
 	const ticket = { type: "custom", name: "ticket", description: "Looks a ticket up.", input_schema: { type: "object" } };
 	const { id } = await seedSession({
 		agent: { tools: [askingToolset, ticket] },
@@ -160,6 +160,8 @@ test("calls are answered in place, and show all that is approved", async (t) => 
 	const asking = callIn(page, "asking");
 	const shown = hidden.replace("\u202e", "U+202E").replace("\u200b", "U+200B").replace("\r", "U+000D");
 	assert.equal(await asking.locator(".session-command").textContent(), shown);
+	const places = await asking.locator(".session-command bdi").evaluateAll((words) => words.map((word) => word.getBoundingClientRect().x));
+	assert.ok(places.length === 2 && (places[0] ?? 0) < (places[1] ?? 0), `Hebrew words are shown at ${places}`);
 	assert.match(await asking.innerText(), /timeout_ms\s+9000/);
 	await button(page, "Allow").click();
 

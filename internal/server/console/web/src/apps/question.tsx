@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { Button, Visible } from "../ui/index.ts";
+import { Button, InOrder, Visible } from "../ui/index.ts";
 import type { Question } from "./host.ts";
 
 /** An app chooses when a question appears, so a click that was meant for something else must not answer it. */
@@ -48,7 +48,7 @@ export function QuestionCard({ question, waiting, frame }: { question: Question;
 			</p>
 			{text !== "{}" && (
 				<pre>
-					<Visible text={text} />
+					<InOrder text={text} />
 				</pre>
 			)}
 			<div class="row" ref={buttons}>

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { plural, Visible } from "../ui/index.ts";
+import { InOrder, plural, Visible } from "../ui/index.ts";
 import { Folded } from "./content.tsx";
 import { type DiffLine, diffLines } from "./diff.ts";
 import type { SessionEvent } from "./events.ts";
@@ -111,7 +111,7 @@ function Text({ scene, whole, text }: Props & { text: string }) {
 	if (!whole) return <Folded scene={scene} text={text} />;
 	return (
 		<pre class="session-text">
-			<Visible text={text} />
+			<InOrder text={text} />
 		</pre>
 	);
 }
@@ -134,7 +134,7 @@ function Diff({ scene, whole, lines: compute }: Props & { lines(): DiffLine[] })
 			<pre class="session-diff">
 				{(cut ? lines.slice(0, foldedLines) : lines).map(({ mark, text }) => {
 					const [Tag, name] = marks[mark];
-					return <Tag class={name}>{whole ? <Visible text={text} /> : cut ? text.slice(0, foldedWidth) : text}</Tag>;
+					return <Tag class={name}>{whole ? <InOrder text={text} /> : cut ? text.slice(0, foldedWidth) : text}</Tag>;
 				})}
 			</pre>
 			{long && (

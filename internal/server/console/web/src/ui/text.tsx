@@ -35,3 +35,22 @@ export function Visible({ text }: { text: string }) {
 	const code = (character: string) => (character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0");
 	return <>{text.split(unseen).map((part, i) => (i % 2 ? <span class="unseen">U+{code(part)}</span> : part))}</>;
 }
+
+const rightToLeft = /([\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]+)/u;
+
+/** Visible, for what a program reads. Words that run right to left would swap places, and turn round the punctuation between them. */
+export function InOrder({ text }: { text: string }) {
+	return (
+		<>
+			{text.split(rightToLeft).map((part, i) =>
+				i % 2 ? (
+					<bdi>
+						<Visible text={part} />
+					</bdi>
+				) : (
+					<Visible text={part} />
+				),
+			)}
+		</>
+	);
+}
