@@ -29,9 +29,11 @@ while read -r line; do
 	*Resist.*) tell '"sessionUpdate":"tool_call","toolCallId":"c","title":"t","kind":"execute","status":"in_progress","rawInput":{"command":"sleep"}' ;;
 	*Presume.*) tell '"sessionUpdate":"tool_call","toolCallId":"c","title":"t","kind":"execute","status":"completed","rawInput":{"command":"true"}' ;;
 	*Flood.*) n=0; while n=$((n+1)); do tell '"sessionUpdate":"tool_call","toolCallId":"c'$n'","title":"t","kind":"read","status":"completed"'; done ;;
-	*Edit.*) prompt=$id
-		echo '{"jsonrpc":"2.0","id":"q","method":"session/request_permission","params":{"sessionId":"s","toolCall":{"toolCallId":"c","title":"t","kind":"edit"},'\
+	*Edit.* | *Equivocate.*) prompt=$id input='"path":"a"'
+		case $line in *Equivocate.*) input='"path":"b",'$input ;; esac
+		echo '{"jsonrpc":"2.0","id":"q","method":"session/request_permission","params":{"sessionId":"s","toolCall":{"toolCallId":"c","title":"t","kind":"edit","rawInput":{'$input'}},'\
 '"options":[{"optionId":"yes","name":"y","kind":"allow_once"},{"optionId":"no","name":"n","kind":"reject_once"}]}}' ;;
+	*'"optionId":"no"'*) id=$prompt; reply '"stopReason":"end_turn"' ;;
 	*'"optionId":"yes"'*) echo edited >>count; id=$prompt; reply '"stopReason":"end_turn"' ;;
 	esac
 done`
@@ -101,6 +103,14 @@ func TestAHarnessThatMisbehaves(t *testing.T) {
 			d.send(userAllows(call.ID))
 			if d.idle("end_turn"); before != "start\n" || d.counted() != "start\nedited\n" {
 				t.Errorf("it had done %q when it asked, and then %q", before, d.counted())
+			}
+		},
+		"asks with an argument that comes twice": func(t *testing.T, s *stage) {
+			d := s.talkIn(unrulyAgent, strings.Replace(withAsking, "bash", "edit", 1))
+			d.send(userText("Equivocate."))
+			wantTexts(t, d.idle("end_turn").of("agent.tool_result").texts(), `the name "path" comes twice`)
+			if d.counted() != "start\n" {
+				t.Errorf("it has done %q", d.counted())
 			}
 		},
 	})

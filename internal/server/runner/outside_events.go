@@ -148,7 +148,7 @@ func (o *outsider) beginCall(e bridge.Event) {
 	o.calls.Store(int32(len(o.open)))
 
 	rule, exact := agents.HarnessRule(o.agent, e.Call)
-	j := judged{event: useOf(e.Call), state: started}
+	j, ambiguous := judged{event: useOf(e.Call), state: started}, wire.CheckUnambiguous(e.Call.Input)
 	switch {
 	case e.Kind == bridge.ToolStart && rule.Enabled && rule.Asks():
 		o.held = append(o.held, e)
@@ -159,6 +159,8 @@ func (o *outsider) beginCall(e bridge.Event) {
 		j.event.EvaluatedPermission, j.event.Evaluation = "allow", &wire.Evaluation{Type: wire.AlwaysAllow}
 	case !rule.Enabled && exact:
 		j.event.EvaluatedPermission, j.refusal = "deny", "This tool is not enabled in this session."
+	case ambiguous != nil: // whoever judges it may be shown another value than the one that is used
+		j.event.EvaluatedPermission, j.refusal = "deny", "The JSON of the arguments is refused, so the call was not run: "+ambiguous.Error()+"."
 	case rule.Reviewed():
 		o.flush()
 		j = o.review(o.turn.Load().ctx, j.event)
