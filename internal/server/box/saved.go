@@ -71,7 +71,7 @@ func (m *Manager) unrestored(ref store.Ref, err error) error {
 	m.config.Log.Error("a session's files cannot be restored", "workspace", ref.Workspace, "session", ref.ID, "error", err)
 	if errors.Is(err, saves.ErrDamaged) {
 		return wire.Unavailable("the session's saved files are damaged or missing in the storage; " +
-			"have the operator put back the objects that the server's log names, or create another session")
+			"have the operator put back the objects that the server's log names or run paddockd rewind, or create another session")
 	} else if errors.Is(err, tree.ErrLater) {
 		return wire.Unavailable("the session's files were saved by a later release; have the operator upgrade paddockd")
 	}
