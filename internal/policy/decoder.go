@@ -49,7 +49,7 @@ func (d *decoder) document(data []byte) error {
 		}
 	}
 	if err := parser.Error(); err != nil {
-		return syntaxError(err, data, d.source)
+		return SyntaxError(err, data, d.source)
 	}
 	for _, finish := range d.unfinished {
 		if err := finish(); err != nil {

@@ -22,7 +22,7 @@ func Parse(data []byte, layer, source string) (*Policy, error) {
 	// The parser below has positions, but only the decoder knows all of TOML's
 	// rules, such as that no key is defined twice.
 	if err := toml.Unmarshal(data, new(map[string]any)); err != nil {
-		return nil, syntaxError(err, data, source)
+		return nil, SyntaxError(err, data, source)
 	}
 	p := new(Policy)
 	d := decoder{fields: p.fields(), layer: layer, source: source, user: &p.Isolation.User}
@@ -37,7 +37,8 @@ func Parse(data []byte, layer, source string) (*Policy, error) {
 	return p, nil
 }
 
-func syntaxError(err error, data []byte, source string) error {
+// SyntaxError words what the TOML decoder has said of a file, with its line and the fix.
+func SyntaxError(err error, data []byte, source string) error {
 	fix := "correct the line; a string needs quotes, and a key may appear only once"
 	where := Origin{Source: source}
 	if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
@@ -47,6 +48,8 @@ func syntaxError(err error, data []byte, source string) error {
 			line := []rune(lines[where.Line-1])
 			if i := slices.IndexFunc(line, isLookalike); i >= 0 {
 				fix = fmt.Sprintf("the line holds %U; retype it with plain spaces and straight quotes", line[i])
+			} else if strings.HasPrefix(string(line), "```") {
+				fix = "remove the lines of backticks, which belong to the page that this was copied from"
 			}
 		}
 	}

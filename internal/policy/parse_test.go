@@ -140,6 +140,7 @@ func TestParseErrors(t *testing.T) {
 		"files.hide = ['']":                            {"files.hide", "empty"},
 		`files.read = ["a\u0000"]`:                     {"NUL"},
 		"env.pass\u00a0= ['A']":                        {"U+00A0"},
+		"```toml\n[env]\n```":                          {"p.toml:1", "backticks"},
 		"network.mode = “open”":                        {"U+201C"},
 		"env.pass = ['*']":                             {"not a pattern"},
 		"env.pass = ['A*B*']":                          {"not a pattern"},

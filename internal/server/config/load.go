@@ -31,7 +31,14 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the configuration: %w", err)
 	}
+	var written map[string]any
+	if err := toml.Unmarshal(data, &written); err != nil {
+		return nil, policy.SyntaxError(err, data, path)
+	}
 	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(c); err != nil {
+		if wrong := wrongKind(written, reflect.TypeFor[Config](), nil); wrong != nil {
+			return nil, fmt.Errorf("%s: %w", path, wrong)
+		}
 		return nil, reword(err, path)
 	}
 	dir, err := filepath.Abs(filepath.Dir(path))
@@ -40,8 +47,6 @@ func Load(path string) (*Config, error) {
 	}
 	c.file = filepath.Join(dir, filepath.Base(path))
 	anchor(reflect.ValueOf(c).Elem(), dir)
-	var written map[string]any
-	_ = toml.Unmarshal(data, &written) // it has been decoded once
 	if err := cmp.Or(checkWritten(written, reflect.TypeFor[Config](), nil), c.check()); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
