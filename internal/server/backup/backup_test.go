@@ -243,3 +243,11 @@ func TestABadArchiveChangesNothing(t *testing.T) {
 		t.Errorf("got %q\nwant %q", after, before)
 	}
 }
+
+func TestAMissingDirectoryForTheArchiveIsNamed(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "backups")
+	err := Create(t.Context(), datadir.Dir(t.TempDir()), filepath.Join(missing, "a.tar.gz"), Options{})
+	if err == nil || !strings.Contains(err.Error(), missing+": no such file or directory\nname a file in a directory that exists") {
+		t.Errorf("got %v", err)
+	}
+}

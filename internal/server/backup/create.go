@@ -37,7 +37,8 @@ func Create(ctx context.Context, dir datadir.Dir, path string, options Options) 
 	}
 	partial, err := os.CreateTemp(filepath.Dir(path), ".paddockd-backup-")
 	if err != nil {
-		return fmt.Errorf("cannot write the archive: %w", err)
+		return fmt.Errorf("cannot write the archive in %s: %w\nname a file in a directory that exists, and that this user can write",
+			filepath.Dir(path), cmp.Or(errors.Unwrap(err), err))
 	}
 	defer os.Remove(partial.Name()) //nolint:errcheck // it is gone if all went well
 	defer partial.Close()
