@@ -55,9 +55,9 @@ func (m *Models) key(ctx context.Context, p *provider) (key, error) {
 	case p.keyless:
 		return key{}, nil
 	case p.keyVariable == "":
-		return key{}, fmt.Errorf("the server has no credential for %s; run paddockd auth set %[1]s", p.name)
+		return key{}, fmt.Errorf("there is no credential for %s; run paddockd auth set %[1]s", p.name)
 	}
-	return key{}, fmt.Errorf("the server has no credential for %s; run paddockd auth set %[1]s, or start the server with %s", p.name, p.keyVariable)
+	return key{}, fmt.Errorf("there is no credential for %s; run paddockd auth set %[1]s, or start paddockd with %s", p.name, p.keyVariable)
 }
 
 // Status says where a provider's credential comes from. It holds no part of it.
@@ -138,7 +138,7 @@ func (m *Models) providerNames() string {
 
 func (p *provider) located() error {
 	if p.baseURL == "" {
-		return fmt.Errorf("the server does not know where %s is; start it with %s_BASE_URL, which ends in /v1", p.name, strings.ToUpper(p.name))
+		return fmt.Errorf("the address of %s is not known; start paddockd with %s_BASE_URL, which ends in /v1", p.name, strings.ToUpper(p.name))
 	}
 	return nil
 }

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/server/model/credential"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -120,7 +122,7 @@ func (m *Models) find(id string) (info Info, p *provider, name string, err error
 	case m.allow != nil && !m.allow.MatchString(id):
 		return info, nil, "", fmt.Errorf("%q is not allowed by models.allow in the server's config; GET /v1/models lists those that are", id)
 	case !known && p.name == anthropicName:
-		return info, nil, "", unknown(id, "this server does not know it")
+		return info, nil, "", unknown(id, "paddockd does not list it"+m.nearestClaude(id))
 	case !known:
 		info = Info{ID: id, Efforts: efforts}
 	}
@@ -130,6 +132,17 @@ func (m *Models) find(id string) (info Info, p *provider, name string, err error
 	}
 	info.MostOutput = cmp.Or(info.MostOutput, min(info.Context/4, 32_000))
 	return info, p, name, p.located()
+}
+
+// nearestClaude suggests an ID, since paddockd run has no route that lists them.
+func (m *Models) nearestClaude(id string) string {
+	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(m.catalog)), func(listed string) bool {
+		return strings.Contains(listed, "/") || m.allow != nil && !m.allow.MatchString(listed)
+	})
+	if len(ids) == 0 {
+		return ""
+	}
+	return " (the nearest is " + policy.Nearest(id, ids) + ")"
 }
 
 func unknown(id, why string) error {

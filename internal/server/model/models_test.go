@@ -23,9 +23,9 @@ func TestWhichModelsCanBeUsed(t *testing.T) {
 	must(t, err)
 	for id, want := range map[string]string{
 		opus: "<nil>", "claude-next": "<nil>", "vllm/org/big": "<nil>", "vllm/small": "<nil>", "vllm/declared": "<nil>",
-		"claude-opus-9": "[models.catalog]", "vllm/org/other": "does not list it", "vllm/banned": "models.allow", "gpt-5": "PROVIDER/MODEL",
+		"claude-opus-9": "[models.catalog]", "claude-nxet": "the nearest is claude-next", "vllm/org/other": "does not list it", "vllm/banned": "models.allow", "gpt-5": "PROVIDER/MODEL",
 		"anthropic/" + opus: "no prefix", "vllm/": "PROVIDER/MODEL", "vllm/org/a b": "PROVIDER/MODEL", "ollama/m": "OLLAMA_BASE_URL",
-		"mine/org/big": "paddockd auth set mine, or start the server with MINE",
+		"mine/org/big": "paddockd auth set mine, or start paddockd with MINE",
 	} {
 		wantIn(t, m.Check(t.Context(), id), want)
 	}

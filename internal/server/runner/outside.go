@@ -174,8 +174,8 @@ func (h *outside) open(ctx context.Context, c conversation, options bridge.Optio
 		h.d.kit.outsider, c.Process = o, o.id
 		return c, nil
 	case errors.Is(err, exec.ErrNotFound):
-		return c, fmt.Errorf("the runtime %s needs the program %.200q, which is not in the session's sandbox; the server's operator can install it "+
-			"under /usr or in the image, or show it with files.read in the workspace's policy and put it on PATH", h.agent.Runtime.Type, options.Command[0])
+		return c, fmt.Errorf("the runtime %s needs the program %.200q, which is not in the session's sandbox; for paddockd run, put it on your PATH; "+
+			"a server's operator can install it under /usr or in the image, or show it with files.read in the workspace's policy and put it on PATH", h.agent.Runtime.Type, options.Command[0])
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return c, fmt.Errorf("the runtime %s has not started within %s", h.agent.Runtime.Type, stall)
 	}
