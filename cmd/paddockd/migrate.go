@@ -36,7 +36,7 @@ The directory stays as it is. After a failure, run it again.`,
 				return err
 			}
 			say(fmt.Sprintf("moved and verified: %d rows, %d files, and the directories of %d sessions\n"+
-				"serve with this configuration from now on; %s is as it was, and no longer follows", moved.Rows, moved.Files, moved.Sessions, dir))
+				"serve with this configuration from now on; %s is as it was, and gets no later changes", moved.Rows, moved.Files, moved.Sessions, dir))
 			if _, err := os.Stat(dir.Join(credential.FileName)); err == nil {
 				say("the credentials of model providers are each replica's own\ncopy " + dir.Join(credential.FileName) + " to each data directory, or set them in the environment")
 			}
