@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+
+	"github.com/paddock/paddock/internal/cli"
 )
 
 // exit ends the program with a status of its own. Its cause may be nil.
@@ -20,7 +22,7 @@ func statusOf(err error) int {
 		end = exit{1, err}
 	}
 	if end.cause != nil {
-		say(end.cause.Error())
+		say(cli.Failure(end.cause))
 	}
 	return end.status
 }

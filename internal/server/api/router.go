@@ -167,6 +167,9 @@ func (r *Router) fail(out *exchange, in *http.Request, err error) {
 			r.Log.Error("a request has failed", "request_id", id, "route", in.Pattern, "error", err)
 		}
 		failure = &wire.Error{Status: http.StatusInternalServerError, Type: "api_error", Message: "the server has failed; its log has the cause under " + id}
+		if store.IsFull(err) {
+			failure.Message = "the server's disk is full; try again once its operator has made room"
+		}
 	}
 	if out.status != 0 {
 		panic(http.ErrAbortHandler) // so that a part does not pass for the whole

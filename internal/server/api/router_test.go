@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -62,6 +63,7 @@ func withPipeSite(t *testing.T, test func(*testing.T, *pipeSite)) {
 		s.Mount(mux, []Route{
 			{Method: "POST", Path: "/upload", In: Form{}, Handle: func(r *Request) (any, error) { return io.Copy(io.Discard, r.HTTP.Body) }},
 			{Method: "GET", Path: "/panic", Handle: func(*Request) (any, error) { panic("a bug") }},
+			{Method: "GET", Path: "/full", Handle: func(*Request) (any, error) { return nil, fmt.Errorf("write /data/private: %w", syscall.ENOSPC) }},
 			{Method: "GET", Path: "/half", Handle: raw(func(_ context.Context, out http.ResponseWriter) error {
 				_, _ = out.Write(make([]byte, 1<<16))
 				return errors.New("the disk has failed")
@@ -197,6 +199,15 @@ func TestAFailureNeverPassesForAnAnswer(t *testing.T) {
 		}
 		if _, err := io.ReadAll(s.answer(s.send("GET /half", "a", 0), 200)); err == nil {
 			t.Error("half a download has ended cleanly")
+		}
+	})
+}
+
+func TestAFullDiskIsNamedWithoutItsPath(t *testing.T) {
+	withPipeSite(t, func(t *testing.T, s *pipeSite) {
+		body, err := io.ReadAll(s.answer(s.send("GET /full", "a", 0), 500))
+		if got := string(body); err != nil || !strings.Contains(got, "disk is full") || strings.Contains(got, "private") {
+			t.Errorf("got %s (%v)", got, err)
 		}
 	})
 }
