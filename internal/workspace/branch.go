@@ -129,7 +129,7 @@ func (o *operation) deliver(repo *gitrepo.Repo, clone gitbox.Git, branch, commit
 	if err := checkIdle(repo, branch); err != nil {
 		return 0, err
 	}
-	if err := o.copyCommits(clone, user, commit); err != nil {
+	if err := o.copyCommits(clone, user, repo.CommonDir, commit); err != nil {
 		return 0, err
 	}
 	old, _ := objectID(user, "rev-parse", "-q", "--verify", ref) // update-ref checks that there is none
@@ -144,7 +144,7 @@ func (o *operation) deliver(repo *gitrepo.Repo, clone gitbox.Git, branch, commit
 	return count, user.Run("update-ref", "--no-deref", "-m", "paddock apply", ref, commit, old)
 }
 
-func (o *operation) copyCommits(clone, user gitbox.Git, commit string) error {
+func (o *operation) copyCommits(clone, user gitbox.Git, userDir, commit string) error {
 	found, err := user.Given(o.Known, "\n").Text("cat-file", "--batch-check=%(objectname)")
 	if err != nil {
 		return err
@@ -168,7 +168,8 @@ func (o *operation) copyCommits(clone, user gitbox.Git, commit string) error {
 		err = user.Run("rev-list", "--quiet", "--objects", commit+"^{commit}", "--not", "--branches")
 	}
 	if err != nil {
-		return fmt.Errorf("the sandbox's commits were refused: %w\nrepair them inside, or apply the files, without --branch", err)
+		return cmp.Or(blameFullDisk("cannot copy the commits", userDir, err),
+			fmt.Errorf("the sandbox's commits were refused: %w\nrepair them inside, or apply the files, without --branch", err))
 	}
 	return nil
 }

@@ -81,7 +81,7 @@ func (c cloner) clone(dir, branch, commit string) error {
 	}
 	for _, step := range steps {
 		if err := to.Run(step...); err != nil && step[0] == "fetch" {
-			return fetchFailure(from, origin, err)
+			return cmp.Or(blameFullDisk("cannot clone "+text.Escape(origin), c.config.Dir, err), fetchFailure(from, origin, err))
 		} else if err != nil {
 			return err
 		}

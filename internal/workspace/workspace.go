@@ -8,6 +8,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -128,7 +129,8 @@ func (w *Workspace) Prepare() (Layout, error) {
 		err := w.do(func(o *operation) error {
 			if !exists(o.path(cloneDir)) {
 				if err := o.seed(); err != nil {
-					return advise("cannot clone "+text.Escape(o.top), err)
+					what := "cannot clone " + text.Escape(o.top)
+					return cmp.Or(blameFullDisk(what, o.config.Dir, err), advise(what, err))
 				}
 			}
 			layout = Layout{Source: o.path(cloneDir), Path: o.top}
