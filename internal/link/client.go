@@ -54,6 +54,18 @@ func NewClient(conn Conn, connect func(Connect, Duplex)) *Client {
 // Done is closed once the link has ended and all its frames have been handled.
 func (c *Client) Done() <-chan struct{} { return c.done }
 
+// Explain adds to ErrClosed what the guest did, if that has ended the link.
+func (c *Client) Explain(err error) error {
+	select {
+	case <-c.done:
+		if errors.Is(err, ErrClosed) && !errors.Is(c.err, ErrClosed) {
+			return fmt.Errorf("%w: %w", err, c.err)
+		}
+	default:
+	}
+	return err
+}
+
 func (c *Client) read() error {
 	for {
 		frame, err := c.conn.Receive()

@@ -108,7 +108,7 @@ func (s *Sandbox) Explain(err error) error {
 	if cause := s.Err(); cause != nil {
 		return cause
 	}
-	return s.explainEnd(err)
+	return s.explainEnd(s.client.Explain(err))
 }
 
 func (s *Sandbox) fail(err error) {
