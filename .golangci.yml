@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [docs]
+  build-tags: [docs, stress]
 
 linters:
   default: standard

@@ -7,6 +7,8 @@ PACKAGES ?= ./...
 TESTFLAGS ?=
 FUZZTIME ?= 5s
 BENCHFLAGS ?=
+# The packages with tests for make stress.
+STRESSED ?= ./internal/conformance ./internal/server/e2e
 # The passes of test-backends. internal/conformance/doc.go describes them.
 BACKENDS ?= docker podman vm vm-9p
 # What dist builds, and the time of its files.
@@ -23,7 +25,7 @@ TEST = $(GO) run ./internal/testreport $(GO) test -json -count=1 -timeout=60m $(
 # The packages that need none of the server's libraries, which take minutes to compile for each set of flags.
 LIGHT = $$($(GO) list -f '{{.ImportPath}} {{.Deps}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '!/paddock\/internal\/server|anthropic-sdk-go|openai-go/ { print $$1 }')
 
-.PHONY: build paddock paddockd guests cross dist install install-paddock install-paddockd install-guests test test-postgres test-backends test-kubernetes test-old-kernel race race-server lint lint-pi console lint-console fuzz bench clean
+.PHONY: build paddock paddockd guests cross dist install install-paddock install-paddockd install-guests test test-postgres test-backends test-kubernetes test-old-kernel race race-server lint lint-pi console lint-console fuzz stress bench clean
 
 build: paddock paddockd
 
@@ -123,6 +125,13 @@ fuzz:
 			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "$$dir"; \
 		done; \
 	done
+
+# The tests of docs/stress.md, as root. The shell reaps orphans, and every process and mount ends with it.
+stress: export GOFLAGS += -tags=stress
+stress:
+	$(GO) list -deps -test $(STRESSED) >/dev/null # downloads the modules while there is a network
+	@PADDOCK_STRESS=1 PADDOCK_TEST_BACKEND=native PADDOCK_TEST_USER=root unshare --mount --net --pid --kill-child --mount-proc \
+		sh -c 'ip link set lo up && "$$@"; exit $$?' sh $(GO) test -v -count=1 -p=1 -timeout=60m -run '^TestStress' $(TESTFLAGS) $(STRESSED)
 
 bench:
 	$(GO) run ./bench $(BENCHFLAGS)
