@@ -54,7 +54,7 @@ func Discover(workspace, home string) (*Repo, error) {
 			if repo != nil || !isDir {
 				return nil, nil
 			}
-		case !missing(err) && !errors.Is(err, unix.EACCES):
+		case !hostpath.Missing(err) && !errors.Is(err, unix.EACCES):
 			return nil, discoverError(dir, err)
 		}
 		if dir == "/" {

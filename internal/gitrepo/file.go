@@ -91,10 +91,6 @@ func Join(dir, path string) string {
 	return strings.TrimSuffix(dir, "/") + "/" + path
 }
 
-func missing(err error) bool {
-	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
-}
-
 // realPath returns "" for a path that does not lead anywhere.
 func realPath(path string) string {
 	if path == "" {

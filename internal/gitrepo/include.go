@@ -83,7 +83,7 @@ func (l Loader) load(config *Config, path string, depth int) error {
 		return nil
 	}
 	entries, err := ReadConfig(path)
-	if missing(err) || errors.Is(err, fs.ErrPermission) || errors.Is(err, ErrNotRegular) {
+	if hostpath.Missing(err) || errors.Is(err, fs.ErrPermission) || errors.Is(err, ErrNotRegular) {
 		return nil
 	}
 	dir, _ := filepath.Split(path)

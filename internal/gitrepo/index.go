@@ -11,6 +11,8 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 const (
@@ -65,7 +67,7 @@ type Index struct {
 // OpenIndex reads nothing yet. The caller closes the result.
 func (r *Repo) OpenIndex() (*Index, error) {
 	path := r.GitDir + "/index"
-	if _, err := os.Lstat(path); missing(err) {
+	if _, err := os.Lstat(path); hostpath.Missing(err) {
 		return &Index{repo: r}, nil
 	}
 	file, size, err := openIndex(path)

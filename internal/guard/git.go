@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -203,7 +204,7 @@ func (p *pass) search(dir string, candidate bool, visit func(string)) {
 func (p *pass) isProbe(path string) bool {
 	target, err := p.readlink(path)
 	p.again = p.again || err != nil
-	return isMissing(err) || target == "testing"
+	return hostpath.Missing(err) || target == "testing"
 }
 
 // wasLink reports whether path is a link that is pinned, and so is the user's own.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 )
 
@@ -72,7 +73,7 @@ func (p *pass) putBack(path, target string) bool {
 		err = forceSymlink(target, dir, filepath.Base(path))
 	}
 	switch {
-	case isMissing(err) || errors.Is(err, unix.ELOOP):
+	case hostpath.Missing(err) || errors.Is(err, unix.ELOOP):
 		return false
 	case errors.Is(err, unix.EEXIST) && p.phase == running:
 		p.again = true

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 const (
@@ -48,7 +50,7 @@ func (n *notifier) watch(interests map[string]*interest) (fresh, all bool) {
 		wd, err := unix.InotifyAddWatch(n.fd, dir, mask)
 		if err != nil {
 			// The parent of a missing directory is watched for it.
-			all = all && isMissing(err)
+			all = all && hostpath.Missing(err)
 			continue
 		}
 		dirs[wd] = append(dirs[wd], dir)

@@ -102,16 +102,12 @@ func (p *pass) fail(err error) {
 	}
 }
 
-func strength(kind plan.CoverKind) int {
-	return slices.Index([]plan.CoverKind{plan.Pin, plan.ReadOnly, plan.Replace, plan.Hide}, kind)
-}
-
 func (p *pass) want(path string, n node, kind plan.CoverKind) *holding {
 	h := p.wanted[path]
 	if h == nil {
 		h = &holding{kind: kind, node: n}
 		p.wanted[path] = h
-	} else if strength(kind) > strength(h.kind) {
+	} else if kind.Strength() > h.kind.Strength() {
 		h.kind = kind
 	}
 	return h
@@ -183,7 +179,7 @@ func orderCovers(wanted map[string]*holding) []plan.Cover {
 		for dir := parent(path); dir != "" && !redundant; dir = parent(dir) {
 			if above := wanted[dir]; above != nil {
 				redundant = above.kind == plan.Hide ||
-					above.kind == plan.ReadOnly && !h.fixed && strength(h.kind) <= strength(plan.ReadOnly)
+					above.kind == plan.ReadOnly && !h.fixed && h.kind.Strength() <= plan.ReadOnly.Strength()
 			}
 		}
 		switch cover := (plan.Cover{Kind: h.kind, Path: path, Data: h.data}); {

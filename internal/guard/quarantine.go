@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -40,9 +41,9 @@ func (p *pass) quarantine(path, why string) {
 	}
 	moved, err := p.moveOut(path)
 	switch {
-	case p.phase == running && (isMissing(err) || errors.Is(err, unix.ELOOP)):
+	case p.phase == running && (hostpath.Missing(err) || errors.Is(err, unix.ELOOP)):
 		p.again = true
-	case isMissing(err):
+	case hostpath.Missing(err):
 	case err != nil:
 		p.fail(failure("quarantine", path, err, "check it and move it away yourself, before you run git or open the project"))
 	case p.divert(path, moved):

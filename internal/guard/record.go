@@ -41,7 +41,7 @@ func createRecord(stateDir string, data []byte) (*record, error) {
 	r := &record{path: dir + "/" + strconv.Itoa(os.Getpid()) + "-" + strconv.FormatInt(time.Now().UnixNano(), 36)}
 	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
 	var err error
-	if r.fd, err = unix.Open(r.path, flags, 0o600); isMissing(err) {
+	if r.fd, err = unix.Open(r.path, flags, 0o600); hostpath.Missing(err) {
 		if err = os.MkdirAll(dir, 0o700); err == nil {
 			r.fd, err = unix.Open(r.path, flags, 0o600)
 		}
@@ -117,7 +117,7 @@ func (g *Guard) snapshot() []byte {
 func recoverCrashes(cfg Config) error {
 	dir := cfg.StateDir + "/guard-runs"
 	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if isMissing(err) {
+	if hostpath.Missing(err) {
 		return nil
 	} else if err != nil {
 		return stateFailure(cfg.StateDir, err)
@@ -151,7 +151,7 @@ func recoverRun(cfg Config, path string) error {
 			data, err = gitrepo.ReadFile(path, 64<<20)
 		}
 	}
-	if isMissing(err) || errors.Is(err, unix.EWOULDBLOCK) {
+	if hostpath.Missing(err) || errors.Is(err, unix.EWOULDBLOCK) {
 		return nil // it has just ended, or is still going
 	} else if err != nil {
 		return stateFailure(cfg.StateDir, err)

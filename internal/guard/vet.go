@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -49,7 +50,7 @@ func (p *pass) vetNewborn() {
 func (p *pass) vetPointer(site string) {
 	p.watchWrites(site)
 	pointer, err := gitrepo.ReadPointer(site)
-	if isMissing(err) || p.look(site).isRegular() && err == nil && pointer == "" {
+	if hostpath.Missing(err) || p.look(site).isRegular() && err == nil && pointer == "" {
 		return // git has yet to write it
 	}
 	if err == nil && p.look(site).isRegular() {
@@ -91,7 +92,7 @@ func (p *pass) vet(dir string) {
 		pointer, err := gitrepo.ReadPointer(path)
 		owner := parent(parent(dir))
 		right := filepath.Base(parent(dir)) == "worktrees" && (pointer == dir+"/../.." || pointer == owner)
-		if !isMissing(err) && (err != nil || !p.look(path).isRegular() || pointer != "" && !right) {
+		if !hostpath.Missing(err) && (err != nil || !p.look(path).isRegular() || pointer != "" && !right) {
 			p.reject(path, "it points git at another repository's config and hooks")
 		}
 	}
@@ -129,7 +130,7 @@ func (p *pass) configHazard(path, dir string) string {
 		return ""
 	}
 	entries, err := gitrepo.ReadConfig(path)
-	if !n.isRegular() || err != nil && !isMissing(err) {
+	if !n.isRegular() || err != nil && !hostpath.Missing(err) {
 		return "it cannot be checked as a git config file"
 	}
 	for _, entry := range entries {

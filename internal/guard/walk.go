@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/gitrepo"
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 const (
@@ -46,10 +47,6 @@ func (n node) stamp() string {
 	return strconv.FormatUint(n.ino, 36) + "." + strconv.FormatInt(n.changed, 36) + "." + strconv.FormatInt(n.size, 36)
 }
 
-func isMissing(err error) bool {
-	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
-}
-
 // lstat gives no error for a path that is merely missing.
 func lstat(path string) (node, error) {
 	var st unix.Stat_t
@@ -57,7 +54,7 @@ func lstat(path string) (node, error) {
 		switch err := unix.Lstat(path, &st); {
 		case err == nil:
 			return nodeOf(&st), nil
-		case isMissing(err):
+		case hostpath.Missing(err):
 			return node{}, nil
 		case !errors.Is(err, unix.EINTR):
 			return node{}, err
@@ -184,7 +181,7 @@ func (p *pass) list(dir string) []fs.DirEntry {
 	if len(entries) == maxListing {
 		err = errors.New("it holds too many entries")
 	}
-	if err != nil && !errors.Is(err, io.EOF) && !isMissing(err) && p.writable(dir) {
+	if err != nil && !errors.Is(err, io.EOF) && !hostpath.Missing(err) && p.writable(dir) {
 		p.fail(failure("list", dir, err, "repair or empty it, then run again"))
 	}
 	return entries

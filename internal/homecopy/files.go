@@ -42,7 +42,7 @@ func readHost(name string) ([]byte, error) {
 		return nil, nil
 	}
 	data, err := hostpath.ReadFile(name, MaxSize)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if hostpath.Missing(err) {
 		return nil, nil
 	}
 	return data, err

@@ -1,5 +1,6 @@
 // Package hostfile writes files that Paddock keeps on the host, and has them reach the disk.
-// It follows links, so it is not for a directory that a sandbox can write.
+// It follows links, so it is not for a directory that a sandbox can write. It also lends an open
+// file's descriptor.
 package hostfile
 
 import (

@@ -144,6 +144,11 @@ func absent(err error, dir string) bool {
 		var stat syscall.Stat_t
 		return syscall.Stat(dir, &stat) == nil && int(stat.Uid) != os.Geteuid()
 	}
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) ||
-		errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.ELOOP)
+	return Missing(err) || errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.ELOOP)
+}
+
+// Missing reports whether an error means that nothing is at a path, perhaps because
+// a file stands in place of one of its directories.
+func Missing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }

@@ -40,3 +40,6 @@ func (t Tree[T]) Holds(path string) bool {
 	_, _, ok := t.Nearest(path)
 	return ok
 }
+
+// Overlap reports whether either of two paths is Within the other.
+func Overlap(a, b string) bool { return Within(a, b) || Within(b, a) }

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -53,7 +54,7 @@ func (r Request) archive(written string) (file *os.File, key string, from source
 	from.open = func(dir string) (*contents, error) {
 		staged := filepath.Join(dir, "archive")
 		defer r.follow("reading "+text.Escape(name), staged)()
-		return stage(interruptible{r.ctx, file}, digest, staged)
+		return stage(interrupt.Reader(r.ctx, file), digest, staged)
 	}
 	return file, "file:" + name, from, nil
 }

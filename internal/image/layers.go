@@ -13,6 +13,8 @@ import (
 	"os"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/paddock/paddock/internal/interrupt"
 )
 
 const (
@@ -28,7 +30,7 @@ func (c *contents) writeLayers(ctx context.Context, to *os.File) error {
 		if err != nil {
 			return err
 		}
-		size, got, err := expand(io.NewOffsetWriter(to, at+lengthSize), interruptible{ctx, packed}, mostBytes-at)
+		size, got, err := expand(io.NewOffsetWriter(to, at+lengthSize), interrupt.Reader(ctx, packed), mostBytes-at)
 		_ = packed.Close()
 		if err != nil {
 			return fmt.Errorf("layer %d: %w", i+1, err)

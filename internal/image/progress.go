@@ -1,9 +1,7 @@
 package image
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"syscall"
 	"time"
 )
@@ -27,17 +25,4 @@ func (r Request) follow(step, path string) (stop func()) {
 		}
 	}()
 	return func() { ended <- struct{}{} }
-}
-
-// interruptible ends a long copy when its context does.
-type interruptible struct {
-	ctx  context.Context
-	from io.Reader
-}
-
-func (i interruptible) Read(data []byte) (int, error) {
-	if err := i.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return i.from.Read(data)
 }

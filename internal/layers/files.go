@@ -7,6 +7,7 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -16,7 +17,7 @@ import (
 func (l *loader) readOwn(path, layer string) (*policy.Policy, error) {
 	l.Sources = append(l.Sources, path)
 	info, err := os.Lstat(path)
-	if isMissing(err) {
+	if hostpath.Missing(err) {
 		return nil, nil
 	}
 	// Without a home, these files lie in /tmp, where anyone could have made them.
@@ -33,10 +34,6 @@ func (l *loader) readOwn(path, layer string) (*policy.Policy, error) {
 func ownedByUser(info fs.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	return ok && (int(stat.Uid) == os.Geteuid() || stat.Uid == 0)
-}
-
-func isMissing(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 func failure(action, path string, err error, next string) error {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/state"
 	"github.com/paddock/paddock/internal/text"
@@ -146,7 +147,7 @@ func Profiles(dirs state.Dirs) ([]Profile, error) {
 	}
 	var failed error
 	entries, err := os.ReadDir(dirs.Config + "/profiles")
-	if err != nil && !isMissing(err) {
+	if err != nil && !hostpath.Missing(err) {
 		failed = failure("list", dirs.Config+"/profiles", err, "check its permissions")
 	}
 	for _, entry := range entries {

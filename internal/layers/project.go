@@ -48,7 +48,7 @@ func (l *loader) readProjects() error {
 	for _, dir := range l.projectDirs() {
 		path := filepath.Join(dir, ProjectFile)
 		l.Sources = append(l.Sources, path)
-		if _, err := os.Lstat(path); isMissing(err) {
+		if _, err := os.Lstat(path); hostpath.Missing(err) {
 			continue
 		}
 		data, err := readWithin(path, l.top())

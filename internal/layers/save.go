@@ -47,7 +47,7 @@ func SaveAllow(dirs state.Dirs, workspace, rule string) (file string, err error)
 
 	target, mode := file, fs.FileMode(0o600)
 	data := []byte("# Your own policy for " + text.Escape(workspace) + "\n")
-	if _, err := os.Lstat(file); !isMissing(err) {
+	if _, err := os.Lstat(file); !hostpath.Missing(err) {
 		if data, err = policy.ReadFile(file); err != nil {
 			return "", err
 		}

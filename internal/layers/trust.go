@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/paddock/paddock/internal/hostfile"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/state"
 )
@@ -56,7 +57,7 @@ func Revoke(workspace string, environ []string) ([]string, error) {
 		path := filepath.Join(dir, ProjectFile)
 		if err := os.Remove(trustFile(l.Dirs, path)); err == nil {
 			revoked = append(revoked, path)
-		} else if !isMissing(err) {
+		} else if !hostpath.Missing(err) {
 			return revoked, failure("revoke the trust in", path, err, fixState)
 		}
 	}

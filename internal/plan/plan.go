@@ -2,6 +2,8 @@
 // The host side writes a Plan; a back end carries it out and decides nothing.
 package plan
 
+import "slices"
+
 // Paths that Paddock itself provides inside every sandbox.
 const (
 	// RunDir is a read-only directory for Paddock's own files.
@@ -71,6 +73,9 @@ const (
 	// Replace pins a file and shows Data, read-only, in its place.
 	Replace
 )
+
+// Strength orders the kinds: where two covers name one path, the stronger holds.
+func (k CoverKind) Strength() int { return slices.Index([]CoverKind{Pin, ReadOnly, Replace, Hide}, k) }
 
 // Cover restricts a path that a Mount has made visible. A cover on a path that
 // does not exist inside does nothing.

@@ -3,7 +3,8 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"strings"
+
+	"github.com/paddock/paddock/internal/text"
 )
 
 // Mount puts something at a path inside. Exactly one of From, Volume and Tmpfs is set.
@@ -78,9 +79,8 @@ func beginMount() ([]field, func() (Mount, error)) {
 
 // CheckVolumeName refuses a name that could not be a file name or a shell word.
 func CheckVolumeName(name string) error {
-	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	if name == "" || len(name) > 63 || strings.Trim(name, alphanumeric+"._-") != "" || !strings.Contains(alphanumeric, name[:1]) {
-		return fmt.Errorf("%s is not a volume's name\nuse up to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", quote(name))
+	if !text.IsName(name) {
+		return fmt.Errorf("%s is not a volume's name\n%s", quote(name), text.NameRule)
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/state"
+	"github.com/paddock/paddock/internal/text"
 )
 
 const (
@@ -47,10 +48,8 @@ func NewName() string { return fmt.Sprintf("%s%08x", generated, rand.Uint32()) }
 
 // CheckName refuses a name that could not be a file name or a shell word.
 func CheckName(name string) error {
-	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	if name == "" || len(name) > 63 || strings.Trim(name, alphanumeric+"._-") != "" || !strings.Contains(alphanumeric, name[:1]) {
-		return fmt.Errorf("%q is not a sandbox name\n"+
-			"use up to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", name)
+	if !text.IsName(name) {
+		return fmt.Errorf("%q is not a sandbox name\n%s", name, text.NameRule)
 	}
 	return nil
 }

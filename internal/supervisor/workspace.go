@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"github.com/paddock/paddock/internal/api"
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/remote"
 	"github.com/paddock/paddock/internal/text"
@@ -76,7 +76,7 @@ func hiddenBy(host Host, record registry.Record) ([]string, error) {
 
 func gone(path string) bool {
 	_, err := os.Stat(path)
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	return hostpath.Missing(err)
 }
 
 // orphaned reports a clone whose starting directory was moved or removed.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostfile"
 )
 
 const (
@@ -32,7 +34,7 @@ func (t turn) pass() { <-t }
 // poll waits a while for input, without taking any.
 func poll(file *os.File, wait time.Duration) int16 {
 	fds := []unix.PollFd{{Events: unix.POLLIN}}
-	_ = control(file, func(fd int) error {
+	_ = hostfile.WithDescriptor(file, func(fd int) error {
 		fds[0].Fd = int32(fd)
 		_, err := unix.Poll(fds, int(wait.Milliseconds()))
 		return err
@@ -176,7 +178,7 @@ func (d *Dialog) Show(lines []string) {
 		return
 	}
 	width := 80
-	_ = control(d.out, func(fd int) error {
+	_ = hostfile.WithDescriptor(d.out, func(fd int) error {
 		size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ)
 		if err == nil && size.Col > 1 {
 			width = int(size.Col)

@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostfile"
 )
 
 // master is the master side of a command's terminal. Setting fails only when the
@@ -44,12 +46,12 @@ func (l *local) setMode(mode unix.Termios)   { setMode(l.File, mode) }
 func (l *local) size() (unix.Winsize, error) { return getSize(l.File) }
 
 func (l *local) setSize(size unix.Winsize) {
-	_ = control(l.File, func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &size) })
+	_ = hostfile.WithDescriptor(l.File, func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &size) })
 }
 
 func (l *local) reportModes() error {
 	l.packets = true
-	return control(l.File, func(fd int) error { return unix.IoctlSetPointerInt(fd, unix.TIOCPKT, 1) })
+	return hostfile.WithDescriptor(l.File, func(fd int) error { return unix.IoctlSetPointerInt(fd, unix.TIOCPKT, 1) })
 }
 
 func (l *local) unpack(read []byte) ([]byte, bool) {
@@ -64,7 +66,7 @@ func (l *local) unpack(read []byte) ([]byte, bool) {
 }
 
 func getSize(file *os.File) (size unix.Winsize, err error) {
-	err = control(file, func(fd int) error {
+	err = hostfile.WithDescriptor(file, func(fd int) error {
 		got, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ)
 		if err == nil {
 			size = *got

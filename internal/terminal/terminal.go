@@ -7,23 +7,12 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostfile"
 )
 
-// control runs use on a file's descriptor. Unlike Fd, it leaves the blocking
-// mode alone, which the user's shell shares.
-func control(file *os.File, use func(fd int) error) error {
-	raw, err := file.SyscallConn()
-	if err != nil {
-		return err
-	}
-	if controlErr := raw.Control(func(fd uintptr) { err = use(int(fd)) }); controlErr != nil {
-		return controlErr
-	}
-	return err
-}
-
 func getMode(file *os.File) (mode unix.Termios, err error) {
-	err = control(file, func(fd int) error {
+	err = hostfile.WithDescriptor(file, func(fd int) error {
 		got, err := unix.IoctlGetTermios(fd, getTermios)
 		if err == nil {
 			mode = *got
@@ -35,7 +24,7 @@ func getMode(file *os.File) (mode unix.Termios, err error) {
 
 // setMode is allowed to fail: the terminal has then hung up, which reading shows.
 func setMode(file *os.File, mode unix.Termios) {
-	_ = control(file, func(fd int) error { return unix.IoctlSetTermios(fd, setTermios, &mode) })
+	_ = hostfile.WithDescriptor(file, func(fd int) error { return unix.IoctlSetTermios(fd, setTermios, &mode) })
 }
 
 // Is reports whether a file is a terminal.
@@ -47,7 +36,7 @@ func Is(file *os.File) bool {
 // inForeground reports whether this process may read the terminal and set its mode.
 func inForeground(file *os.File) bool {
 	front := unix.Getpgrp() // job control applies only to the controlling terminal
-	_ = control(file, func(fd int) error {
+	_ = hostfile.WithDescriptor(file, func(fd int) error {
 		group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
 		if err == nil {
 			front = int(int32(group))

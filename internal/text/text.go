@@ -88,3 +88,12 @@ func Normalize(data []byte) ([]byte, error) {
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n")), nil
 }
+
+// NameRule says how to write a name that IsName accepts.
+const NameRule = "use up to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit"
+
+// IsName reports whether a sandbox's or a volume's name can serve as a file name and as a shell word.
+func IsName(name string) bool {
+	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	return name != "" && len(name) <= 63 && strings.Trim(name, alphanumeric+"._-") == "" && strings.Contains(alphanumeric, name[:1])
+}

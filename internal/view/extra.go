@@ -163,7 +163,7 @@ func (b *builder) checkPoint(e extra, limits []limit, earlier []extra) error {
 		return refuse("it is among Paddock's own files")
 	}
 	for _, other := range earlier {
-		if overlap(e.at, other.at) {
+		if hostpath.Overlap(e.at, other.at) {
 			return refuse("it overlaps " + other.rule().String())
 		}
 	}
@@ -176,14 +176,12 @@ func (b *builder) checkPoint(e extra, limits []limit, earlier []extra) error {
 	}
 	for _, l := range limits {
 		// A readonly rule above a read-only mount is kept anyway.
-		if l.blocksPoint && overlap(e.at, l.path) && (!l.byRule || l.secret || e.Value.Write || hostpath.Within(l.path, e.at)) {
+		if l.blocksPoint && hostpath.Overlap(e.at, l.path) && (!l.byRule || l.secret || e.Value.Write || hostpath.Within(l.path, e.at)) {
 			return refuse("it would shadow " + text.Escape(l.path) + ", which " + l.why)
 		}
 	}
 	return nil
 }
-
-func overlap(a, b string) bool { return hostpath.Within(a, b) || hostpath.Within(b, a) }
 
 // explainExtras corrects the answers for a path that a mount lies over or shows elsewhere.
 func (b *builder) explainExtras(x *Explanation) {

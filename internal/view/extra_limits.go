@@ -106,7 +106,7 @@ func (b *builder) checkSource(e extra, limits []limit) error {
 	}
 	for _, l := range limits {
 		switch {
-		case !overlap(from, l.path), l.passage && hostpath.Within(from, l.path):
+		case !hostpath.Overlap(from, l.path), l.passage && hostpath.Within(from, l.path):
 		case l.secret:
 			return r.refuse("it would uncover "+text.Escape(l.path)+", which "+l.why, "mount something narrower, or show it at its own path with files.read")
 		case e.Value.Write:
@@ -149,7 +149,7 @@ func (b *builder) checkRulesInExtras() error {
 					return r.refuse(cause(err), checkPath)
 				}
 				for _, e := range b.extras {
-					if overlap(found.Path, e.at) && (key == "files.hide" || e.Value.Write) {
+					if hostpath.Overlap(found.Path, e.at) && (key == "files.hide" || e.Value.Write) {
 						return r.refuse("it would not hold for "+text.Escape(path)+" in "+e.rule().String(), "narrow the rule or the mount, or mount it elsewhere")
 					}
 				}

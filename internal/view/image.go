@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock/paddock/internal/hostpath"
 	"github.com/paddock/paddock/internal/plan"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -35,7 +36,7 @@ func (b *builder) provideEtc(path string, data []byte) {
 func (b *builder) showsEtc() bool {
 	etc, err := b.paths.Resolve("/etc")
 	return b.image == "" || err != nil || slices.ContainsFunc(b.orderedMounts(), func(m plan.Mount) bool {
-		return m.Kind == plan.Bind && overlap(m.Source, etc.Path)
+		return m.Kind == plan.Bind && hostpath.Overlap(m.Source, etc.Path)
 	})
 }
 

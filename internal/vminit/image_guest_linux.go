@@ -64,9 +64,7 @@ func followLinks(p *plan.Plan, root string) {
 				continue
 			}
 			moved := path.Join(found.Path, written[len(at):])
-			clashes := slices.ContainsFunc(taken, func(other string) bool {
-				return hostpath.Within(moved, other) || hostpath.Within(other, moved)
-			})
+			clashes := slices.ContainsFunc(taken, func(other string) bool { return hostpath.Overlap(moved, other) })
 			if entries, _ := os.ReadDir(root + found.Path); len(entries) == 0 || clashes {
 				return written
 			}

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostpath"
 )
 
 // A layer's marks for what it removes from the layers beneath.
@@ -84,8 +86,6 @@ func eachEntry(layer io.Reader, do func(name string, header *tar.Header, content
 	}
 }
 
-func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) }
-
 // clearFor removes what an entry hides in the layers beneath.
 func clearFor(name string, header *tar.Header, _ io.Reader) (err error) {
 	dir, base := path.Split(name)
@@ -106,7 +106,7 @@ func clearFor(name string, header *tar.Header, _ io.Reader) (err error) {
 			err = os.Remove(name)
 		}
 	}
-	if absent(err) {
+	if hostpath.Missing(err) {
 		return nil
 	}
 	return err

@@ -3,8 +3,6 @@ package container
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"slices"
 	"syscall"
 
 	"github.com/paddock/paddock/internal/hostpath"
@@ -19,13 +17,9 @@ type held struct {
 	file *file
 }
 
-func strength(kind plan.CoverKind) int {
-	return slices.Index([]plan.CoverKind{plan.Pin, plan.ReadOnly, plan.Replace, plan.Hide}, kind)
-}
-
 // absent reports whether an error means that commands find nothing at a path either.
 func absent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EACCES)
+	return hostpath.Missing(err) || errors.Is(err, syscall.EACCES)
 }
 
 func guardError(path string, err error) error {
@@ -66,7 +60,7 @@ func (l *layout) cover(c plan.Cover) error {
 
 func (l *layout) hold(c plan.Cover, found *file) {
 	old, was := l.held[c.Path]
-	if was && strength(old.kind) > strength(c.Kind) {
+	if was && old.kind.Strength() > c.Kind.Strength() {
 		c.Kind = old.kind
 	}
 	if was {
@@ -230,7 +224,7 @@ func (l *layout) meets(c plan.Cover, planned mount, top string) bool {
 	}
 	for path := c.Path; ; path = hostpath.Parent(path) {
 		if h, was := l.held[path]; was && h.file.inPlace() {
-			if path == c.Path && strength(h.kind) >= strength(c.Kind) || h.kind == plan.Hide || h.kind == plan.ReadOnly && restricts {
+			if path == c.Path && h.kind.Strength() >= c.Kind.Strength() || h.kind == plan.Hide || h.kind == plan.ReadOnly && restricts {
 				return true
 			}
 		}

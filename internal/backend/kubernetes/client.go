@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/text"
 )
 
@@ -99,7 +100,7 @@ func (k *client) open(ctx context.Context, method string, u *url.URL, body []byt
 		var status metav1.Status
 		_ = json.NewDecoder(io.LimitReader(answer.Body, 64<<10)).Decode(&status) // a proxy's answer has no message
 		_ = answer.Body.Close()
-		if answer.StatusCode != http.StatusTooManyRequests || !pause(ctx, time.Second) {
+		if answer.StatusCode != http.StatusTooManyRequests || !interrupt.Sleep(ctx, time.Second) {
 			return nil, &refusal{answer.StatusCode, cmp.Or(status.Message, answer.Status)}
 		}
 	}
@@ -136,14 +137,4 @@ func (k *client) remove(ctx context.Context, of kind, name string, options metav
 		return err
 	}
 	return nil
-}
-
-// pause is false if ctx has ended first.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/text"
 )
@@ -79,7 +80,7 @@ func deniesAll(all []networkingv1.NetworkPolicy, namespace string, podLabels lab
 // reviewOften ends the sandboxes that a change to the policies has opened, or may have: the right to
 // read them can go together with them, while the execs stand. That gets as long as an unrenewed Lease does.
 func (c *Cluster) reviewOften() {
-	for known := time.Now(); pause(c.ctx, min(c.config.Lease, 5*time.Second)); {
+	for known := time.Now(); interrupt.Sleep(c.ctx, min(c.config.Lease, 5*time.Second)); {
 		running := c.tracked() // first, so that no Pod is judged by a list that is older than itself
 		var all []networkingv1.NetworkPolicy
 		var unread error
@@ -116,7 +117,7 @@ func (c *Cluster) proveClosed(ctx context.Context, p *pod, probe prober, wait ti
 			return fmt.Errorf("the Pod %s could not try its NetworkPolicy, since it cannot make a socket\ncheck the node's runtime, or set kubernetes.network = %q", p.name, NetworkCapture)
 		case !slices.Contains(outcomes, link.Answered):
 			return nil
-		case time.Since(began) > settling || !pause(ctx, 500*time.Millisecond):
+		case time.Since(began) > settling || !interrupt.Sleep(ctx, 500*time.Millisecond):
 			now, _ := p.now()
 			// Or the next Pod on this open node would pass whenever the address is down.
 			c.controls.forget(now.Spec.NodeName)
@@ -196,7 +197,7 @@ func (c *Cluster) runControl(node string) (time.Duration, error) {
 			return 0, err
 		case outcomes[0] == link.Answered:
 			return time.Since(began), nil
-		case time.Since(first) > settling || !pause(ctx, 500*time.Millisecond):
+		case time.Since(first) > settling || !interrupt.Sleep(ctx, 500*time.Millisecond):
 			return 0, fmt.Errorf("cannot prove that the NetworkPolicy holds: a Pod outside it cannot reach %s from the node %s either\n"+
 				"let Pods with %s=%s reach it, or set kubernetes.probe_address to an address that they can", c.config.ProbeAddress, node, LabelRole, RoleControl)
 		}

@@ -8,6 +8,8 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock/internal/interrupt"
 )
 
 // Each process renews a Lease, and labels its Pods with that Lease's name. The database could
@@ -51,7 +53,7 @@ func (c *Cluster) installation() string { return LabelInstallation + "=" + c.con
 
 // renewOften has a goroutine to itself, so that a long collection cannot make this process seem dead.
 func (c *Cluster) renewOften() {
-	for failing := false; pause(c.ctx, c.config.Lease/3); {
+	for failing := false; interrupt.Sleep(c.ctx, c.config.Lease/3); {
 		err := c.announce(c.ctx)
 		if err != nil {
 			c.lapses.Add(1)
@@ -80,7 +82,7 @@ func (c *Cluster) collectOften() {
 		if seen, err = c.collect(c.ctx, seen); err != nil && c.ctx.Err() == nil {
 			c.config.Log.Warn("cannot collect orphaned Pods", "error", c.explain(err))
 		}
-		if !pause(c.ctx, c.config.Lease) {
+		if !interrupt.Sleep(c.ctx, c.config.Lease) {
 			return
 		}
 	}

@@ -13,6 +13,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock/internal/interrupt"
 )
 
 // pod follows one Pod, from before it is made until this process is done with it.
@@ -48,7 +50,7 @@ func (c *Cluster) create(ctx context.Context, want *corev1.Pod) (*pod, error) {
 	made := new(corev1.Pod)
 	err := c.client.do(ctx, http.MethodPost, c.client.url(pods, nil), p.asked, made)
 	// Pods that are made at once compete to update a ResourceQuota.
-	for tries := 0; refusedWith(err, http.StatusConflict) && tries < 10 && pause(ctx, 100*time.Millisecond); tries++ {
+	for tries := 0; refusedWith(err, http.StatusConflict) && tries < 10 && interrupt.Sleep(ctx, 100*time.Millisecond); tries++ {
 		err = c.client.do(ctx, http.MethodPost, c.client.url(pods, nil), p.asked, made)
 	}
 	if _, answered := errors.AsType[*refusal](err); answered {
@@ -72,7 +74,7 @@ func (p *pod) follow(version string) {
 	for k := p.cluster.client; ; {
 		p.watch(version)
 		for {
-			if now, _ := p.now(); now.gone || !pause(p.ctx, time.Second) {
+			if now, _ := p.now(); now.gone || !interrupt.Sleep(p.ctx, time.Second) {
 				return
 			}
 			var list corev1.PodList

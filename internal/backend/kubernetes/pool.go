@@ -9,6 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/internal/interrupt"
 )
 
 // remembered is how many starts decide what the pool holds.
@@ -144,7 +146,7 @@ func (p *pool) keep(ctx context.Context, s *spare) {
 	case <-s.leave:
 	case <-ctx.Done():
 	case <-ended:
-		pause(ctx, time.Second) // whatever has ended it may end the next
+		interrupt.Sleep(ctx, time.Second) // whatever has ended it may end the next
 	case <-retry:
 	}
 	p.mu.Lock()

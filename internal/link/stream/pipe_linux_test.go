@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/drain"
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/link"
 )
 
@@ -92,7 +93,7 @@ func TestStalledReaderHoldsUpOnlyItsOwnWriter(t *testing.T) {
 }
 
 func hasNoReader(file *os.File) (gone bool) {
-	check(withDescriptor(file, func(fd int) error {
+	check(hostfile.WithDescriptor(file, func(fd int) error {
 		gone = poll(fd, unix.POLLOUT, 0)&unix.POLLERR != 0
 		return nil
 	}))

@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostfile"
 )
 
 // pipeAtom is as much as a pipe that has room is sure to take.
@@ -27,17 +29,8 @@ func newPort(file *os.File, info os.FileInfo, blocks bool) *port {
 	return &port{file: file, raw: raw, info: info, blocks: blocks}
 }
 
-func withDescriptor(file syscall.Conn, use func(fd int) error) error {
-	raw, err := file.SyscallConn()
-	if err != nil {
-		return err
-	}
-	controlErr := raw.Control(func(fd uintptr) { err = use(int(fd)) })
-	return errors.Join(controlErr, err)
-}
-
 func duplicate(file syscall.Conn) (again *os.File, err error) {
-	err = withDescriptor(file, func(fd int) error {
+	err = hostfile.WithDescriptor(file, func(fd int) error {
 		if fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3); err == nil {
 			again = os.NewFile(uintptr(fd), "link")
 		}
@@ -48,7 +41,7 @@ func duplicate(file syscall.Conn) (again *os.File, err error) {
 
 // borrow makes a port of a file that is being sent.
 func borrow(file syscall.Conn, k kind) (p *port, err error) {
-	err = withDescriptor(file, func(fd int) error {
+	err = hostfile.WithDescriptor(file, func(fd int) error {
 		own, ok := -1, false
 		if k < connection {
 			own, ok = reopen(fd, k == input)

@@ -9,12 +9,13 @@ import (
 	ptys "github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/hostfile"
 	"github.com/paddock/paddock/internal/link"
 	"github.com/paddock/paddock/internal/terminal"
 )
 
 func modeOf(file *os.File) (mode *unix.Termios) {
-	check(withDescriptor(file, func(fd int) (err error) {
+	check(hostfile.WithDescriptor(file, func(fd int) (err error) {
 		mode, err = unix.IoctlGetTermios(fd, unix.TCGETS)
 		return err
 	}))
@@ -24,7 +25,7 @@ func modeOf(file *os.File) (mode *unix.Termios) {
 func changeMode(file *os.File, change func(*unix.Termios)) {
 	mode := modeOf(file)
 	change(mode)
-	check(withDescriptor(file, func(fd int) error { return unix.IoctlSetTermios(fd, unix.TCSETS, mode) }))
+	check(hostfile.WithDescriptor(file, func(fd int) error { return unix.IoctlSetTermios(fd, unix.TCSETS, mode) }))
 }
 
 // session is a command on a terminal, joined to the user's.

@@ -26,7 +26,7 @@ func Vaults(keeper *vault.Keeper, boxes *box.Manager) []Route {
 	v, paged := vaultRoutes{keeper, boxes}, []string{"limit", "page", "include_archived"}
 	return []Route{
 		{Method: "POST", Path: all, Summary: "Create a vault", In: vaultParams{}, Out: wire.Vault{}, Handle: createVault},
-		{Method: "GET", Path: all, Summary: "List vaults", Query: paged, Out: wire.Page[wire.Vault]{}, Handle: listVaults},
+		{Method: "GET", Path: all, Summary: "List vaults", Query: paged, Out: wire.Page[wire.Vault]{}, Handle: listOf(vault.Vaults)},
 		{Method: "GET", Path: one, Summary: "Get a vault", Out: wire.Vault{}, Handle: getVault},
 		{Method: "POST", Path: one, Summary: "Update a vault", In: vaultParams{}, Out: wire.Vault{}, Handle: updateVault},
 		{Method: "POST", Path: one + "/archive", Summary: "Archive a vault, and forget its secrets", Out: wire.Vault{}, Handle: v.archiveVault},
@@ -80,17 +80,6 @@ func createVault(r *Request) (any, error) {
 	return r.Write(func(tx *store.Tx) (any, error) {
 		now := wire.Now()
 		return p.save(tx, &wire.Vault{ID: wire.NewID("vlt"), Type: "vault", CreatedAt: now, UpdatedAt: now})
-	})
-}
-
-func listVaults(r *Request) (any, error) {
-	q, err := r.Paging(store.Query{Limit: 20}, 100)
-	if err != nil {
-		return nil, err
-	}
-	return r.Read(func(tx *store.Tx) (any, error) {
-		vaults, next, err := vault.Vaults.List(tx, q)
-		return PageOf(vaults, next), err
 	})
 }
 

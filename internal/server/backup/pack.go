@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/server/datadir"
 )
 
@@ -178,7 +179,7 @@ func (p *packer) addPiece(file *os.File, header *tar.Header, start, length int64
 	if err := p.out.WriteHeader(header); err != nil {
 		return err
 	}
-	_, err := io.CopyN(p.out, whileWanted{p.ctx, io.MultiReader(io.NewSectionReader(file, start, length), zeros{})}, length)
+	_, err := io.CopyN(p.out, interrupt.Reader(p.ctx, io.MultiReader(io.NewSectionReader(file, start, length), zeros{})), length)
 	return err
 }
 
@@ -187,17 +188,4 @@ type zeros struct{}
 func (zeros) Read(into []byte) (int, error) {
 	clear(into)
 	return len(into), nil
-}
-
-// whileWanted reads until a context ends.
-type whileWanted struct {
-	ctx  context.Context
-	from io.Reader
-}
-
-func (w whileWanted) Read(into []byte) (int, error) {
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return w.from.Read(into)
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock/paddock/internal/hostfile"
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/server/datadir"
 	"github.com/paddock/paddock/internal/server/store"
 )
@@ -53,7 +54,7 @@ func Restore(ctx context.Context, archive io.Reader, dir datadir.Dir, replace bo
 		return result, err
 	}
 	defer done()
-	if result.Manifest, err = unpack(whileWanted{ctx, archive}, work); err == nil {
+	if result.Manifest, err = unpack(interrupt.Reader(ctx, archive), work); err == nil {
 		err = verify(ctx, filepath.Join(work, datadir.Database))
 	}
 	if err != nil {

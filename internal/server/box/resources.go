@@ -167,8 +167,6 @@ func inUploads(mountPath string) string {
 	return mountPath
 }
 
-func overlap(a, b string) bool { return hostpath.Within(a, b) || hostpath.Within(b, a) }
-
 // checkPlace keeps a resource out of the way of the sandbox's own paths, and of the others.
 func checkPlace(r wire.Resource, others []wire.Resource, at string) error {
 	isFile := r.Type == wire.FileResource
@@ -176,7 +174,7 @@ func checkPlace(r wire.Resource, others []wire.Resource, at string) error {
 		return wire.Invalid("%s: %q would be in the way of %q; choose another", field(at, "mount_path"), r.MountPath, why)
 	}
 	for own := range strings.FieldsSeq("/bin /dev /etc /lib /lib32 /lib64 /libx32 /nix /opt /proc /run /sbin /sys /usr /var " + outputsPath) {
-		if overlap(r.MountPath, own) {
+		if hostpath.Overlap(r.MountPath, own) {
 			return refuse(own)
 		}
 	}
@@ -191,10 +189,10 @@ func checkPlace(r wire.Resource, others []wire.Resource, at string) error {
 	}
 	repositories := 0
 	for _, other := range others {
-		clash := overlap(r.MountPath, other.MountPath)
+		clash := hostpath.Overlap(r.MountPath, other.MountPath)
 		switch otherIsFile := other.Type == wire.FileResource; {
 		case isFile && otherIsFile:
-			clash = overlap(inUploads(r.MountPath), inUploads(other.MountPath))
+			clash = hostpath.Overlap(inUploads(r.MountPath), inUploads(other.MountPath))
 		case isFile: // it may lie in a repository
 			clash = hostpath.Within(other.MountPath, r.MountPath)
 		case otherIsFile:

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/server/cluster"
 	"github.com/paddock/paddock/internal/server/model"
 	"github.com/paddock/paddock/internal/server/store"
@@ -183,7 +184,7 @@ func (d *driver) next(s *session) *step {
 			return d.awaitSlot()
 		}
 		if pause := time.Until(s.Setbacks.RetryAt); pause > 0 {
-			return &step{run: func(ctx context.Context) record { sleep(ctx, min(pause, longestPause)); return endPause(ctx) }}
+			return &step{run: func(ctx context.Context) record { interrupt.Sleep(ctx, min(pause, longestPause)); return endPause(ctx) }}
 		}
 		s.setStatus(wire.Running, wire.StatusRunning)
 		s.tellPrimary(wire.Running, wire.Event{Type: wire.ThreadRunning})
@@ -303,13 +304,6 @@ func (d *driver) take(next *step) (outcome record) {
 		defer context.AfterFunc(d.r.stopping, cancel)()
 	}
 	return next.run(ctx)
-}
-
-func sleep(ctx context.Context, pause time.Duration) {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
 }
 
 func later(a, b time.Time) time.Time {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/server/box"
 	"github.com/paddock/paddock/internal/server/bridge"
 	"github.com/paddock/paddock/internal/server/cluster"
@@ -186,7 +187,7 @@ func (o *outsider) interrupt(ctx context.Context) bool {
 // awaitCalls lets the tools that run come to their end, for a server that stops.
 func (o *outsider) awaitCalls(ctx context.Context) {
 	for o.calls.Load() > 0 && ctx.Err() == nil && o.ctx.Err() == nil {
-		sleep(ctx, 20*time.Millisecond)
+		interrupt.Sleep(ctx, 20*time.Millisecond)
 	}
 }
 

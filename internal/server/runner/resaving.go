@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/server/store"
 )
 
@@ -81,7 +82,7 @@ func (r *Runner) endResaving(ref store.Ref) {
 
 // findStranded runs until the server stops.
 func (r *Runner) findStranded() {
-	for ; r.stopping.Err() == nil; sleep(r.stopping, longestResavePause) {
+	for ; r.stopping.Err() == nil; interrupt.Sleep(r.stopping, longestResavePause) {
 		stranded, err := r.Boxes.Saves().Stranded(r.stopping)
 		if err != nil && r.stopping.Err() == nil {
 			r.Log.Warn("sessions with unsaved files cannot be looked for", "error", err)

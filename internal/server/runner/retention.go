@@ -3,6 +3,7 @@ package runner
 import (
 	"time"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -19,7 +20,7 @@ func (r *Runner) expireSessions() {
 		if err != nil && r.stopping.Err() == nil {
 			r.Log.Error("old sessions cannot be removed", "error", err)
 		}
-		sleep(r.stopping, min(max(life/10, 100*time.Millisecond), time.Hour))
+		interrupt.Sleep(r.stopping, min(max(life/10, 100*time.Millisecond), time.Hour))
 	}
 }
 

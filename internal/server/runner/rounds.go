@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/server/store"
 )
 
@@ -48,7 +49,7 @@ func (r *Runner) startRounds(ctx context.Context) error {
 func (r *Runner) everyBeat(round func(context.Context) error) {
 	ctx := r.rounds.ctx
 	r.rounds.all.Go(func() {
-		for failing := false; ctx.Err() == nil; sleep(ctx, r.Replica.Beat()) {
+		for failing := false; ctx.Err() == nil; interrupt.Sleep(ctx, r.Replica.Beat()) {
 			if r.Replica.ID() == "" {
 				continue
 			}

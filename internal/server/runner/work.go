@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/server/store"
 	"github.com/paddock/paddock/internal/server/wire"
 )
@@ -101,7 +102,7 @@ func (r *Runner) expireLeases() {
 		if err != nil && r.stopping.Err() == nil {
 			r.Log.Error("the leases that have run out cannot be ended", "error", err)
 		}
-		sleep(r.stopping, time.Second)
+		interrupt.Sleep(r.stopping, time.Second)
 	}
 }
 

@@ -4,16 +4,11 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock/paddock/internal/hostfile"
 )
 
 // dropTyped discards what has been typed and not yet read.
 func dropTyped(terminal *os.File) error {
-	raw, err := terminal.SyscallConn() // unlike Fd, it lets a deadline still work
-	if err != nil {
-		return err
-	}
-	if failed := raw.Control(func(fd uintptr) { err = unix.IoctlSetInt(int(fd), unix.TCFLSH, unix.TCIFLUSH) }); failed != nil {
-		return failed
-	}
-	return err
+	return hostfile.WithDescriptor(terminal, func(fd int) error { return unix.IoctlSetInt(fd, unix.TCFLSH, unix.TCIFLUSH) })
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anthropics/anthropic-sdk-go"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -17,7 +18,7 @@ func (s *session) watchIdle(ctx context.Context, wind func()) {
 		Types: []anthropic.BetaManagedAgentsSessionEventType{wire.StatusIdle, wire.StatusRunning, wire.StatusRescheduled},
 	}
 	for earlier := ""; ctx.Err() == nil; {
-		pause(ctx, max(s.Idle, time.Second))
+		interrupt.Sleep(ctx, max(s.Idle, time.Second))
 		page, err := s.client.Beta.Sessions.Events.List(ctx, s.id, params, s.lease.auth)
 		if err != nil || page == nil || len(page.Data) == 0 {
 			continue

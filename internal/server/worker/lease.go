@@ -15,6 +15,7 @@ import (
 	"github.com/anthropics/anthropic-sdk-go"
 	"github.com/anthropics/anthropic-sdk-go/option"
 
+	"github.com/paddock/paddock/internal/interrupt"
 	"github.com/paddock/paddock/internal/server/wire"
 )
 
@@ -84,7 +85,7 @@ func (l *lease) renew(ctx context.Context) error {
 		case ctx.Err() != nil || isFinal(err):
 			return fmt.Errorf("%w: %w", errLost, err)
 		}
-		pause(ctx, 500*time.Millisecond)
+		interrupt.Sleep(ctx, 500*time.Millisecond)
 	}
 }
 
@@ -94,7 +95,7 @@ func (l *lease) keep(ctx context.Context, wind func()) error {
 		if l.stopping {
 			wind()
 		}
-		pause(ctx, min(max(l.ttl/4, 250*time.Millisecond), 30*time.Second))
+		interrupt.Sleep(ctx, min(max(l.ttl/4, 250*time.Millisecond), 30*time.Second))
 		if err := l.renew(ctx); err != nil {
 			return err
 		}
@@ -120,11 +121,4 @@ func isFinal(err error) bool {
 	refused, ok := errors.AsType[*anthropic.Error](err)
 	return ok && refused.StatusCode < 500 && refused.StatusCode != http.StatusRequestTimeout &&
 		refused.StatusCode != http.StatusConflict && refused.StatusCode != http.StatusTooManyRequests
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
 }
