@@ -56,16 +56,6 @@ var keyFlags = []struct{ name, key, usage string }{
 	{"disk", "limits.disk", "keep at most `SIZE` of private files, such as 10GiB"},
 }
 
-// KeyFlag returns the policy key that a flag stands for, and its usage. The flag must exist.
-func KeyFlag(name string) (key, usage string) {
-	for _, flag := range keyFlags {
-		if flag.name == name {
-			return flag.key, flag.usage
-		}
-	}
-	panic("no policy key has the flag --" + name)
-}
-
 // Register adds them all to a command.
 func (f *PolicyFlags) Register(cmd *cobra.Command) {
 	flags := cmd.Flags()
