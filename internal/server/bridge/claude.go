@@ -2,13 +2,13 @@ package bridge
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/google/uuid"
 )
 
 func claudeAdapter() adapter {
@@ -28,7 +28,7 @@ func openClaude(ctx context.Context, host Host, o Options) (Conn, error) {
 	}
 	id, how, sources := o.Resume, "--resume=", ""
 	if id == "" {
-		id, how = randomUUID(), "--session-id="
+		id, how = uuid.NewString(), "--session-id="
 	}
 	if o.ProjectSettings {
 		sources = "project,local"
@@ -102,11 +102,4 @@ func neverNil(values map[string]string) map[string]string {
 	all := map[string]string{}
 	maps.Copy(all, values)
 	return all
-}
-
-func randomUUID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:])
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/google/uuid"
 )
 
 // claudePatience is how many seconds the hook may wait for a person: 23 days, near the most that a JavaScript timer takes.
@@ -94,7 +96,7 @@ func (c *claudeConn) started(err error) {
 
 func (c *claudeConn) control(subtype string, request object) error {
 	request["subtype"] = subtype
-	return c.process.send(object{"type": "control_request", "request_id": subtype + ":" + randomUUID(), "request": request})
+	return c.process.send(object{"type": "control_request", "request_id": subtype + ":" + uuid.NewString(), "request": request})
 }
 
 func (c *claudeConn) ID() string { return c.id }
@@ -119,7 +121,7 @@ func (c *claudeConn) Steer(_ context.Context, input Input) error {
 }
 
 func (c *claudeConn) say(input Input) error {
-	message := claudeQueued{randomUUID(), c.unread}
+	message := claudeQueued{uuid.NewString(), c.unread}
 	for _, image := range input.Images {
 		message.content = append(message.content, object{"type": "image", "source": object{"type": "base64", "media_type": image.MediaType, "data": image.Data}})
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/paddock/paddock/internal/scripted"
@@ -250,7 +251,7 @@ func TestAVendorsHarnessKeepsItsConversation(t *testing.T) {
 		c.await(Failed)
 		c.check(len(c.all(ToolEnd)) == len(c.all(ToolStart)), "an end for each call")
 
-		o.Resume = randomUUID()
+		o.Resume = uuid.NewString()
 		if _, err := Open(t.Context(), v.runtime, r, o); !errors.Is(err, ErrCannotResume) {
 			t.Errorf("a conversation that is gone gave %v", err)
 		}
