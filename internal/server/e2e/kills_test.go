@@ -110,7 +110,15 @@ func (v *survivor) newTurn() {
 func (v *survivor) run(forEver bool, onEvent func()) error {
 	ctx, cancel := context.WithTimeout(v.t.Context(), 3*time.Minute)
 	defer cancel()
-	events, last := v.client.Beta.Sessions.Events, "0"
+	events := &v.client.Beta.Sessions.Events
+	return v.converse(ctx, events, func() (context.Context, *eventService) { return ctx, events }, forEver, onEvent)
+}
+
+type eventService = anthropic.BetaSessionEventService
+
+// converse is run with the stream from events, and each answer sent to the server that sender picks.
+func (v *survivor) converse(ctx context.Context, events *eventService, sender func() (context.Context, *eventService), forEver bool, onEvent func()) error {
+	last := "0"
 	if len(v.heard) > 0 {
 		last = v.heard[len(v.heard)-1].ID
 	}
@@ -119,6 +127,7 @@ func (v *survivor) run(forEver bool, onEvent func()) error {
 	for {
 		for ; len(v.pending) > 0; v.pending = v.pending[1:] {
 			next := v.pending[0]
+			ctx, events := sender()
 			if _, err := events.Send(ctx, v.id, anthropic.BetaSessionEventSendParams{Events: []sentEvent{next.event}}, option.WithHeader("Idempotency-Key", next.key)); err != nil {
 				return err
 			} else if next.text != "" {

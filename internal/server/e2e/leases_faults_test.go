@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/anthropics/anthropic-sdk-go"
-	"github.com/anthropics/anthropic-sdk-go/option"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/paddock/paddock/internal/scripted"
@@ -92,40 +91,7 @@ func (v *roamer) follow(deadline time.Time, onEvent func()) error {
 	ctx, events := v.balancer.pick()
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	last := "0"
-	if len(v.heard) > 0 {
-		last = v.heard[len(v.heard)-1].ID
-	}
-	stream := events.StreamEvents(ctx, v.id, anthropic.BetaSessionEventStreamParams{}, option.WithHeader("Last-Event-ID", last))
-	defer stream.Close()
-	for {
-		for ; len(v.pending) > 0; v.pending = v.pending[1:] {
-			next := v.pending[0]
-			ctx, events := v.balancer.pick()
-			if _, err := events.Send(ctx, v.id, anthropic.BetaSessionEventSendParams{Events: []sentEvent{next.event}}, option.WithHeader("Idempotency-Key", next.key)); err != nil {
-				return err
-			} else if next.text != "" {
-				v.acknowledged = append(v.acknowledged, next.text)
-			}
-		}
-		if !stream.Next() {
-			return errors.Join(errors.New("the stream has ended"), stream.Err())
-		}
-		e := stream.Current()
-		v.heard = append(v.heard, e)
-		onEvent()
-		switch {
-		case e.Type == "agent.custom_tool_use":
-			v.plan("", userResult(e.ID, "found"))
-		case e.Type == "agent.tool_use" && e.EvaluatedPermission == "ask":
-			v.plan("", userAllows(e.ID))
-		case e.Type == "agent.tool_use" && len(v.heard)%2 == 0:
-			v.plan("steer "+e.ID, userText("steer "+e.ID))
-		case e.Type != "session.status_idle" || e.StopReason.Type == "requires_action":
-		case len(heardEvents(v.heard).of("user.message")) >= len(v.acknowledged):
-			return nil
-		}
-	}
+	return v.converse(ctx, events, v.balancer.pick, false, onEvent)
 }
 
 // check compares what the client was told with the store, with what the model has seen, and with what has run.
