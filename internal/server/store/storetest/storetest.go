@@ -32,22 +32,3 @@ func Open(t testing.TB, options store.Options) *store.DB {
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }
-
-// New opens a new database: SQLite, unless OnPostgres.
-func New(t testing.TB) *store.DB {
-	t.Helper()
-	if OnPostgres() {
-		return Open(t, Postgres(t))
-	}
-	return Open(t, SQLite(t))
-}
-
-// Each runs a test on a new database of each engine, side by side.
-func Each(t *testing.T, test func(t *testing.T, db *store.DB)) {
-	for name, engine := range map[string]func(testing.TB) store.Options{"sqlite": SQLite, "postgres": Postgres} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, Open(t, engine(t)))
-		})
-	}
-}
