@@ -141,7 +141,10 @@ func (o *operation) deliver(repo *gitrepo.Repo, clone gitbox.Git, branch, commit
 		return 0, err
 	}
 	count, _ := strconv.Atoi(counted)
-	return count, user.Run("update-ref", "--no-deref", "-m", "paddock apply", ref, commit, old)
+	if err := user.Run("update-ref", "--no-deref", "-m", "paddock apply", ref, commit, old); err != nil {
+		return count, cmp.Or(blameFullDisk("cannot make the branch", repo.CommonDir, err), err)
+	}
+	return count, nil
 }
 
 func (o *operation) copyCommits(clone, user gitbox.Git, userDir, commit string) error {
