@@ -70,9 +70,11 @@ func TestStressGrowthOfAWorkspace(t *testing.T) {
 }
 
 func TestStressGrowthOfTheAuditLog(t *testing.T) {
-	grows(t, 10000,
-		step{"refused connections", `paddock run --name box -- sh -c "for i in \$(seq $((N / 1000))); do probe net-drop tcp b.test:1 1000; done"`},
+	host := strings.Repeat(strings.Repeat("b", 60)+".", 4) + "test" // so that the larger log overflows
+	grows(t, 3000,
+		step{"refused connections", `paddock run --name box -- sh -c "for i in \$(seq $((N / 1000))); do probe net-drop tcp ` + host + `:1 1000; done"`},
 		step{"logs", `paddock logs box | grep -c denied; test $(du -sm ~/.local/state/paddock/v1/sandboxes/box | cut -f1) -le 13`},
+		step{"", `test $N = 3000 || paddock logs box --json | grep -c '"gap"'`},
 	)
 }
 
