@@ -92,12 +92,4 @@ refused, and how to allow it.`,
 	return root
 }
 
-func noSuchCommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return fmt.Errorf("unknown command %q\ndid you mean %s %s?", args[0], cmd.CommandPath(), near[0])
-	}
-	return fmt.Errorf("unknown command %q\nto run a program, use paddock run -- COMMAND; see %s --help", args[0], cmd.CommandPath())
-}
+var noSuchCommand = cli.NoArguments("to run a program, use paddock run -- COMMAND; ")

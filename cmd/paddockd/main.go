@@ -43,15 +43,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: short, SuggestionsMinimumDistance: 2,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("unknown command %q\ndid you mean %s %s?", args[0], cmd.CommandPath(), near[0])
-			}
-			return fmt.Errorf("unknown command %q\nsee %s --help", args[0], cmd.CommandPath())
-		},
+		Args: cli.NoArguments(""),
 	}
 	cmd.AddCommand(commands...)
 	return cmd
