@@ -116,13 +116,13 @@ console: | $(CONSOLE)/node_modules
 lint-console: | $(CONSOLE)/node_modules
 	cd $(CONSOLE) && node_modules/.bin/biome check --error-on-warnings $(BIOMEFLAGS) && node_modules/.bin/tsc
 
-# Go fuzzes one target at a time.
+# Go fuzzes one target at a time. Left to itself, it would spend up to a minute on shrinking each new input.
 fuzz:
 	@set -e; dirs=$$($(GO) list -f '{{.Dir}}' $(PACKAGES)); \
 	echo "$$dirs" | while IFS= read -r dir; do \
 		for target in $$(cat "$$dir"/*_test.go 2>/dev/null | sed -n 's/^func \(Fuzz[[:alnum:]_]*\)(.*/\1/p'); do \
 			echo "$$target in $$dir"; \
-			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "$$dir"; \
+			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x "$$dir"; \
 		done; \
 	done
 
