@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/paddock/paddock/internal/cli"
 )
 
 func main() {
