@@ -66,7 +66,8 @@ func TestSignalEndsPaddockWhoseOutputIsNotRead(t *testing.T) {
 
 func TestMCPBoundsItsOpenRequests(t *testing.T) {
 	w := newWorld(t, hostSide).only("native")
-	c := w.rawMCP(withSessions)
+	// No handshake, whose request may still count for a moment after its answer has been read.
+	c := w.rawMCP(sessionless)
 	// All wait for the first, in the one shell.
 	first := c.shell("until [ -e go ]; do sleep 0.01; done")
 	for i := range 255 {
