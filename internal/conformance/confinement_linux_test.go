@@ -104,8 +104,9 @@ func TestGuestCannotBeTracedOrRewritten(t *testing.T) {
 	sh := w.shell()
 	sh("probe try trace-init").fails().says("not permitted")
 	sh("probe try trace-child").ok()
-	sh("true >>/proc/1/mem").fails().says("Permission denied")
-	sh("true >>/proc/$$/mem").ok()
+	sh("true </proc/1/mem").fails().says("Permission denied")
+	sh("true </proc/$$/mem").ok()
+	sh("true >>/proc/1/mem").fails() // for root, all of /proc is read-only
 	sh("true >>/proc/1/exe").fails().says("Permission denied")
 }
 
