@@ -271,8 +271,8 @@ func TestAPodEndsItselfAfterALeaseWithNoLink(t *testing.T) {
 	const lease = 6 * time.Second
 	w := boot(t, func(b *podtest.Backend) { b.Restricted, b.Lease = true, lease }).enter()
 	w.want("echo fetched >file; (trap '' TERM; exec sleep 1000) >/dev/null 2>&1 &", "")
+	start := time.Now() // the lease runs from the last word, which is the pull's
 	must(t, w.Pull(t.Context()))
-	start := time.Now()
 	w.want("echo lost >file", "")
 	w.Isolate()
 	if w.awaitEnd(); time.Since(start) < lease {

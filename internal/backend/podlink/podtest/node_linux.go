@@ -137,7 +137,13 @@ func containers() error {
 	return errors.Join(all[0].Wait(), all[1].Wait())
 }
 
-func (s spec) keeper() error { return become(0, s.Binary, s.Keeper...) }
+func (s spec) keeper() error {
+	// With cgo, as under the race detector, dropping capabilities looks for the threads there.
+	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
+		return fmt.Errorf("mount /proc: %w", err)
+	}
+	return become(0, s.Binary, s.Keeper...)
+}
 
 func (s spec) sandbox() error {
 	unix.Umask(0)
